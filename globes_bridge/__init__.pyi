@@ -1,0 +1,12 @@
+from .errors import AedlError as AedlError
+from .errors import AedlWarning as AedlWarning
+from .model import Channel as Channel
+from .model import ChiFunction as ChiFunction
+from .model import CrossSection as CrossSection
+from .model import Definition as Definition
+from .model import Detector as Detector
+from .model import Flux as Flux
+from .model import Rule as Rule
+from .model import Smearing as Smearing
+from .model import Systematic as Systematic
+from .model import Term as Term

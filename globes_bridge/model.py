@@ -1,0 +1,129 @@
+"""An AEDL definition as plain data. Energies are in GeV, lengths in km, densities in g/cm³."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+class Flux(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def time(self) -> float: ...
+    @property
+    def power(self) -> float | None:
+        """In MW or as the definition counts it; None for a source that has stored particles instead."""
+
+    def at(self, energies: Array) -> Array:
+        """[ν or ν̄, flavour, energy] at 1 km, with time, power and norm applied."""
+
+    def scaled(self, factor: float) -> "Flux":
+        """The same source, run ``factor`` times as long."""
+
+
+class CrossSection(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def at(self, energies: Array) -> Array:
+        """σ as [ν or ν̄, flavour, energy]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Smearing:
+    name: str
+    matrix: Array  # [reconstructed bin, true bin], used as given
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """Events in the reconstructed bins are
+
+    post_efficiency × smearing @ (pre_efficiency × P × flux × σ × width × mass / L² + pre_background) + post_background.
+    """
+
+    name: str
+    flux: Flux
+    sign: int  # +1 for neutrinos, −1 for antineutrinos
+    initial: int  # 0, 1, 2 for e, μ, τ
+    final: int
+    oscillates: bool  # False for NOSC_, where P is 1 between equal flavours and else 0
+    cross_section: CrossSection
+    smearing: Smearing
+    pre_efficiency: Array
+    pre_background: Array
+    post_efficiency: Array
+    post_background: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Systematic:
+    """A ``sys()`` block. Within a definition, one name is one nuisance parameter."""
+
+    name: str
+    errors: tuple[float, ...]  # one, or one for each of ``energies``
+    energies: tuple[float, ...] = ()
+    is_energy_scale: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    coefficient: float
+    channel: Channel
+    systematics_on: tuple[Systematic, ...] = ()
+    systematics_off: tuple[Systematic, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class ChiFunction:
+    """``errors`` are in the function's own order: signal norm and tilt, then background norm and tilt, for built-ins."""
+
+    name: str
+    errors: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    name: str  # without the #
+    signal: tuple[Term, ...]
+    background: tuple[Term, ...]
+    chi_on: ChiFunction
+    chi_off: ChiFunction
+    window: tuple[int, int]  # the bins that are fitted, as a half-open range
+    background_center: tuple[float, float] = (1.0, 0.0)
+    data: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    target_mass: float
+    lengths: Array
+    densities: Array
+    filter_width: float  # 0 where the low-pass filter is off
+    bin_edges: Array
+    sampling_edges: Array
+    channels: tuple[Channel, ...]
+    rules: tuple[Rule, ...]
+
+    @property
+    def baseline(self) -> float:
+        return float(self.lengths.sum())
+
+    @property
+    def bin_centers(self) -> Array:
+        return (self.bin_edges[1:] + self.bin_edges[:-1]) / 2
+
+    @property
+    def sampling_centers(self) -> Array:
+        return (self.sampling_edges[1:] + self.sampling_edges[:-1]) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    detectors: tuple[Detector, ...]
+    files: tuple[Path, ...] = field(default=())  # every file that was read, the entry file first

@@ -1,0 +1,1 @@
+"""The ``nuosc`` command: parse, call one function, print."""

@@ -1,0 +1,50 @@
+"""The entry point: gathers the commands, and turns bad input into one message and exit status 2."""
+
+import pkgutil
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from nuosc_dnn.cli import commands
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.progress import show_progress
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for module in pkgutil.iter_modules(commands.__path__):
+    app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("nuosc-dnn"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """What is a better neutrino energy reconstruction worth, in exposure? Start with `nuosc compare`."""
+
+
+def _print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    from globes_bridge import AedlError
+
+    show_progress()
+    with warnings.catch_warnings():
+        warnings.showwarning = _print_warning
+        try:
+            app(arguments, prog_name="nuosc")
+        except (InputError, AedlError, OSError) as error:
+            is_about_file = isinstance(error, OSError) and error.filename
+            print("error:", f"{error.filename}: {error.strerror}" if is_about_file else error, file=sys.stderr)  # type: ignore[union-attr]
+            sys.exit(2)

@@ -1,0 +1,63 @@
+"""Arguments that several commands take, and how they print."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nuosc_dnn.core.errors import InputError
+
+if TYPE_CHECKING:
+    from nuosc_dnn.core.result import Result
+
+ExperimentName = Annotated[
+    str, typer.Argument(metavar="[EXPERIMENT]", help="A .glb file, a fit config (YAML), or 'dune', which is built in.")
+]
+Truth = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A true value, such as theta23=40deg.")
+]
+Defines = Annotated[list[str] | None, typer.Option("--define", metavar="NAME=VALUE", help="An AEDL variable.")]
+SearchPath = Annotated[
+    list[Path] | None, typer.Option("--search-path", metavar="DIR", help="Where else to look for AEDL files.")
+]
+ExposureScale = Annotated[float, typer.Option("--exposure-scale", help="Multiply the exposure by this.")]
+Seed = Annotated[int, typer.Option("--seed", min=0, help="The seed of the random numbers.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
+
+
+def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or []:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals and value):
+            raise InputError(f"{option} takes NAME=VALUE, not {text!r}")
+        pairs[name] = value
+    return pairs
+
+
+def number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{option}: {text!r} is not a number") from None
+
+
+def numbers(option: str, text: str) -> list[float]:
+    return [number(option, part) for part in text.split(",")]
+
+
+def loading(
+    truth: list[str] | None, defines: list[str] | None, search_path: list[Path] | None, exposure_scale: float
+) -> dict[str, Any]:
+    """The four options that go with an experiment, as keywords of ``load_experiment`` and ``load_study``."""
+    return {
+        "truth": assignments("--set", truth),
+        "variables": {name: number("--define", text) for name, text in assignments("--define", defines).items()},
+        "search_path": search_path or [],
+        "exposure_scale": exposure_scale,
+    }
+
+
+def show(result: "Result", as_json: bool) -> None:
+    print(result.to_json() if as_json else result)

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, results, provenance, progress and safe output."""

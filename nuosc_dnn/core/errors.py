@@ -1,0 +1,35 @@
+"""The error and the warning that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the file, the place and the cause."""
+
+
+class NuoscWarning(UserWarning):
+    """The result stands, but the user should know how it came about."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a misspelt name, with the nearest known one."""
+    choices = sorted(known)
+    nearest = get_close_matches(name.lower(), choices, n=1)
+    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    return InputError(f"unknown {kind} {name!r}. {hint}Choose from: {', '.join(choices)}")
+
+
+def invalid(where: str, error: "ValidationError") -> InputError:
+    """Pydantic's findings as one message."""
+    findings = []
+    for finding in error.errors():
+        place = ".".join(map(str, finding["loc"]))
+        unknown = finding["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        cause = "unknown key" if unknown else finding["msg"].removeprefix("Value error, ")
+        findings.append(f"{place}: {cause}" if place else cause)
+    return InputError(f"{where}: {'; '.join(findings)}")

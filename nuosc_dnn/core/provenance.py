@@ -1,0 +1,50 @@
+"""The record of what made an output."""
+
+import hashlib
+import platform
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+_PACKAGES = ("nuosc-dnn", "numpy", "scipy", "numba", "iminuit", "torch", "uproot")
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES}
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+class Provenance(BaseModel):
+    """Package versions, the SHA-256 of each input file, and the settings, seeds among them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    versions: dict[str, str] = Field(default_factory=_versions)
+    inputs: dict[str, str] = {}
+    settings: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, files: Iterable[Path] = (), **settings: Any) -> "Provenance":
+        """Hash the files now. They are recorded by name alone, so that a shared result shows no private path."""
+        return cls(settings=settings)._with_inputs((path.name, _sha256(path)) for path in files)
+
+    def including(self, *others: "Provenance", **settings: Any) -> "Provenance":
+        """This record with the inputs of others, and with more settings."""
+        merged = self._with_inputs(entry for other in others for entry in other.inputs.items())
+        return merged.model_copy(update={"settings": self.settings | settings})
+
+    def _with_inputs(self, entries: Iterable[tuple[str, str]]) -> "Provenance":
+        inputs = dict(self.inputs)
+        for name, digest in entries:
+            is_namesake = inputs.get(name, digest) != digest
+            inputs[f"{name} ({digest[:8]})" if is_namesake else name] = digest
+        return self.model_copy(update={"inputs": inputs})
