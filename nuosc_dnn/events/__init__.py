@@ -1,0 +1,1 @@
+"""Generator events: reading, selection and reweighting."""

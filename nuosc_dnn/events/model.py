@@ -1,0 +1,80 @@
+"""Simulated neutrino interactions, the same whatever file they came from."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.provenance import Provenance
+
+CHUNK_SIZE = 100_000
+ARGON = 1000180400
+
+_COLUMNS = ("energy", "neutrino", "charged_current", "weight", "key", "particles", "target")
+
+
+def check_chunk_size(size: int) -> None:
+    if size < 1:
+        raise InputError(f"a chunk must hold at least one event, not {size}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Events:
+    """Events in memory. Each field but ``provenance`` has one entry for each event.
+
+    Attributes:
+        energy: The neutrino's true energy in GeV.
+        neutrino: Its PDG code; 0 if the file does not say.
+        charged_current: Whether the neutrino became a charged lepton.
+        weight: How much the event counts; it may be negative.
+        key: The event's identity, which seeds its smearing. Chunking, file names and formats do not change it.
+        particles: What leaves the nucleus, the primary lepton first: ``pdg``, and ``px``, ``py``, ``pz`` in GeV, with
+            the neutrino along +z. Masses follow from ``pdg``.
+        target: The PDG code of the nucleus; 0 if the file does not say.
+    """
+
+    energy: Array
+    neutrino: NDArray[np.int32]
+    charged_current: NDArray[np.bool_]
+    weight: Array
+    key: NDArray[np.uint64]
+    particles: ak.Array
+    target: NDArray[np.int32]
+    provenance: Provenance = field(default_factory=Provenance)
+
+    def __len__(self) -> int:
+        return len(self.energy)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} events from {', '.join(self.provenance.inputs) or 'memory'}>"
+
+    def __getitem__(self, which: slice | NDArray[Any]) -> "Events":
+        """The events that a slice, a mask or an array of positions picks."""
+        columns = {name: getattr(self, name)[which] for name in _COLUMNS}
+        columns["particles"] = ak.to_packed(columns["particles"])
+        return Events(**columns, provenance=self.provenance)
+
+    @staticmethod
+    def concatenate(pieces: Iterable["Events"]) -> "Events":
+        first, *others = pieces
+        if not others:
+            return first
+        columns = {name: np.concatenate([getattr(piece, name) for piece in (first, *others)]) for name in _COLUMNS}
+        return Events(**columns, provenance=first.provenance.including(*(piece.provenance for piece in others)))
+
+    def chunks(self, size: int = CHUNK_SIZE) -> Iterator["Events"]:
+        """The events in order, at most ``size`` at a time."""
+        check_chunk_size(size)
+        for start in range(0, len(self), size):
+            yield self if size >= len(self) else self[start : start + size]
+
+    # Events in memory are a source, and each chunk is a part that has been read already.
+    parts = chunks
+
+    def read(self) -> "Events":
+        return self

@@ -1,0 +1,96 @@
+"""ROOT files: finding the tree of events, and cutting it into parts."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import uproot
+
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.events.branches import Branches, TreeReader
+from nuosc_dnn.events.file import EventFile
+from nuosc_dnn.events.formats.flat_tree import FlatTree
+from nuosc_dnn.events.record import Record
+
+_READERS: tuple[type[TreeReader], ...] = (FlatTree,)
+_HEAD = 1000
+_WEIGHTS_AT_ONCE = 1_000_000
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with path.open("rb") as stream:
+        try:
+            with uproot.open(stream, array_cache=None) as file:
+                if (size := path.stat().st_size) < file.file.fEND:
+                    raise InputError(f"truncated: it has {size:,} of {file.file.fEND:,} bytes. Copy or make it again")
+                yield file
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # uproot and each decompressor report damage in their own ways.
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(f"truncated or damaged ({type(error).__name__}: {cause}). Copy or make it again") from None
+
+
+def _read(path: Path, tree: str, reader: TreeReader, start: int, stop: int) -> Record:
+    with _opened(path) as file:
+        return reader.read(Branches(file[tree], start, stop))
+
+
+def _find_tree(file: Any) -> tuple[str, type[TreeReader]]:
+    # A name without its cycle number means the latest cycle.
+    names = file.keys(cycle=False, filter_classname=["TTree", "TNtuple*", "ROOT::RNTuple"])
+    found = {}
+    for name in names:
+        tree = file[name]
+        if "gmcrec" in tree:
+            raise InputError("a GENIE GHEP file, which only GENIE can read. Convert it with `gntpc -i FILE -f gst`")
+        if readers := [reader for reader in _READERS if all(branch in tree for branch in reader.signature)]:
+            found[name] = readers[0]
+    if len(found) > 1:
+        raise InputError(f"several trees of events ({', '.join(found)}). Put the one that you mean in a file of its own")
+    if not found:
+        raise InputError(
+            f"no tree of generator events (trees: {', '.join(names) or 'none'}). Known are GENIE gst, RooTracker, "
+            "NuWro, NUISANCE flat trees and GiBUU RootTuple; the `columns` response takes reconstructed energies"
+        )
+    return found.popitem()
+
+
+class RootFile(EventFile):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _opened(path) as file:
+            self._tree, reader = _find_tree(file)
+            tree = file[self._tree]
+            self._entries = tree.num_entries
+            if not self._entries:
+                raise InputError(f"the tree {self._tree} holds no events")
+            self._reader = reader(Branches(tree, 0, min(_HEAD, self._entries)))
+            is_tree = isinstance(tree, uproot.TTree)
+            self._basket_edges = np.array(tree[reader.signature[0]].entry_offsets if is_tree else [0])
+        self.format = self._reader.format
+        self.has_particles = self._reader.has_particles
+        self.weights_are_cross_sections = self._reader.weights_are_cross_sections
+
+    def _ranges(self, size: int) -> Iterator[tuple[int, int]]:
+        start = 0
+        while start < self._entries:
+            stop = min(start + size, self._entries)
+            # A basket that two parts share is unpacked twice.
+            edge = int(self._basket_edges[np.searchsorted(self._basket_edges, stop, side="right") - 1])
+            stop = edge if edge > start and stop < self._entries else stop
+            yield start, stop
+            start = stop
+
+    def pieces(self, size: int) -> Iterator[tuple[int, Callable[[], Record]]]:
+        for start, stop in self._ranges(size):
+            yield start, partial(_read, self.path, self._tree, self._reader, start, stop)
+
+    def mean_weight(self) -> float:
+        with _opened(self.path) as file:
+            ranges = (Branches(file[self._tree], *span) for span in self._ranges(_WEIGHTS_AT_ONCE))
+            return sum(np.abs(self._reader.weights(span)).sum(dtype=float) for span in ranges) / self._entries

@@ -1,0 +1,113 @@
+"""Where events come from: files, read as they are needed, or memory."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.events.file import EventFile, naming
+from nuosc_dnn.events.model import CHUNK_SIZE, Events, check_chunk_size
+from nuosc_dnn.events.root_file import RootFile
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_SAMPLE = Path(__file__).parents[1] / "data" / "events"
+
+
+class Part(Protocol):
+    """A picklable piece of a source, for a thread or a dask worker."""
+
+    def read(self) -> Events: ...
+
+
+@runtime_checkable
+class Source(Protocol):
+    """Events that can be gone through in order, as often as needed, at most ``size`` at a time."""
+
+    @property
+    def provenance(self) -> Provenance: ...
+
+    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]: ...
+
+    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]: ...
+
+
+def _open_file(path: Path) -> EventFile:
+    with naming(path):
+        return RootFile(path)
+
+
+class EventFiles:
+    """Event files, of any formats, that are read only as their events are asked for."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.paths = tuple(paths)
+
+    def __repr__(self) -> str:
+        return f"<events in {', '.join(path.name for path in self.paths)}>"
+
+    @cached_property
+    def files(self) -> tuple[EventFile, ...]:
+        return tuple(map(_open_file, self.paths))
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance().including(*(file.provenance for file in self.files))
+
+    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
+        """Pieces of at most ``size`` events, each from one file, whose ``read()`` gives the events."""
+        check_chunk_size(size)
+        for file in self.files:
+            if not file.has_particles:
+                raise InputError(
+                    f"{file.path}: the tree has no particles (branches pdg, px, py, pz), so no detector can be applied. "
+                    "Make it with `nuisflat -f GenericVectors`, or give the generator's own file"
+                )
+        return (part for file in self.files for part in file.parts(size))
+
+    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
+        """The events in order, at most ``size`` at a time, each chunk from one file."""
+        check_chunk_size(size)
+        # Small reads would unpack the same baskets again and again.
+        for part in self.parts(max(size, CHUNK_SIZE)):
+            yield from part.read().chunks(size)
+
+
+def _matches(pattern: Path) -> list[Path]:
+    if pattern.is_dir():
+        raise InputError(f"{pattern} is a folder. Name the event files in it, such as '{pattern / '*.root'}'")
+    if pattern.exists():
+        return [pattern]
+    matches = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    if files := sorted(path for path in matches if path.is_file()):
+        return files
+    raise InputError(f"{pattern}: {'no file matches' if glob.has_magic(str(pattern)) else 'no such file'}")
+
+
+def open_events(paths: Paths) -> EventFiles:
+    """Event files to be streamed: a path, a glob, or a list of those. A file that is named twice counts once."""
+    patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not patterns:
+        raise InputError("no event files were given")
+    files: dict[Path, Path] = {}
+    for pattern in patterns:
+        for path in _matches(Path(pattern).expanduser()):
+            # Absolute, since a worker may run in another folder.
+            files.setdefault(path.resolve(), path.absolute())
+    return EventFiles(files.values())
+
+
+def read_events(paths: Paths | Source | None = None) -> Events:
+    """All the events of the files, in memory; by default those of the shipped sample."""
+    return Events.concatenate(as_source(paths).chunks())
+
+
+def as_source(events: Paths | Source | None) -> Source:
+    """Events and open files as they are, paths opened, and for None the shipped sample."""
+    if events is None:
+        return EventFiles(sorted(_SAMPLE.glob("*.root")))
+    return events if isinstance(events, Source) else open_events(events)
