@@ -9,4 +9,7 @@ from .model import Flux as Flux
 from .model import Rule as Rule
 from .model import Smearing as Smearing
 from .model import Systematic as Systematic
+from .model import Table as Table
 from .model import Term as Term
+from .reading.reader import read as read
+from .reading.reader import read_smearing as read_smearing

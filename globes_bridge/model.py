@@ -1,37 +1,69 @@
 """An AEDL definition as plain data. Energies are in GeV, lengths in km, densities in g/cm³."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
+# GLoBES's built-in χ² functions, and how many errors each takes.
+CHI_ERROR_COUNTS = {
+    "chiSpectrumTilt": 4,
+    "chiSpectrumCalib": 4,
+    "chiTotalRatesTilt": 4,
+    "chiSpectrumOnly": 1,
+    "chiNoSysSpectrum": 0,
+    "chiNoSysTotalRates": 0,
+    "chiMultiExp": 0,
+    "chiZero": 0,
+}
 
-class Flux(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def time(self) -> float: ...
-    @property
-    def power(self) -> float | None:
-        """In MW or as the definition counts it; None for a source that has stored particles instead."""
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Values as [ν or ν̄, flavour, point]: linear between the points, and zero up to the first and past the last."""
+
+    points: Array
+    values: Array
+
+    def at(self, x: Array) -> Array:
+        # The running maximum finds the first point at or above x, also in tables that end in rows of zeros.
+        above = np.searchsorted(np.maximum.accumulate(self.points), x)
+        upper = np.clip(above, 1, len(self.points) - 1)
+        with np.errstate(all="ignore"):
+            share = (x - self.points[upper - 1]) / (self.points[upper] - self.points[upper - 1])
+            line = self.values[..., upper - 1] + share * (self.values[..., upper] - self.values[..., upper - 1])
+        return np.where(above == upper, line, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Flux:
+    name: str
+    table: Table  # against the energy
+    time: float = 1.0
+    power: float | None = None  # in MW or as the definition counts it; None where the definition gives none
+    norm: float = 1.0  # every other factor: @norm, stored particles and GLoBES's own constants
 
     def at(self, energies: Array) -> Array:
         """[ν or ν̄, flavour, energy] at 1 km, with time, power and norm applied."""
+        return self.table.at(energies) * (self.time * (1.0 if self.power is None else self.power) * self.norm)
 
     def scaled(self, factor: float) -> "Flux":
         """The same source, run ``factor`` times as long."""
+        return replace(self, time=self.time * factor)
 
 
-class CrossSection(Protocol):
-    @property
-    def name(self) -> str: ...
+@dataclass(frozen=True, eq=False)
+class CrossSection:
+    name: str
+    table: Table  # σ/E against log10 E
 
     def at(self, energies: Array) -> Array:
         """σ as [ν or ν̄, flavour, energy]."""
+        with np.errstate(divide="ignore"):
+            return energies * self.table.at(np.log10(energies))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +141,12 @@ class Detector:
     sampling_edges: Array
     channels: tuple[Channel, ...]
     rules: tuple[Rule, ...]
+    emax: float | None = None  # $emax, where the bin widths do not add up to it
+
+    @property
+    def energy_range(self) -> tuple[float, float]:
+        """$emin and $emax, by which tilts and energy-scale shifts are measured."""
+        return float(self.bin_edges[0]), float(self.bin_edges[-1]) if self.emax is None else self.emax
 
     @property
     def baseline(self) -> float:

@@ -1,0 +1,1 @@
+"""From AEDL text to the plain data of ``globes_bridge.model``."""

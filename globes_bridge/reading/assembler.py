@@ -1,0 +1,104 @@
+"""Builds detectors from sections, with every reference and size checked."""
+
+import re
+from functools import cache, partial
+
+import numpy as np
+
+from globes_bridge.model import Array, Channel, Detector, Smearing, Systematic
+from globes_bridge.reading import earth, limits, rules, smearing, tables
+from globes_bridge.reading.blocks import Block, Section, centers
+from globes_bridge.reading.files import Files
+
+# GLoBES takes the first letter, followed by any letters of the flavour's name.
+_FLAVOUR = re.compile(r"(NOSC_)?(?:(e[lectron]*)|(m[uon]*)|(t[au]*))", re.IGNORECASE)
+_CHANNEL_FORM = "@channel takes #flux : + or - : initial flavour : final flavour : #cross : #energy"
+
+
+class Assembler:
+    """What detectors inherit from one another is built once."""
+
+    def __init__(self, files: Files) -> None:
+        self._flux = cache(partial(tables.flux, files))
+        self._cross_section = cache(partial(tables.cross_section, files))
+        self._systematics: dict[Block, Systematic] = {}
+        self._matrix_entries = 0
+
+    def detector(self, section: Section) -> Detector:
+        settings = section.settings
+        bin_edges, sampling_edges = section.bin_edges(), section.sampling_edges()
+        smearings = self.smearings(section, bin_edges, sampling_edges)
+        channels = {
+            block.name: self._channel(block, section, smearings, centers(sampling_edges))
+            for block in section.of_kind("channel")
+        }
+        lengths, densities = earth.profile(settings)
+        return Detector(
+            target_mass=settings["$target_mass"],
+            lengths=lengths,
+            densities=densities,
+            filter_width=settings.get("$filter_value", 0.0) * settings.get("$filter_state", 1),
+            bin_edges=bin_edges,
+            sampling_edges=sampling_edges,
+            channels=tuple(channels.values()),
+            rules=tuple(
+                rules.rule(block, section, centers(bin_edges), channels, self._systematic)
+                for block in section.of_kind("rule")
+            ),
+            emax=None if np.isclose(bin_edges[-1], settings["$emax"], rtol=1e-12, atol=0) else settings["$emax"],
+        )
+
+    def smearings(self, section: Section, bin_edges: Array, sampling_edges: Array) -> dict[str, Smearing]:
+        bins, points = len(bin_edges) - 1, len(sampling_edges) - 1
+        blocks = section.of_kind("energy")
+        self._matrix_entries += len(blocks) * bins * points
+        if self._matrix_entries > limits.MATRIX_ENTRIES:
+            raise blocks[-1].place.error(f"the matrices are past the limit of {limits.MATRIX_ENTRIES:,} entries in all")
+        filter_value = section.settings.get("$filter_value", 0.0)
+        return {
+            block.name: Smearing(
+                block.name[1:],
+                smearing.listed(block, bins, points)
+                if "@energy" in block
+                else smearing.gaussian(block, bin_edges, sampling_edges, filter_value),
+            )
+            for block in blocks
+        }
+
+    def _systematic(self, block: Block) -> Systematic:
+        if block not in self._systematics:
+            # GLoBES keeps namesakes on either side of a #NEXT# apart.
+            name, taken = block.name[1:], {known.name for known in self._systematics.values()}
+            while name in taken:
+                name += "_next"
+            self._systematics[block] = rules.systematic(block, name)
+        return self._systematics[block]
+
+    def _channel(self, block: Block, section: Section, smearings: dict[str, Smearing], energies: Array) -> Channel:
+        items, place = block["@channel"], block.places["@channel"]
+        if len(items) != 6 or not all(isinstance(item, str) for item in items) or items[1] not in ("+", "-"):
+            raise place.error(_CHANNEL_FORM)
+        initial, final = (_FLAVOUR.fullmatch(word) for word in items[2:4])
+        if not (initial and final):
+            raise place.error(f"unknown flavour {items[3 if initial else 2]!r}: write e, m or t, or NOSC_ before one")
+        matrix = smearings[section.named(items[5], place, "energy").name]
+
+        def per_bin(when: str, what: str, default: float) -> Array:
+            keyword = f"@{when}_smearing_{what}"
+            count, each = (len(energies), "sampling point") if when == "pre" else (len(matrix.matrix), "bin")
+            return block.sized(keyword, count, each) if keyword in block else np.full(count, default)
+
+        return Channel(
+            name=block.name[1:],
+            flux=self._flux(section.named(items[0], place, "nuflux", "flux")),
+            sign=1 if items[1] == "+" else -1,
+            initial="emt".index(initial[initial.lastindex or 0][0].lower()),
+            final="emt".index(final[final.lastindex or 0][0].lower()),
+            oscillates=not (initial[1] or final[1]),
+            cross_section=self._cross_section(section.named(items[4], place, "cross")),
+            smearing=matrix,
+            pre_efficiency=per_bin("pre", "efficiencies", 1.0),
+            pre_background=per_bin("pre", "background", 0.0),
+            post_efficiency=per_bin("post", "efficiencies", 1.0),
+            post_background=per_bin("post", "background", 0.0),
+        )

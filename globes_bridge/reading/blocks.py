@@ -1,0 +1,96 @@
+"""The settings of a detector and of its named blocks, as the file gives them."""
+
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from globes_bridge.model import Array
+from globes_bridge.reading.files import Place
+
+
+@dataclass(eq=False)
+class Block:
+    kind: str  # empty for the settings outside all blocks
+    name: str  # with the #
+    place: Place
+    values: dict[str, Any] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.kind}({self.name})" if self.kind else "the detector that begins here"
+
+    def __getitem__(self, keyword: str) -> Any:
+        if keyword not in self.values:
+            raise self.place.error(f"{self} needs {keyword}")
+        return self.values[keyword]
+
+    def __contains__(self, keyword: str) -> bool:
+        return keyword in self.values
+
+    def get(self, keyword: str, default: Any = None) -> Any:
+        return self.values.get(keyword, default)
+
+    def set(self, keyword: str, value: Any, place: Place) -> None:
+        self.values[keyword], self.places[keyword] = value, place
+
+    def copy(self, place: Place) -> "Block":
+        return replace(self, place=place, values=dict(self.values), places=dict(self.places))
+
+    def sized(self, keyword: str, count: int, each: str, surplus_allowed: bool = False) -> Array:
+        """A list with one entry for each of ``count`` things. GLoBES ignores the surplus of some lists."""
+        values = self[keyword]
+        if len(values) != count:
+            cause = f"{keyword} has {len(values)} entries, and needs {count}, one for each {each}"
+            if len(values) < count or not surplus_allowed:
+                raise self.places[keyword].error(cause)
+            self.places[keyword].warn(f"{cause}. As in GLoBES, the rest are not used")
+        return values[:count]
+
+
+@dataclass(eq=False)
+class Section:
+    """One detector. ``systematics`` is shared by all detectors up to a #NEXT#."""
+
+    settings: Block
+    blocks: dict[str, Block] = field(default_factory=dict)
+    systematics: dict[str, Block] = field(default_factory=dict)
+
+    def of_kind(self, kind: str) -> list[Block]:
+        return [block for block in self.blocks.values() if block.kind == kind]
+
+    def named(self, name: str, place: Place, *kinds: str) -> Block:
+        block = self.blocks.get(name) or self.systematics.get(name)
+        if block is None:
+            known = [other.name for other in (self.blocks | self.systematics).values() if other.kind in kinds]
+            hint = "".join(f". Did you mean {nearest}?" for nearest in get_close_matches(name, known, n=1))
+            raise place.error(f"unknown name {name}: no {kinds[0]}({name}) is defined{hint}")
+        if block.kind not in kinds:
+            raise place.error(f"{name} is the {block.kind}() of {block.place}, and a {kinds[0]}() is needed here")
+        return block
+
+    def bin_edges(self) -> Array:
+        return self._edges("$emin", "$emax", "$bins", "$binsize")
+
+    def sampling_edges(self) -> Array:
+        """What is not given of the sampling grid is as for the bins, but for their widths."""
+        return self._edges("$sampling_min", "$sampling_max", "$sampling_points", "$sampling_stepsize")
+
+    def _edges(self, *keywords: str) -> Array:
+        given = self.settings
+        low, high, count = (
+            own if own in given else other for own, other in zip(keywords, ("$emin", "$emax", "$bins"), strict=False)
+        )
+        if given[low] >= given[high]:
+            raise given.places[high].error(f"{high} = {given[high]:g} must be above {low} = {given[low]:g}")
+        if keywords[3] not in given:
+            return np.linspace(given[low], given[high], given[count] + 1)
+        widths = given.sized(keywords[3], given[count], f"of {count}", surplus_allowed=True)
+        if not (widths.size and widths.all()):
+            raise given.places[keywords[3]].error(f"{keywords[3]} needs widths above zero")
+        return np.cumsum([given[low], *widths])
+
+
+def centers(edges: Array) -> Array:
+    return (edges[1:] + edges[:-1]) / 2

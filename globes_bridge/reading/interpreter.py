@@ -1,0 +1,123 @@
+"""Runs a parse tree from top to bottom, into one section for each detector."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+from lark import Tree
+
+from globes_bridge.model import Array
+from globes_bridge.reading import limits
+from globes_bridge.reading.blocks import Block, Section, centers
+from globes_bridge.reading.expressions import Evaluator, Value
+from globes_bridge.reading.files import Place
+from globes_bridge.reading.keywords import SETTINGS, Text, checked
+from globes_bridge.reading.syntax import Word
+
+# A list sets its counter, unless that is set already.
+_COUNTERS = {
+    "$binsize": "$bins",
+    "$sampling_stepsize": "$sampling_points",
+    "$lengthtab": "$densitysteps",
+    "$densitytab": "$densitysteps",
+}
+
+
+class Interpreter:
+    def __init__(self, variables: Mapping[str, Value], start: Place) -> None:
+        self._variables = variables
+        self.sections: list[Section] = []
+        self._begin_experiment(start)
+
+    def run(self, tree: Tree[Word]) -> list[Section]:
+        for statement in tree.children:
+            if isinstance(statement, Word):
+                if len(self.sections) == limits.DETECTORS:
+                    raise statement.place.error(f"past the limit of {limits.DETECTORS} detectors")
+                (self._begin_experiment if statement == "#NEXT#" else self._begin_detector)(statement.place)
+            elif statement.data == "group":
+                kind, name, *body = cast(list[Any], statement.children)
+                block = self._open(kind, name)
+                for inner in body:
+                    self._execute(inner, block)
+            else:
+                self._execute(statement, self.sections[-1].settings)
+        return self.sections
+
+    def _begin_experiment(self, place: Place) -> None:
+        self.sections.append(Section(Block("", "", place)))
+        grids = {
+            "bincenter": self._centers(Section.bin_edges),
+            "samplingbincenter": self._centers(Section.sampling_edges),
+        }
+        self._evaluate = Evaluator(self._variables, grids)
+
+    def _begin_detector(self, place: Place) -> None:
+        parent = self.sections[-1]
+        inherited = {name: block for name, block in parent.blocks.items() if block.kind != "rule"}
+        self.sections.append(Section(parent.settings.copy(place), inherited, parent.systematics))
+
+    def _centers(self, edges: Callable[[Section], Array]) -> Callable[[Place], Array]:
+        def so_far(place: Place) -> Array:
+            settings = self.sections[-1].settings
+            if missing := [keyword for keyword in ("$emin", "$emax", "$bins") if keyword not in settings]:
+                raise place.error(f"bin centres are asked for before {missing[0]} is set")
+            return centers(edges(self.sections[-1]))
+
+        return so_far
+
+    def _open(self, kind: Word, word: Word) -> Block:
+        """A name may be opened again. Rules and channels then keep their settings, and the others start afresh."""
+        section, name, place = self.sections[-1], str(word), word.place
+        if kind not in SETTINGS:
+            raise place.error(f"unknown keyword {kind}(): AEDL's blocks are {', '.join(filter(None, SETTINGS))}")
+        home = section.systematics if kind == "sys" else section.blocks
+        block = Block(str(kind), name, place)
+        if name in section.blocks or name in section.systematics:
+            earlier = section.named(name, place, kind)
+            if kind in ("rule", "channel"):
+                block = earlier.copy(place)
+            elif "@energy" in earlier:
+                block.set("@energy", earlier["@energy"], earlier.places["@energy"])
+        elif len(home) == limits.NAMES:
+            raise place.error(f"past the limit of {limits.NAMES:,} names")
+        home[name] = block
+        return block
+
+    def _execute(self, statement: Tree[Word], block: Block) -> None:
+        try:
+            if statement.data == "setting":
+                self._set(block, *cast(list[Any], statement.children))
+            elif statement.data == "name":
+                word = cast(Word, statement.children[0])
+                raise word.place.error(f"unknown keyword or stray name {word}. Comments begin with // or /*")
+            else:
+                self._evaluate.run(statement)
+        except RecursionError:
+            first = next(
+                child
+                for tree in statement.iter_subtrees_topdown()
+                for child in tree.children
+                if isinstance(child, Word)
+            )
+            raise first.place.error("this expression is nested too deeply") from None
+
+    def _set(self, block: Block, word: Word, *trees: Tree[Word]) -> None:
+        items = [self._item(tree, word == "@channel") for tree in trees]
+        keyword, value = checked(block.kind, str(word), items, word.place)
+        if keyword == "$oscillation_engine":
+            raise word.place.error(f"$oscillation_engine names {value!r}; only three-flavour oscillations are built in")
+        if keyword in ("@type", "@sigma_e") and "@energy" in block and block.places["@energy"] != word.place:
+            word.place.warn(f"{block} has an @energy matrix. As in GLoBES, that is used and {keyword} is not")
+        block.set(keyword, value, word.place)
+        if keyword in _COUNTERS and _COUNTERS[keyword] not in block:
+            block.set(_COUNTERS[keyword], len(value), word.place)
+
+    def _item(self, tree: Tree[Word], words_are_flavours: bool) -> Any:
+        first, last = cast(Any, tree.children[0]), tree.children[-1]
+        if tree.data == "string":
+            return Text(first[1:-1])
+        if tree.data == "term":
+            return [self._evaluate(first), str(last)]
+        if tree.data == "sign" or (tree.data == "variable" and words_are_flavours):
+            return str(first)
+        return self._evaluate(tree)

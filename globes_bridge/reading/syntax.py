@@ -1,0 +1,125 @@
+"""Tokens, with includes spliced in, and their parse tree."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lark import Lark, Token, Tree, UnexpectedToken
+from lark.lexer import Lexer
+
+from globes_bridge.model import Array
+from globes_bridge.reading import limits
+from globes_bridge.reading.files import Files, Place
+
+_COMMENT = r"//[^\n]*+|/\*.*?\*/"
+IDENTIFIER = r"[A-Za-z][A-Za-z0-9_]*+"
+_PATTERNS = {
+    "SKIP": rf"(?:\s++|{_COMMENT}|%!GLoBES)++",
+    "UNCLOSED": r'/\*|"[^"]*+\Z',
+    # Tables are most of a definition, so that a list of plain numbers is one token.
+    "NUMBERS": rf"\{{(?:[-+0-9.eE,\s]++|{_COMMENT})*+\}}",
+    "NUMBER": r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?",
+    "INCLUDE": r'include\s*+"[^"\n]*+"',
+    "STRING": r'"[^"]*+"',
+    "SECTION": r"\#DETECTOR\#|\#NEXT\#",
+    "NAME": rf"\#{IDENTIFIER}",
+    "SETTING": rf"[$@]{IDENTIFIER}",
+    "LIST_WORD": rf"%{IDENTIFIER}",
+    "KIND": rf"{IDENTIFIER}(?=\s*+\(\s*+\#)",
+    "WORD": IDENTIFIER,
+    "MARK": r".",
+}
+_TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()), re.DOTALL)
+_MARKS = {
+    "+": "SIGN", "-": "SIGN", "*": "TIMES", "/": "TIMES", "^": "POWER", "{": "LEFT_BRACE", "}": "_RIGHT_BRACE",
+    "(": "_OPEN", ")": "_CLOSE", "<": "_BEGIN", ">": "_END", ":": "_COLON", ";": "_SEMICOLON", "=": "_EQUALS",
+    "@": "_AT", ",": "_COMMA",
+}  # fmt: skip
+_MARK_OF = {kind: mark for mark, kind in _MARKS.items()}
+
+
+class Word(Token):
+    """A token that knows its file and, if it is a number or a list of them, its value."""
+
+    place: Place
+    literal: float | Array
+
+
+class _Passthrough(Lexer):
+    def __init__(self, configuration: Any) -> None:
+        pass
+
+    def lex(self, tokens: Iterator[Word]) -> Iterator[Word]:  # type: ignore[override]
+        return tokens
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("aedl.lark", rel_to=__file__, parser="lalr", lexer=_Passthrough, maybe_placeholders=False)
+
+
+def _plain_numbers(braced: str) -> Array | None:
+    inside = re.sub(_COMMENT, " ", braced[1:-1], flags=re.DOTALL) if "/" in braced else braced[1:-1]
+    try:
+        return np.array(inside.split(","), dtype=float)
+    except ValueError:
+        return None
+
+
+def _tokens(files: Files, path: Path, text: str, including: tuple[Path, ...]) -> Iterator[Word]:
+    position, line = 0, 1
+    while match := _TOKEN.match(text, position):
+        kind, found, place = str(match.lastgroup), match[0], Place(path, line)
+        literal: float | Array | None = float(found) if kind == "NUMBER" else None
+        if kind == "NUMBERS":
+            if found.count(",") >= limits.LIST_LENGTH:
+                raise place.error(f"this list is past the limit of {limits.LIST_LENGTH:,} entries")
+            if (literal := _plain_numbers(found)) is None:
+                kind, found = "MARK", "{"
+        position += len(found)
+        line += found.count("\n")
+        if kind == "INCLUDE":
+            yield from _included(files, found.split('"')[1], place, (*including, path))
+        elif kind == "UNCLOSED":
+            raise place.error(f"this {'comment' if found == '/*' else 'string'} is never closed")
+        elif kind == "MARK" and found not in _MARKS:
+            raise place.error(f"the character {found!r} has no meaning here in AEDL")
+        elif kind != "SKIP":
+            word = Word(_MARKS[found] if kind == "MARK" else kind, "{" if kind == "NUMBERS" else found)
+            word.place = place
+            if literal is not None:
+                word.literal = literal
+            yield word
+
+
+def _included(files: Files, name: str, place: Place, including: tuple[Path, ...]) -> Iterator[Word]:
+    path = files.find(name, place)
+    if any(path.samefile(other) for other in including):
+        raise place.error(f"include cycle: {' → '.join(other.name for other in (*including, path))}")
+    if len(including) > limits.INCLUDE_DEPTH:
+        raise place.error(f"includes are nested past the limit of {limits.INCLUDE_DEPTH}")
+    return _tokens(files, path, files.text(path), including)
+
+
+def parse(files: Files, text: str) -> Tree[Word]:
+    """The tree of the entry file, whose text is given."""
+    last = Place(files.entry, 1)
+
+    def counted() -> Iterator[Word]:
+        nonlocal last
+        for count, word in enumerate(_tokens(files, files.entry, text, ())):
+            last = word.place
+            if count == limits.TOKENS:
+                raise last.error(f"the definition is past the limit of {limits.TOKENS:,} words and signs")
+            yield word
+
+    try:
+        return _parser().parse(counted())  # type: ignore[arg-type,return-value]
+    except UnexpectedToken as error:
+        found = "end of the file" if error.token.type == "$END" else repr(str(error.token)[:40])
+        closers = [kind for kind in ("_RIGHT_BRACE", "_CLOSE", "_BEGIN", "_END") if kind in error.expected]
+        hint = f"; is a {_MARK_OF[closers[0]]!r} or a separator missing before it?" if len(closers) == 1 else ""
+        raise last.error(f"unexpected {found}{hint}") from None
