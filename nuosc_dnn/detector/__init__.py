@@ -1,0 +1,1 @@
+"""What a detector sees of an event: thresholds and smearing as data, and sums over each species."""

@@ -1,0 +1,44 @@
+"""Counter-based random numbers: each is a hash of what it is for, so no chunking or order of work can change it."""
+
+import numpy as np
+from numba import njit
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def branch(stream: np.uint64, counter: int) -> np.uint64:
+    """Element ``counter`` of a SplitMix64 sequence (Steele, Lea and Flood, 2014), itself usable as a stream."""
+    bits = stream + (np.uint64(counter) + np.uint64(1)) * _GOLDEN
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@njit(cache=True, nogil=True)
+def point_in_disc(stream: np.uint64) -> tuple[float, float, float]:
+    """x, y and x² + y², uniform in the unit disc. Angles drawn this way need no trigonometry."""
+    attempt = 0
+    while True:
+        bits = branch(stream, attempt)
+        x = (np.int64(bits >> np.uint64(32)) + 0.5) * 2.0**-31 - 1
+        y = (np.int64(bits & np.uint64(0xFFFFFFFF)) + 0.5) * 2.0**-31 - 1
+        if x * x + y * y < 1:
+            return x, y, x * x + y * y
+        attempt += 1
+
+
+@njit(cache=True, nogil=True)
+def two_normals(stream: np.uint64) -> tuple[float, float]:
+    """Marsaglia's polar method."""
+    x, y, square = point_in_disc(stream)
+    scale = np.sqrt(-2 * np.log(square) / square)
+    return x * scale, y * scale
+
+
+@njit(cache=True, nogil=True)
+def isotropic(stream: np.uint64) -> tuple[float, float, float]:
+    """A unit vector, by Marsaglia's method."""
+    x, y, square = point_in_disc(stream)
+    scale = 2 * np.sqrt(1 - square)
+    return x * scale, y * scale, 1 - 2 * square

@@ -1,0 +1,1 @@
+"""From observables to an energy: calorimetry, networks, their training and their resolution."""
