@@ -52,11 +52,17 @@ class TreeReader(ABC):
 
     format: str
     signature: ClassVar[tuple[str, ...]]
-    has_particles = True
+    particle_branches: ClassVar[tuple[str, ...]] = ()
     weights_are_cross_sections = False
+    note = ""
 
-    def __init__(self, head: Branches) -> None:  # noqa: B027
-        pass
+    def __init__(self, head: Branches) -> None:
+        self.has_particles = all(name in head for name in self.particle_branches)
+
+    def particles(self, branches: Branches) -> ParticleList:
+        if self.has_particles:
+            return branches.particles(*self.particle_branches)
+        return ParticleList(np.zeros(len(branches), int), *np.zeros((4, 0)))
 
     @abstractmethod
     def weights(self, branches: Branches) -> Column: ...

@@ -15,7 +15,7 @@ from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.record import Record
 
 # Plain weights whose mean is further from 1 than this factor carry a normalisation, as cross sections do.
-_PLAIN_RANGE = 1000
+_PLAIN_RANGE = 100
 
 
 @contextmanager

@@ -86,6 +86,7 @@ class Record:
 
         energy, weight = filled(self.energy, float) * self.unit, filled(self.weight, float)
         neutrino, charged_current = filled(self.neutrino, np.int32), filled(self.charged_current, bool)
+        charged_current &= neutrino % 2 == 0  # A NEUT mode calls electron scattering a charged current.
         self._check(energy, weight, first_entry)
         particles = _lepton_first(_without_remnants(self.particles), primary_lepton(neutrino, charged_current))
         momenta = particles.columns[1:] if self.beam is None else _along_beam(particles, self.beam)
@@ -131,8 +132,8 @@ def primary_lepton(neutrino: Column, charged_current: Column) -> Column:
 
 
 def nucleus(protons: Column, nucleons: Column) -> Column:
-    """The PDG code 10LZZZAAAI."""
-    return _NUCLEI + 10_000 * protons + 10 * nucleons
+    """The PDG code 10LZZZAAAI; 0 where there are no nucleons."""
+    return np.where(nucleons > 0, _NUCLEI + 10_000 * protons + 10 * nucleons, 0)
 
 
 def _without_remnants(particles: ParticleList) -> ParticleList:
@@ -173,10 +174,10 @@ def _along_beam(particles: ParticleList, beam: tuple[Column, ...]) -> tuple[Colu
 
 def _check_units(energy: Array, pz: Column) -> None:
     neutrinos, particles = energy.sum(), float(np.abs(pz).sum())
-    # A nucleon's Fermi motion can exceed a small neutrino energy many times over.
+    # The margins are for Fermi motion beside a small neutrino energy, and for a lone event that has lost its lepton.
     if particles > _UNIT_MISMATCH * neutrinos + len(pz) and neutrinos > 0:
         raise InputError("the particles' momenta seem to be in MeV and the neutrino's energy in GeV. Give both in GeV")
-    if neutrinos > _UNIT_MISMATCH * (particles + 0.1):
+    if neutrinos > _UNIT_MISMATCH * (particles + 2):
         raise InputError("the neutrino's energy seems to be in MeV and the particles' momenta in GeV. Give both in GeV")
 
 

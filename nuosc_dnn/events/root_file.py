@@ -1,5 +1,6 @@
 """ROOT files: finding the tree of events, and cutting it into parts."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,13 +10,17 @@ from typing import Any
 import numpy as np
 import uproot
 
-from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.events.branches import Branches, TreeReader
 from nuosc_dnn.events.file import EventFile
 from nuosc_dnn.events.formats.flat_tree import FlatTree
+from nuosc_dnn.events.formats.gibuu_tuple import RootTuple
+from nuosc_dnn.events.formats.gst import Gst
+from nuosc_dnn.events.formats.nuwro import NuWro
+from nuosc_dnn.events.formats.rootracker import RooTracker
 from nuosc_dnn.events.record import Record
 
-_READERS: tuple[type[TreeReader], ...] = (FlatTree,)
+_READERS: tuple[type[TreeReader], ...] = (FlatTree, Gst, RooTracker, NuWro, RootTuple)
 _HEAD = 1000
 _WEIGHTS_AT_ONCE = 1_000_000
 
@@ -46,12 +51,12 @@ def _find_tree(file: Any) -> tuple[str, type[TreeReader]]:
     found = {}
     for name in names:
         tree = file[name]
-        if "gmcrec" in tree:
-            raise InputError("a GENIE GHEP file, which only GENIE can read. Convert it with `gntpc -i FILE -f gst`")
         if readers := [reader for reader in _READERS if all(branch in tree for branch in reader.signature)]:
             found[name] = readers[0]
     if len(found) > 1:
-        raise InputError(f"several trees of events ({', '.join(found)}). Put the one that you mean in a file of its own")
+        raise InputError(f"several trees of events ({', '.join(found)}). Put the one that you mean in its own file")
+    if not found and any("gmcrec" in file[name] for name in names):
+        raise InputError("a GENIE GHEP file, which only GENIE can read. Convert it to gst: gntpc -i FILE -f gst")
     if not found:
         raise InputError(
             f"no tree of generator events (trees: {', '.join(names) or 'none'}). Known are GENIE gst, RooTracker, "
@@ -72,6 +77,8 @@ class RootFile(EventFile):
             self._reader = reader(Branches(tree, 0, min(_HEAD, self._entries)))
             is_tree = isinstance(tree, uproot.TTree)
             self._basket_edges = np.array(tree[reader.signature[0]].entry_offsets if is_tree else [0])
+        if self._reader.note:
+            warnings.warn(f"{path.name}: {self._reader.note}", NuoscWarning, stacklevel=2)
         self.format = self._reader.format
         self.has_particles = self._reader.has_particles
         self.weights_are_cross_sections = self._reader.weights_are_cross_sections

@@ -10,11 +10,12 @@ import numpy as np
 
 from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.events.model import ARGON, CHUNK_SIZE, Events
-from nuosc_dnn.events.record import NEUTRINOS, Column
+from nuosc_dnn.events.record import Column, at, primary_lepton
 from nuosc_dnn.events.source import Paths, Source, as_source
 
 # GeV. No accelerator beam for oscillations lies mostly above this, and every one does when it is given in MeV.
 _HIGH_ENERGY = 150
+_NAMELESS = "events"
 
 
 def count_codes(codes: Column) -> Counter[int]:
@@ -38,17 +39,17 @@ class Tally:
     kept: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     targets: Counter[int] = field(default_factory=Counter)
-    high_energy: int = 0
-    files: frozenset[str] = frozenset()
+    # For each file, its events above the high energy less those below.
+    high_excess: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def too_high(self) -> list[str]:
+        return [name for name, excess in self.high_excess.items() if excess > 0]
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.kept + other.kept,
-            self.left_out + other.left_out,
-            self.targets + other.targets,
-            self.high_energy + other.high_energy,
-            self.files | other.files,
-        )
+        excess = Counter(self.high_excess)
+        excess.update(other.high_excess)
+        return Tally(self.kept + other.kept, self.left_out + other.left_out, self.targets + other.targets, dict(excess))
 
     def notes(self) -> list[str]:
         """What a user should know about the selection, in sentences."""
@@ -59,19 +60,19 @@ class Tally:
         if others := [(code, count) for code, count in self.targets.most_common() if code not in (0, ARGON)]:
             listed = ", ".join(f"{count:,} on {target_name(code)}" for code, count in others)
             notes.append(f"kept events that are not on argon ({listed}); the shipped detector and networks assume argon")
+        if self.too_high:
+            notes.append(f"most neutrinos have over {_HIGH_ENERGY} GeV. If the energies are in MeV, give them in GeV")
         return notes
 
     def report(self) -> None:
         """Refuse a selection that is of no use, and warn of anything that was left out or is not argon."""
-        names = sorted(self.files)
-        where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "") or "events"
+        names = sorted(self.high_excess)
+        where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "") or _NAMELESS
         if not self.kept:
             cause = "".join(f"; {note}" for note in self.notes())
             raise InputError(f"{where}: the selection is empty{cause}. Give charged-current νe or νμ events")
-        if self.high_energy > self.kept / 2:
-            raise InputError(
-                f"{where}: most neutrinos have over {_HIGH_ENERGY} GeV. If the energies are in MeV, give them in GeV"
-            )
+        if self.too_high:
+            raise InputError(f"{', '.join(self.too_high)}: {self.notes()[-1]}")
         for note in self.notes():
             warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)
 
@@ -79,12 +80,15 @@ class Tally:
 def select(events: Events) -> tuple[Events, Tally]:
     """The charged-current νe and νμ events, of either sign, that can be reconstructed; and the count of the rest."""
     flavour = np.abs(events.neutrino)
+    counts, pdg = ak.num(events.particles).to_numpy(), ak.flatten(events.particles.pdg).to_numpy()
+    first_particle = at(pdg, np.where(counts > 0, np.cumsum(counts) - counts, -1))
+    lepton = primary_lepton(events.neutrino, events.charged_current)
     faults = {
-        "from electron scattering": flavour == 11,
+        "from electron scattering, with no neutrino": flavour == 11,
+        "whose neutrino the file does not name": flavour == 0,
         "neutral-current": ~events.charged_current,
-        "ντ": flavour == NEUTRINOS[-1],
-        "with no known neutrino": (flavour != 12) & (flavour != 14),
-        "with no final state (Pauli-blocked)": ak.num(events.particles).to_numpy() == 0,
+        "neither νe nor νμ": (flavour != 12) & (flavour != 14),
+        "with no outgoing lepton (as when Pauli-blocked)": first_particle != lepton,
         "with no positive neutrino energy": events.energy <= 0,
         "of weight zero": events.weight == 0,
     }
@@ -95,8 +99,9 @@ def select(events: Events) -> tuple[Events, Tally]:
             left_out[reason] = int(count)
             keep &= ~has_fault
     kept = events[keep] if left_out else events
-    high_energy = int(np.count_nonzero(kept.energy > _HIGH_ENERGY))
-    return kept, Tally(len(kept), left_out, count_codes(kept.target), high_energy, frozenset(events.provenance.inputs))
+    excess = 2 * int(np.count_nonzero(kept.energy > _HIGH_ENERGY)) - len(kept)
+    names = events.provenance.inputs or [_NAMELESS]
+    return kept, Tally(len(kept), left_out, count_codes(kept.target), dict.fromkeys(names, excess))
 
 
 def selected_chunks(events: Paths | Source | None, size: int = CHUNK_SIZE) -> Iterator[Events]:

@@ -2,20 +2,23 @@
 
 import glob
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.file import EventFile, naming
 from nuosc_dnn.events.model import CHUNK_SIZE, Events, check_chunk_size
 from nuosc_dnn.events.root_file import RootFile
+from nuosc_dnn.events.text_file import TextFile
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _SAMPLE = Path(__file__).parents[1] / "data" / "events"
+_SAME_UNIT = 1.5
 
 
 class Part(Protocol):
@@ -37,8 +40,8 @@ class Source(Protocol):
 
 
 def _open_file(path: Path) -> EventFile:
-    with naming(path):
-        return RootFile(path)
+    with naming(path), path.open("rb") as stream:
+        return RootFile(path) if stream.read(5) == b"root\0" else TextFile(path)
 
 
 class EventFiles:
@@ -58,16 +61,24 @@ class EventFiles:
     def provenance(self) -> Provenance:
         return Provenance().including(*(file.provenance for file in self.files))
 
-    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
-        """Pieces of at most ``size`` events, each from one file, whose ``read()`` gives the events."""
-        check_chunk_size(size)
+    @cached_property
+    def _checked_files(self) -> tuple[EventFile, ...]:
         for file in self.files:
             if not file.has_particles:
                 raise InputError(
-                    f"{file.path}: the tree has no particles (branches pdg, px, py, pz), so no detector can be applied. "
-                    "Make it with `nuisflat -f GenericVectors`, or give the generator's own file"
+                    f"{file.path}: the tree has no particles, so no detector can be applied to it. "
+                    "Give the generator's own file, or a flat tree from `nuisflat -f GenericVectors`"
                 )
-        return (part for file in self.files for part in file.parts(size))
+        units = [file.weight_unit for file in self.files]
+        if max(units) > _SAME_UNIT * min(units):
+            message = "the files' weights are normalised differently; they were scaled so that each event counts about once"
+            warnings.warn(message, NuoscWarning, stacklevel=2)
+        return self.files
+
+    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
+        """Pieces of at most ``size`` events, each from one file, whose ``read()`` gives the events."""
+        check_chunk_size(size)
+        return (part for file in self._checked_files for part in file.parts(size))
 
     def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
         """The events in order, at most ``size`` at a time, each chunk from one file."""

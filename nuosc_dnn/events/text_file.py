@@ -1,0 +1,121 @@
+"""Text files, plain or compressed: recognising them, and cutting them into parts between events."""
+
+import bz2
+import gzip
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.events.file import EventFile
+from nuosc_dnn.events.formats.gibuu_text import FinalEvents
+from nuosc_dnn.events.formats.nuhepmc import NuHepMC
+from nuosc_dnn.events.record import Record
+from nuosc_dnn.events.text import LineError, TextReader
+
+_READERS: tuple[type[TextReader], ...] = (NuHepMC, FinalEvents)
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_HEAD = 2**20
+_BLOCK = 2**23
+_LONGEST_EVENT = 2**25
+_WEIGHT_SAMPLE = 2000
+
+
+def _slice_of(path: Path, start: int, stop: int) -> bytes:
+    with path.open("rb") as stream:
+        stream.seek(start)
+        return stream.read(stop - start)
+
+
+def _read(reader: TextReader, fetch: Callable[[], bytes], first_line: int) -> Record:
+    text = fetch()
+    try:
+        return reader.read(text)
+    except LineError as error:
+        lines = text.splitlines()
+        raise InputError(f"line {first_line + lines.index(error.text)}: {error}") from None
+
+
+class TextFile(EventFile):
+    weights_are_cross_sections = True
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._unpack = _UNPACKERS.get(_slice_of(path, 0, 2))
+        with self._opened() as stream:
+            head = stream.read(_HEAD)
+        if head.startswith(b"root\0"):
+            raise InputError("a ROOT file inside a compressed one. Unpack it first")
+        readers = [reader for reader in _READERS if reader.signature.search(head)]
+        if not readers:
+            raise InputError(
+                "not a file of generator events: neither ROOT, nor NuHepMC, nor GiBUU's FinalEvents.dat. "
+                "The `columns` response takes tables of reconstructed energies"
+                if head
+                else "the file is empty"
+            )
+        self._reader = readers[0](head)
+        self.format = self._reader.format
+        if not self._unpack:
+            size = path.stat().st_size
+            self._check_end(_slice_of(path, max(size - _HEAD, 0), size))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        with self.path.open("rb") as stream:
+            try:
+                yield self._unpack(stream) if self._unpack else stream
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                raise InputError(f"truncated or damaged ({error}). Copy or make it again") from None
+
+    def _check_end(self, tail: bytes) -> None:
+        footer = self._reader.footer
+        if footer not in tail[tail.rfind(b"\nE ") + 1 :]:
+            raise InputError(f"truncated: it does not end with {footer.decode()}. Copy or make it again")
+
+    def _texts(self, size: int) -> Iterator[tuple[int, bytes, int]]:
+        """Runs of at most ``size`` whole events: the offset in the file, the text, and the number of events."""
+        offset, rest = 0, b""
+        with self._opened() as stream:
+            while True:
+                block = stream.read(_BLOCK) + stream.readline(_BLOCK)
+                text, is_last = rest + block, not stream.peek(1)
+                edges = self._reader.event_starts(text)
+                if is_last:
+                    self._check_end(text)
+                    edges.append(len(text))
+                for first in range(0, len(edges) - 1, size):
+                    last = min(first + size, len(edges) - 1)
+                    yield offset + edges[first], text[edges[first] : edges[last]], last - first
+                if is_last:
+                    return
+                done = edges[-1] if edges else 0
+                offset, rest = offset + done, text[done:]
+                if len(rest) > _LONGEST_EVENT:
+                    raise InputError(f"no event begins in the {_LONGEST_EVENT >> 20} MB after byte {offset:,}")
+
+    def pieces(self, size: int) -> Iterator[tuple[int, Callable[[], Record]]]:
+        entry, line = 0, 1
+        for offset, text, count in self._texts(size):
+            if not entry:
+                with self._opened() as stream:
+                    line += stream.read(offset).count(b"\n")
+            fetch: Callable[[], bytes] = partial(_slice_of, self.path, offset, offset + len(text))
+            if self._unpack:
+                # A compressed stream cannot be entered midway, so its parts carry their text.
+                fetch = partial(bytes, text)
+            yield entry, partial(_read, self._reader, fetch, line)
+            entry, line = entry + count, line + text.count(b"\n")
+        if not entry:
+            raise InputError("the file holds no events")
+
+    def mean_weight(self) -> float:
+        # From the first events only, since a pass over all would double the reading.
+        _, record = next(self.pieces(_WEIGHT_SAMPLE))
+        return float(np.abs(record().weight).mean())
