@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nuosc_dnn.detector.detector import Detector
+
 Floats = NDArray[np.float32]
 
 # The second axis of Observables.table: sums over a species, then single particles.
@@ -54,11 +56,14 @@ class Observables:
 
     table: Floats
     is_muon: NDArray[np.bool_]
+    detector: Detector
     atmospheric: bool = False
 
     lepton = _group(LEPTON, "The most energetic muon or electron.")
     protons = _group(PROTONS, "Protons and antiprotons.")
-    neutrons = _group(NEUTRONS, "Neutrons, as far as the scenario measures them: their momentum is 0 without direction.")
+    neutrons = _group(
+        NEUTRONS, "Neutrons, as far as the scenario measures them: their momentum is 0 without direction."
+    )
     pions = _group(PIONS, "Charged pions, and muons other than the lepton.")
     photons = _group(PHOTONS, "Showers: photons, those from π0 among them, and electrons other than the lepton.")
     kaons = _group(KAONS, "Kaons and all other mesons.")
@@ -72,7 +77,7 @@ class Observables:
         return len(self.table)
 
     def __getitem__(self, selection: slice | NDArray[np.bool_] | NDArray[np.integer]) -> "Observables":
-        return Observables(self.table[selection], self.is_muon[selection], self.atmospheric)
+        return Observables(self.table[selection], self.is_muon[selection], self.detector, self.atmospheric)
 
     @property
     def hadronic_energy(self) -> Floats:

@@ -55,7 +55,7 @@ def observe_final_states(states: FinalStates, detector: Detector, seed: int, atm
     kernel.see(*states, kinds, masses, _performance(detector), seed, table, is_muon)
     if atmospheric:
         kernel.rotate(table, kernel.rotations(states.keys, seed))
-    return Observables(table, is_muon, atmospheric)
+    return Observables(table, is_muon, detector, atmospheric)
 
 
 def observe(events: Events, detector: Detector | None = None, seed: int = 0, atmospheric: bool = False) -> Observables:

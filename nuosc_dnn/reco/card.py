@@ -1,0 +1,55 @@
+"""What a model is for, and how it was trained."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nuosc_dnn.core.arrays import Array, StoredArray
+from nuosc_dnn.core.result import Result, Table
+from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.reco.familiarity import Domain
+from nuosc_dnn.reco.features import Method
+
+VALIDATION_SHARE = 0.1
+
+
+def lot(keys: NDArray[np.uint64]) -> Array:
+    """A number in [0, 1) that is fixed for each event, and spreads evenly even if the keys just count."""
+    return (keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)) * 2.0**-53
+
+
+class ModelCard(Result):
+    """``held_out`` gives, for the SHA-256 of each training file, the ``lot`` below which its events were not fitted on.
+
+    Events from no file are listed under "". The losses are those of each epoch; the weights are ``best_epoch``'s.
+    """
+
+    method: Method
+    detector: Detector
+    atmospheric: bool
+    features: tuple[str, ...]
+    hidden: tuple[int, ...]
+    scores_sign: bool
+    held_out: dict[str, float]
+    domain: Domain
+    training_events: int
+    validation_events: int
+    training_loss: StoredArray
+    validation_loss: StoredArray
+    best_epoch: int
+
+    def tables(self) -> list[Table]:
+        rows = [
+            ("events", "atmospheric" if self.atmospheric else "beam"),
+            ("neutrons", self.detector.neutrons),
+            ("inputs", str(len(self.features))),
+            ("hidden layers", "–".join(map(str, self.hidden))),
+            ("training events", f"{self.training_events:,}"),
+            ("validation events", f"{self.validation_events:,}"),
+            ("energies", "{:.2g}–{:.3g} GeV".format(*self.domain.energy_range)),
+            ("epoch kept", f"{self.best_epoch} of {len(self.training_loss)}"),
+            ("training loss", f"{self.training_loss[self.best_epoch - 1]:.4f}"),
+            ("validation loss", f"{self.validation_loss[self.best_epoch - 1]:.4f}"),
+        ]
+        lacks_score = self.method == "best" and not self.scores_sign
+        notes = ["No antineutrino score: that takes training events of both signs."] if lacks_score else []
+        return [Table("Trained network", ("method", self.method), rows, notes)]

@@ -1,0 +1,63 @@
+"""Each event in axes of its own, so that a network need not learn that rotations and mirrors change nothing."""
+
+import numpy as np
+from numba import njit
+
+from nuosc_dnn.detector import observables as o
+from nuosc_dnn.detector.observables import Floats
+
+# A component under this fraction of its vector's length is rounding, and fixes no axis.
+_ROUNDING = 1e-4
+# The first of these with a component off the axes so far fixes the next axis.
+_GUIDES = (o.LEPTON, o.PROTONS, o.PIONS, o.PHOTONS, o.NEUTRONS, o.KAONS, o.HYPERONS, o.LEADING_PROTON, o.LEADING_PION)
+
+
+@njit(cache=True, nogil=True)
+def align(table: Floats, atmospheric: bool) -> tuple[Floats, Floats]:
+    """The table in each event's axes, shape (groups, columns, events), and those axes, shape (events, 3, 3).
+
+    z is the beam, or for atmospheric events the visible momentum. x points to the lepton's side, and y to that of the
+    first hadrons outside their plane. An axis that the event does not fix is zero.
+    """
+    local = np.empty((o.GROUPS, o.COLUMNS, len(table)), np.float32)
+    axes = np.zeros((len(table), 3, 3), np.float32)
+    for event in range(len(table)):
+        zx, zy, zz = 0.0, 0.0, 1.0
+        if atmospheric:
+            zz = 0.0
+            for group in range(o.SUMS):
+                zx, zy, zz = (
+                    zx + table[event, group, o.PX],
+                    zy + table[event, group, o.PY],
+                    zz + table[event, group, o.PZ],
+                )
+            length = max(np.sqrt(zx * zx + zy * zy + zz * zz), 1e-30)
+            zx, zy, zz = zx / length, zy / length, zz / length
+        xx = xy = xz = yx = yy = yz = 0.0
+        has_x = False
+        for group in _GUIDES:
+            px, py, pz = table[event, group, o.PX], table[event, group, o.PY], table[event, group, o.PZ]
+            along_z, along_x = px * zx + py * zy + pz * zz, px * xx + py * xy + pz * xz
+            x, y, z = (
+                px - along_z * zx - along_x * xx,
+                py - along_z * zy - along_x * xy,
+                pz - along_z * zz - along_x * xz,
+            )
+            length = np.sqrt(x * x + y * y + z * z)
+            if length <= _ROUNDING * np.sqrt(px * px + py * py + pz * pz):
+                continue
+            if has_x:
+                yx, yy, yz = x / length, y / length, z / length
+                break
+            xx, xy, xz, has_x = x / length, y / length, z / length, True
+        entries = (xx, xy, xz, yx, yy, yz, zx, zy, zz)
+        for entry in range(9):
+            axes[event, entry // 3, entry % 3] = entries[entry]
+        for group in range(o.GROUPS):
+            for column in range(o.PX):
+                local[group, column, event] = table[event, group, column]
+            px, py, pz = table[event, group, o.PX], table[event, group, o.PY], table[event, group, o.PZ]
+            local[group, o.PX, event] = px * xx + py * xy + pz * xz
+            local[group, o.PY, event] = px * yx + py * yy + pz * yz
+            local[group, o.PZ, event] = px * zx + py * zy + pz * zz
+    return local, axes

@@ -1,0 +1,53 @@
+"""The dense network, as torch trains it."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from nuosc_dnn.detector.observables import Floats
+from nuosc_dnn.reco import architecture as net
+from nuosc_dnn.reco.features import Method
+
+
+class Network(nn.Module):
+    """Inputs are standardised on a ``sample`` of them, and the first answers are close to calorimetry's."""
+
+    mean: Tensor
+    spread: Tensor
+    gain: Tensor
+    offset: Tensor
+
+    def __init__(self, method: Method, atmospheric: bool, sample: Tensor) -> None:
+        super().__init__()
+        sizes = (sample.shape[1], *net.HIDDEN[method], net.output_count(method, atmospheric))
+        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
+        # An input that is seldom filled is not blown up.
+        self.register_buffer("spread", sample.std(0).clamp(min=0.3))
+        self.register_buffer("mean", sample.mean(0))
+        gain, offset = torch.full(sizes[-1:], 0.2), torch.zeros(sizes[-1])
+        if method == "best":
+            gain[net.LOGITS] = gain[net.LOG_WIDTHS] = gain[net.SIGN] = 1
+            offset[net.CENTRES] = 0.4 * torch.linspace(0, 1, net.COMPONENTS) ** 2
+            offset[net.LOG_WIDTHS] = torch.linspace(-3.8, -2, net.COMPONENTS)
+            if atmospheric:
+                gain[net.LOG_ANGLE], offset[net.LOG_ANGLE] = 1, -1.5
+        self.register_buffer("gain", gain)
+        self.register_buffer("offset", offset)
+
+    def forward(self, values: Tensor) -> Tensor:
+        values = (values - self.mean) / self.spread
+        for index, layer in enumerate(self.layers):
+            values = layer(nn.functional.silu(values) if index else values)
+        return values * self.gain + self.offset
+
+    @torch.no_grad()
+    def plain_layers(self) -> dict[str, Floats]:
+        """A copy of the layers, with the scaling of inputs and outputs folded in."""
+        weights, biases = ([layer.get_parameter(name) for layer in self.layers] for name in ("weight", "bias"))
+        weights[0] = weights[0] / self.spread  # type: ignore[call-overload]
+        biases[0] = biases[0] - weights[0] @ self.mean  # type: ignore[call-overload]
+        weights[-1], biases[-1] = weights[-1] * self.gain[:, None], biases[-1] * self.gain + self.offset  # type: ignore[call-overload]
+        named = {f"weight.{index}": weight for index, weight in enumerate(weights)}
+        named |= {f"bias.{index}": bias for index, bias in enumerate(biases)}
+        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in named.items()}

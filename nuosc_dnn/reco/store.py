@@ -1,0 +1,98 @@
+"""Training events on scratch disk, so that there may be more than fit in memory, and each epoch can smear them anew."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nuosc_dnn.core.progress import track
+from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.detector.observe import FinalStates, observe_final_states
+from nuosc_dnn.events.selection import selected_chunks
+from nuosc_dnn.events.source import Source
+from nuosc_dnn.reco.card import VALIDATION_SHARE, lot
+from nuosc_dnn.reco.familiarity import Census, Domain
+from nuosc_dnn.reco.priors import Spectra, cells
+
+Rows = NDArray[Any]
+
+_ROW = np.dtype(
+    [
+        ("key", "u8"),
+        ("start", "i8"),
+        ("stop", "i8"),
+        ("energy", "f4"),
+        ("weight", "f4"),
+        ("neutrino", "i4"),
+        ("cell", "i4"),
+    ]
+)
+_PARTICLE_COLUMNS = {"pdg": np.int32, "px": np.float32, "py": np.float32, "pz": np.float32}
+# Events are drawn from disk in runs of neighbours, and shuffled in memory in groups of many runs.
+_RUN, _GROUP = 128, 131_072
+
+
+@dataclass(frozen=True)
+class Generator:
+    """The events of one interaction model, of which the share ``held_out`` is never fitted on."""
+
+    source: Source
+    held_out: float = VALIDATION_SHARE
+
+
+class Store:
+    """``training`` and ``validation`` have a row for each event; ``states`` gives the particles of any rows."""
+
+    def __init__(self, folder: Path, generators: Sequence[Generator], detector: Detector) -> None:
+        self.spectra = Spectra(len(generators))
+        self.held_out: dict[str, float] = {}
+        census, codes, offset, low, high = Census(), set(), 0, np.inf, 0.0
+
+        def append(name: str, values: NDArray[Any]) -> None:
+            with (folder / name).open("ab") as stream:
+                values.tofile(stream)
+
+        for index, generator in enumerate(generators):
+            for events in track(selected_chunks(generator.source), "reading chunks of events"):
+                states, rows = FinalStates.of(events), np.empty(len(events), _ROW)
+                rows["key"], rows["start"], rows["stop"] = events.key, states.starts + offset, states.stops + offset
+                rows["energy"], rows["weight"], rows["neutrino"] = events.energy, events.weight, events.neutrino
+                rows["cell"] = cells(events, index)
+                training = rows[lot(events.key) >= generator.held_out]
+                append("training", training)
+                append("validation", rows[lot(events.key) < VALIDATION_SHARE])
+                for name in _PARTICLE_COLUMNS:
+                    append(name, getattr(states, name))
+                self.spectra.fill(training["cell"], training["weight"])
+                for digest in list(events.provenance.inputs.values()) or [""]:
+                    self.held_out[digest] = min(generator.held_out, self.held_out.get(digest, 1))
+                census += Census.of(events, observe_final_states(states, detector, 0, atmospheric=False))
+                codes.update(states.codes.tolist())
+                offset, low, high = (
+                    offset + len(states.pdg),
+                    min(low, events.energy.min()),
+                    max(high, events.energy.max()),
+                )
+
+        def mapped(name: str, dtype: Any) -> NDArray[Any]:
+            path = folder / name
+            return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
+
+        self.training, self.validation = mapped("training", _ROW), mapped("validation", _ROW)
+        self.domain: Domain = census.domain((low, high))
+        self._particles = {name: mapped(name, dtype) for name, dtype in _PARTICLE_COLUMNS.items()}
+        self._codes = np.array(sorted(codes), np.int32)
+
+    def states(self, rows: Rows) -> FinalStates:
+        keys, starts, stops = (np.ascontiguousarray(rows[name]) for name in ("key", "start", "stop"))
+        return FinalStates(keys, starts, stops, **self._particles, codes=self._codes)
+
+    def shuffled(self, random: np.random.Generator) -> Iterator[Rows]:
+        """Every training event once, in groups that each draw on the whole store."""
+        runs = random.permutation(-(-len(self.training) // _RUN))
+        for group in np.array_split(runs, -(-len(self.training) // _GROUP)):
+            positions = (np.sort(group)[:, None] * _RUN + np.arange(_RUN)).ravel()
+            yield random.permutation(self.training[positions[positions < len(self.training)]])
