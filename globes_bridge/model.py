@@ -1,5 +1,6 @@
 """An AEDL definition as plain data. Energies are in GeV, lengths in km, densities in g/cm³."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -92,6 +93,12 @@ class Channel:
     post_efficiency: Array
     post_background: Array
 
+    @property
+    def source(self) -> Hashable:
+        """Equal for channels that have the same events before smearing."""
+        states = (self.sign, self.initial, self.final, self.oscillates)
+        return self.flux, self.cross_section, states, self.pre_efficiency.tobytes(), self.pre_background.tobytes()
+
 
 @dataclass(frozen=True, eq=False)
 class Systematic:
@@ -113,7 +120,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class ChiFunction:
-    """``errors`` are in the function's own order: signal norm and tilt, then background norm and tilt, for built-ins."""
+    """``errors`` are in the function's order: for built-ins, the signal's norm and tilt, then the background's."""
 
     name: str
     errors: tuple[float, ...] = ()
@@ -142,6 +149,8 @@ class Detector:
     channels: tuple[Channel, ...]
     rules: tuple[Rule, ...]
     emax: float | None = None  # $emax, where the bin widths do not add up to it
+    # A point on the very end of a table is in or out by its last bit, which the widths as given decide.
+    sampling_widths: Array | None = None
 
     @property
     def energy_range(self) -> tuple[float, float]:
@@ -158,7 +167,16 @@ class Detector:
 
     @property
     def sampling_centers(self) -> Array:
-        return (self.sampling_edges[1:] + self.sampling_edges[:-1]) / 2
+        return self.sampling_edges[1:] - self.sampling_steps / 2
+
+    @property
+    def sampling_steps(self) -> Array:
+        steps, given = np.diff(self.sampling_edges), self.sampling_widths
+        return (
+            given
+            if given is not None and np.array_equal(np.cumsum([self.sampling_edges[0], *given]), self.sampling_edges)
+            else steps
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from globes_bridge.model import Array, Channel, Detector, Smearing, Systematic
 from globes_bridge.reading import earth, limits, rules, smearing, tables
-from globes_bridge.reading.blocks import Block, Section, centers
+from globes_bridge.reading.blocks import Block, Section
 from globes_bridge.reading.files import Files
 
 # GLoBES takes the first letter, followed by any letters of the flavour's name.
@@ -26,10 +26,10 @@ class Assembler:
 
     def detector(self, section: Section) -> Detector:
         settings = section.settings
-        bin_edges, sampling_edges = section.bin_edges(), section.sampling_edges()
-        smearings = self.smearings(section, bin_edges, sampling_edges)
+        bins, sampling = section.bins(), section.sampling()
+        smearings = self.smearings(section, bins.edges, sampling.centers)
         channels = {
-            block.name: self._channel(block, section, smearings, centers(sampling_edges))
+            block.name: self._channel(block, section, smearings, sampling.centers)
             for block in section.of_kind("channel")
         }
         lengths, densities = earth.profile(settings)
@@ -38,18 +38,19 @@ class Assembler:
             lengths=lengths,
             densities=densities,
             filter_width=settings.get("$filter_value", 0.0) * settings.get("$filter_state", 1),
-            bin_edges=bin_edges,
-            sampling_edges=sampling_edges,
+            bin_edges=bins.edges,
+            sampling_edges=sampling.edges,
+            sampling_widths=sampling.widths,
             channels=tuple(channels.values()),
             rules=tuple(
-                rules.rule(block, section, centers(bin_edges), channels, self._systematic)
+                rules.rule(block, section, bins.centers, channels, self._systematic)
                 for block in section.of_kind("rule")
             ),
-            emax=None if np.isclose(bin_edges[-1], settings["$emax"], rtol=1e-12, atol=0) else settings["$emax"],
+            emax=None if np.isclose(bins.edges[-1], settings["$emax"], rtol=1e-12, atol=0) else settings["$emax"],
         )
 
-    def smearings(self, section: Section, bin_edges: Array, sampling_edges: Array) -> dict[str, Smearing]:
-        bins, points = len(bin_edges) - 1, len(sampling_edges) - 1
+    def smearings(self, section: Section, bin_edges: Array, energies: Array) -> dict[str, Smearing]:
+        bins, points = len(bin_edges) - 1, len(energies)
         blocks = section.of_kind("energy")
         self._matrix_entries += len(blocks) * bins * points
         if self._matrix_entries > limits.MATRIX_ENTRIES:
@@ -60,7 +61,7 @@ class Assembler:
                 block.name[1:],
                 smearing.listed(block, bins, points)
                 if "@energy" in block
-                else smearing.gaussian(block, bin_edges, sampling_edges, filter_value),
+                else smearing.gaussian(block, bin_edges, energies, filter_value),
             )
             for block in blocks
         }

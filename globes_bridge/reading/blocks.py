@@ -2,12 +2,27 @@
 
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from globes_bridge.model import Array
 from globes_bridge.reading.files import Place
+
+
+class Grid(NamedTuple):
+    """Summed in GLoBES's order, so that a centre on the edge of an energy window falls on the same side."""
+
+    low: float
+    widths: Array
+
+    @property
+    def edges(self) -> Array:
+        return np.cumsum([self.low, *self.widths])
+
+    @property
+    def centers(self) -> Array:
+        return self.edges[1:] - self.widths / 2
 
 
 @dataclass(eq=False)
@@ -70,14 +85,14 @@ class Section:
             raise place.error(f"{name} is the {block.kind}() of {block.place}, and a {kinds[0]}() is needed here")
         return block
 
-    def bin_edges(self) -> Array:
-        return self._edges("$emin", "$emax", "$bins", "$binsize")
+    def bins(self) -> Grid:
+        return self._grid("$emin", "$emax", "$bins", "$binsize")
 
-    def sampling_edges(self) -> Array:
+    def sampling(self) -> Grid:
         """What is not given of the sampling grid is as for the bins, but for their widths."""
-        return self._edges("$sampling_min", "$sampling_max", "$sampling_points", "$sampling_stepsize")
+        return self._grid("$sampling_min", "$sampling_max", "$sampling_points", "$sampling_stepsize")
 
-    def _edges(self, *keywords: str) -> Array:
+    def _grid(self, *keywords: str) -> Grid:
         given = self.settings
         low, high, count = (
             own if own in given else other for own, other in zip(keywords, ("$emin", "$emax", "$bins"), strict=False)
@@ -85,12 +100,8 @@ class Section:
         if given[low] >= given[high]:
             raise given.places[high].error(f"{high} = {given[high]:g} must be above {low} = {given[low]:g}")
         if keywords[3] not in given:
-            return np.linspace(given[low], given[high], given[count] + 1)
+            return Grid(given[low], np.full(given[count], (given[high] - given[low]) / given[count]))
         widths = given.sized(keywords[3], given[count], f"of {count}", surplus_allowed=True)
         if not (widths.size and widths.all()):
             raise given.places[keywords[3]].error(f"{keywords[3]} needs widths above zero")
-        return np.cumsum([given[low], *widths])
-
-
-def centers(edges: Array) -> Array:
-    return (edges[1:] + edges[:-1]) / 2
+        return Grid(given[low], widths)

@@ -65,6 +65,6 @@ class Files:
             raise AedlError(f"{path}: {size:,} bytes is past the limit of {limits.FILE_BYTES:,} for one file")
         if self._bytes > limits.TOTAL_BYTES or len(self.opened) > limits.FILE_READS:
             raise AedlError(
-                f"{path}: the definition is past the limit of {limits.FILE_READS:,} files or {limits.TOTAL_BYTES:,} bytes"
+                f"{path}: past the limit of {limits.FILE_READS:,} files or {limits.TOTAL_BYTES:,} bytes in all"
             )
         return path.read_text(encoding="utf-8-sig", errors="surrogateescape")

@@ -7,7 +7,7 @@ from lark import Tree
 
 from globes_bridge.model import Array
 from globes_bridge.reading import limits
-from globes_bridge.reading.blocks import Block, Section, centers
+from globes_bridge.reading.blocks import Block, Grid, Section
 from globes_bridge.reading.expressions import Evaluator, Value
 from globes_bridge.reading.files import Place
 from globes_bridge.reading.keywords import SETTINGS, Text, checked
@@ -46,8 +46,8 @@ class Interpreter:
     def _begin_experiment(self, place: Place) -> None:
         self.sections.append(Section(Block("", "", place)))
         grids = {
-            "bincenter": self._centers(Section.bin_edges),
-            "samplingbincenter": self._centers(Section.sampling_edges),
+            "bincenter": self._centers(Section.bins),
+            "samplingbincenter": self._centers(Section.sampling),
         }
         self._evaluate = Evaluator(self._variables, grids)
 
@@ -56,12 +56,12 @@ class Interpreter:
         inherited = {name: block for name, block in parent.blocks.items() if block.kind != "rule"}
         self.sections.append(Section(parent.settings.copy(place), inherited, parent.systematics))
 
-    def _centers(self, edges: Callable[[Section], Array]) -> Callable[[Place], Array]:
+    def _centers(self, grid: Callable[[Section], Grid]) -> Callable[[Place], Array]:
         def so_far(place: Place) -> Array:
             settings = self.sections[-1].settings
             if missing := [keyword for keyword in ("$emin", "$emax", "$bins") if keyword not in settings]:
                 raise place.error(f"bin centres are asked for before {missing[0]} is set")
-            return centers(edges(self.sections[-1]))
+            return grid(self.sections[-1]).centers
 
         return so_far
 
@@ -106,7 +106,7 @@ class Interpreter:
         keyword, value = checked(block.kind, str(word), items, word.place)
         if keyword == "$oscillation_engine":
             raise word.place.error(f"$oscillation_engine names {value!r}; only three-flavour oscillations are built in")
-        if keyword in ("@type", "@sigma_e") and "@energy" in block and block.places["@energy"] != word.place:
+        if keyword in ("@type", "@sigma_e") and "@energy" in block:
             word.place.warn(f"{block} has an @energy matrix. As in GLoBES, that is used and {keyword} is not")
         block.set(keyword, value, word.place)
         if keyword in _COUNTERS and _COUNTERS[keyword] not in block:

@@ -56,7 +56,7 @@ def _text(items: list[Any]) -> str:
 
 
 def _pair(items: list[Any]) -> tuple[float, ...]:
-    if [type(item) for item in items] != [float, float]:
+    if len(items) != 2 or not all(isinstance(item, float) for item in items):
         raise ValueError("two numbers with a colon between them")
     _within(items[0], 0, _HUGE)
     _within(items[1], -_HUGE, _HUGE)

@@ -20,9 +20,7 @@ NO_VARIABLES: Variables = MappingProxyType({})
 
 
 def _sections(files: Files, text: str, variables: Variables) -> list[Section]:
-    values = {
-        name: np.array(value, dtype=float) if np.ndim(value) else float(value) for name, value in variables.items()
-    }  # type: ignore[arg-type]
+    values = {name: np.array(value, dtype=float)[()] for name, value in variables.items()}
     return Interpreter(values, Place(files.entry, 1)).run(parse(files, text))
 
 
@@ -59,7 +57,7 @@ def read_smearing(
     files = Files(Path(path), search_path)
     with np.errstate(all="ignore"):
         section = _sections(files, files.text(files.entry), variables)[-1]
-        smearings = Assembler(files).smearings(section, bin_edges, sampling_edges)
+        smearings = Assembler(files).smearings(section, bin_edges, (sampling_edges[1:] + sampling_edges[:-1]) / 2)
     if not smearings:
         raise AedlError(f"{path}: holds no energy() block")
     return {smearing.name: smearing.matrix for smearing in smearings.values()}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from globes_bridge.model import Array
-from globes_bridge.reading.blocks import Block, centers
+from globes_bridge.reading.blocks import Block
 
 _DECIMALS = 7  # GLoBES rounds a Gaussian's entries
 _INVERSE_BETA_THRESHOLD = 0.0018
@@ -40,9 +40,8 @@ def _widths(block: Block, energies: Array) -> Array:
     return linear * energies + root * np.sqrt(energies) + constant
 
 
-def gaussian(block: Block, bin_edges: Array, sampling_edges: Array, filter_value: float) -> Array:
+def gaussian(block: Block, bin_edges: Array, energies: Array, filter_value: float) -> Array:
     """The Gaussian about each sampling point, integrated over each bin. Type 2 takes out the filter's width."""
-    energies = centers(sampling_edges)
     if "@type" not in block:
         raise block.place.error(f"{block} needs an @energy matrix, or @type and @sigma_e")
     widths = _widths(block, energies)

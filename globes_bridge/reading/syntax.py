@@ -117,7 +117,7 @@ def parse(files: Files, text: str) -> Tree[Word]:
             yield word
 
     try:
-        return _parser().parse(counted())  # type: ignore[arg-type,return-value]
+        return _parser().parse(counted())  # type: ignore[return-value]
     except UnexpectedToken as error:
         found = "end of the file" if error.token.type == "$END" else repr(str(error.token)[:40])
         closers = [kind for kind in ("_RIGHT_BRACE", "_CLOSE", "_BEGIN", "_END") if kind in error.expected]

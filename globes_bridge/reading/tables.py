@@ -34,7 +34,7 @@ def _table(files: Files, block: Block, keyword: str) -> Table:
             raise Place(path, number).error(f"{line[:40]!r} is not a row of numbers. Begin a comment with #") from None
         if len(cells) < _COLUMNS:
             raise Place(path, number).error(
-                f"this row has {len(cells)} columns, and needs {_COLUMNS}: the energy, then νe, νμ, ντ and their antiparticles"
+                f"this row has {len(cells)} columns, and needs {_COLUMNS}: the energy, νe, νμ, ντ, ν̄e, ν̄μ, ν̄τ"
             )
     columns = np.array(rows).T
     if len(rows) < 2 or np.isnan(columns[0]).any() or not columns[0, 1:].max() > columns[0, 0]:
@@ -46,7 +46,7 @@ def _muon_decay(energy: float) -> tuple[Array, Array]:
     """The on-axis spectrum of unpolarised μ⁺ of this energy."""
     gamma = energy / _MUON_MASS
     boost = gamma + np.sqrt(gamma * gamma - 1)
-    points = np.arange(_BUILTIN_POINTS) * (energy / _BUILTIN_POINTS)
+    points = np.linspace(0, energy, _BUILTIN_POINTS, endpoint=False)
     x = 2 * points / (_MUON_MASS * boost)
     common = np.where(x < 1, boost * x**2 / (_MUON_MASS * _PI * _SQUARE_METRES), 0)
     values = np.zeros((2, 3, _BUILTIN_POINTS))
