@@ -15,3 +15,8 @@ from .reading.reader import read as read
 from .reading.reader import read_smearing as read_smearing
 from .writing.writer import write as write
 from .writing.writer import write_smearing as write_smearing
+from .link.globes import Fit as Fit
+from .link.globes import Globes as Globes
+from .link.globes import Minimum as Minimum
+from .link.library import find_library as find_library
+from .errors import GlobesError as GlobesError

@@ -1,4 +1,4 @@
-"""The error and the warning of this package."""
+"""The errors and the warning of this package."""
 
 
 class AedlError(ValueError):
@@ -7,3 +7,7 @@ class AedlError(ValueError):
 
 class AedlWarning(UserWarning):
     """A definition that is valid but may not be what its author meant."""
+
+
+class GlobesError(AedlError):
+    """libglobes is not found, refuses the definition, or dies."""

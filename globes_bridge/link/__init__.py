@@ -1,0 +1,1 @@
+"""The optional link to an installed libglobes."""

@@ -1,0 +1,128 @@
+"""GLoBES's own answers for a definition."""
+
+import json
+import os
+import subprocess
+import sys
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from globes_bridge.errors import AedlWarning, GlobesError
+from globes_bridge.link import worker
+from globes_bridge.link.library import find_library
+from globes_bridge.model import CHI_ERROR_COUNTS
+from globes_bridge.reading.files import search_folders
+from globes_bridge.reading.reader import NO_VARIABLES, Variables, read
+
+# theta12, theta13, theta23 and delta_cp in radians; dm21 and dm31 in eV².
+Point = Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One local minimisation. ``free`` and ``priors`` may also name ``density_scale``."""
+
+    truth: Point
+    start: Point  # what differs from the truth; parameters that are not free stay here
+    free: Collection[str]
+    priors: Point = field(default_factory=dict)  # Gaussian widths around the truth, for free parameters
+    data: Sequence[ArrayLike] | None = None  # counts in every bin of each rule, in place of the Asimov data
+    systematics: bool = True
+
+
+@dataclass(frozen=True)
+class Minimum:
+    chi2: float
+    params: dict[str, float]
+    cpu_seconds: float
+
+
+def _complete(point: Point) -> dict[str, float]:
+    if missing := [name for name in worker.PARAMETERS if name not in point]:
+        raise GlobesError(f"the oscillation parameters lack {', '.join(missing)}")
+    return {name: float(point[name]) for name in worker.PARAMETERS}
+
+
+class Globes:
+    """A definition as libglobes sees it. Each call runs in a new process, which a crash in GLoBES ends alone."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        variables: Variables = NO_VARIABLES,
+        search_path: Sequence[str | Path] = (),
+        library: str | Path | None = None,
+    ) -> None:
+        self.library = find_library(library)
+        self._path, self._variables = Path(path), dict(variables)
+        with warnings.catch_warnings(action="ignore", category=AedlWarning):
+            definition = read(path, variables, search_path)
+        rules = [(rule, len(detector.bin_centers)) for detector in definition.detectors for rule in detector.rules]
+        self._bins = [bins for _, bins in rules]
+        functions = [function for rule, _ in rules for function in (rule.chi_on, rule.chi_off)]
+        self.own_functions = {each.name: len(each.errors) for each in functions if each.name not in CHI_ERROR_COUNTS}
+        folders = [*search_folders(self._path, search_path), *(file.absolute().parent for file in definition.files)]
+        self._folders = list(dict.fromkeys(folders))
+
+    def evaluate(self, truth: Point, points: Sequence[Point] = ()) -> dict[str, Any]:
+        """Rates at the truth, and glbChiSys at each point with systematics off and on.
+
+        The keys are ``detectors`` (``bin_centers``, ``sampling_points``, ``rules``, ``channel_totals``), ``points``
+        (none if a χ² is the author's own), ``truth`` and ``cpu_seconds`` (``load``, ``rates``, ``points``).
+        """
+        asked = [] if self.own_functions else [_complete(point) for point in points]
+        return self._run("evaluate", truth=_complete(truth), points=asked)
+
+    def minimise(self, fits: Sequence[Fit]) -> list[Minimum]:
+        """glbChiNP for each fit, by GLoBES's default Powell minimiser. The times leave out the loading."""
+        if self.own_functions:
+            raise GlobesError(f"{self._path}: GLoBES cannot fit without the author's {', '.join(self.own_functions)}")
+        for fit in fits:
+            if unknown := {*fit.start, *fit.free, *fit.priors} - {*worker.PARAMETERS, "density_scale"}:
+                raise GlobesError(f"unknown parameter {min(unknown)!r}. Choose from: {', '.join(worker.PARAMETERS)}")
+            if fit.data is not None and [np.size(counts) for counts in fit.data] != self._bins:
+                raise GlobesError(f"the data must have one list for each rule, of the lengths {self._bins}")
+        requests = [
+            vars(fit)
+            | {
+                "truth": _complete(fit.truth),
+                "start": dict(fit.start),
+                "free": list(fit.free),
+                "priors": dict(fit.priors),
+            }
+            for fit in fits
+        ]
+        return [Minimum(**minimum) for minimum in self._run("minimise", fits=requests)]
+
+    def _run(self, task: str, **arguments: Any) -> Any:
+        load = {
+            "library": self.library,
+            "file": str(self._path.absolute()),
+            "variables": self._variables,
+            "own_functions": self.own_functions,
+        }
+        request = json.dumps({"load": load, "task": task, "arguments": arguments}, default=lambda array: array.tolist())
+        with TemporaryDirectory() as scratch:
+            answer = Path(scratch) / "answer.json"
+            # GLoBES looks in its working directory and then in GLB_PATH: this makes it search as we do.
+            child = subprocess.run(
+                [sys.executable, "-I", worker.__file__, answer],
+                input=request,
+                cwd=self._folders[0],
+                env=os.environ | {"GLB_PATH": os.pathsep.join(map(str, self._folders[1:]))},
+                capture_output=True,
+                errors="replace",
+                check=False,
+            )
+            if answer.exists():
+                return json.loads(answer.read_bytes())
+        ending = f"crashed with signal {-child.returncode}" if child.returncode < 0 else "gave up"
+        said = "".join(f"\n  {line}" for line in child.stderr.strip().splitlines()[-5:])
+        raise GlobesError(f"{self._path}: GLoBES ({self.library}) {ending}{said}")
