@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -28,20 +29,52 @@ def naming(path: Path) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
+class Block:
+    """Consecutive events that are cheapest to read together, and a picklable way to read them."""
+
+    first_entry: int
+    count: int
+    record: Callable[[], Record]
+
+
+class _SharedBlock:
+    """A block that is read once for all its parts in a process, and dropped after the last of them."""
+
+    def __init__(self, path: Path, block: Block, weight_unit: float, provenance: Provenance, parts: int = 1) -> None:
+        self._recipe = path, block, weight_unit, provenance
+        self._parts_left = parts
+        self._events: Events | None = None
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return _SharedBlock, self._recipe
+
+    def events(self) -> Events:
+        with self._lock:
+            events = self._read() if self._events is None else self._events
+            self._parts_left -= 1
+            self._events = events if self._parts_left > 0 else None
+        return events
+
+    def _read(self) -> Events:
+        path, block, weight_unit, provenance = self._recipe
+        with naming(path):
+            record = block.record()
+            record = replace(record, weight=np.divide(record.weight, weight_unit, dtype=float))
+            return record.events(block.first_entry, provenance)
+
+
+@dataclass(frozen=True)
 class FilePart:
     """Consecutive events of one file. It can be pickled, and read by any process that sees the file."""
 
-    path: Path
-    first_entry: int
-    record: Callable[[], Record]
-    weight_unit: float
-    provenance: Provenance
+    block: _SharedBlock
+    start: int
+    size: int
 
     def read(self) -> Events:
-        with naming(self.path):
-            record = self.record()
-            record = replace(record, weight=np.divide(record.weight, self.weight_unit, dtype=float))
-            return record.events(self.first_entry, self.provenance)
+        events = self.block.events()
+        return events if len(events) <= self.size else events[self.start : self.start + self.size]
 
 
 class EventFile(ABC):
@@ -51,8 +84,7 @@ class EventFile(ABC):
     weights_are_cross_sections = False
 
     @abstractmethod
-    def pieces(self, size: int) -> Iterator[tuple[int, Callable[[], Record]]]:
-        """The first entry of each piece of at most ``size`` events, and a picklable way to read it."""
+    def blocks(self) -> Iterator[Block]: ...
 
     @abstractmethod
     def mean_weight(self) -> float:
@@ -73,5 +105,7 @@ class EventFile(ABC):
     def parts(self, size: int) -> Iterator[FilePart]:
         weight_unit = self.weight_unit
         with naming(self.path):
-            for first_entry, record in self.pieces(size):
-                yield FilePart(self.path, first_entry, record, weight_unit, self.provenance)
+            for block in self.blocks():
+                starts = range(0, block.count, size)
+                shared = _SharedBlock(self.path, block, weight_unit, self.provenance, len(starts))
+                yield from (FilePart(shared, start, size) for start in starts)

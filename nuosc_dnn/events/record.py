@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.events.keys import event_keys
 from nuosc_dnn.events.model import Events
 
 MEV = 1e-3
@@ -101,7 +102,7 @@ class Record:
             neutrino=neutrino,
             charged_current=charged_current,
             weight=weight,
-            key=_keys(first_entry, energy, lepton_pz, neutrino),
+            key=event_keys(first_entry, energy, lepton_pz, neutrino),
             particles=ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), records)),
             target=filled(self.target, np.int32),
             provenance=provenance or Provenance(),
@@ -179,21 +180,3 @@ def _check_units(energy: Array, pz: Column) -> None:
         raise InputError("the particles' momenta seem to be in MeV and the neutrino's energy in GeV. Give both in GeV")
     if neutrinos > _UNIT_MISMATCH * (particles + 2):
         raise InputError("the neutrino's energy seems to be in MeV and the particles' momenta in GeV. Give both in GeV")
-
-
-def _keys(first_entry: int, energy: Array, lepton_pz: Column, neutrino: Column) -> NDArray[np.uint64]:
-    """A hash of the event's position in its file, and of enough of its content to tell files apart."""
-
-    def leading_bits(values: Column) -> Column:
-        # Formats differ in the last digits. The odd offset keeps round numbers away from the steps.
-        return ((values.astype(np.float32).view(np.uint32) + np.uint32(0x555)) >> np.uint32(12)).astype(np.uint64)
-
-    content = leading_bits(energy) << 40 | leading_bits(lepton_pz) << 20 | neutrino.astype(np.uint8)
-    return _mix(_mix(content) + np.arange(first_entry, first_entry + len(energy), dtype=np.uint64))
-
-
-def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser (Steele, Lea and Flood, 2014): each bit of the input reaches every bit of the output."""
-    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> 31

@@ -1,7 +1,7 @@
 """ROOT files: finding the tree of events, and cutting it into parts."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,21 +12,22 @@ import uproot
 
 from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.events.branches import Branches, TreeReader
-from nuosc_dnn.events.file import EventFile
+from nuosc_dnn.events.file import Block, EventFile
 from nuosc_dnn.events.formats.flat_tree import FlatTree
 from nuosc_dnn.events.formats.gibuu_tuple import RootTuple
 from nuosc_dnn.events.formats.gst import Gst
 from nuosc_dnn.events.formats.nuwro import NuWro
 from nuosc_dnn.events.formats.rootracker import RooTracker
+from nuosc_dnn.events.model import CHUNK_SIZE
 from nuosc_dnn.events.record import Record
 
 _READERS: tuple[type[TreeReader], ...] = (FlatTree, Gst, RooTracker, NuWro, RootTuple)
 _HEAD = 1000
-_WEIGHTS_AT_ONCE = 1_000_000
+_LARGEST_BLOCK = 1_000_000
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened_root(path: Path) -> Iterator[Any]:
     with path.open("rb") as stream:
         try:
             with uproot.open(stream, array_cache=None) as file:
@@ -41,7 +42,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _read(path: Path, tree: str, reader: TreeReader, start: int, stop: int) -> Record:
-    with _opened(path) as file:
+    with opened_root(path) as file:
         return reader.read(Branches(file[tree], start, stop))
 
 
@@ -65,18 +66,23 @@ def _find_tree(file: Any) -> tuple[str, type[TreeReader]]:
     return found.popitem()
 
 
+def _basket_starts(tree: Any, branch: str) -> list[int]:
+    if isinstance(tree, uproot.TTree):
+        return [int(entry) for entry in tree[branch].entry_offsets if entry < tree.num_entries]
+    return [int(cluster.num_first_entry) for cluster in tree.cluster_summaries]
+
+
 class RootFile(EventFile):
     def __init__(self, path: Path) -> None:
         self.path = path
-        with _opened(path) as file:
+        with opened_root(path) as file:
             self._tree, reader = _find_tree(file)
             tree = file[self._tree]
             self._entries = tree.num_entries
             if not self._entries:
                 raise InputError(f"the tree {self._tree} holds no events")
             self._reader = reader(Branches(tree, 0, min(_HEAD, self._entries)))
-            is_tree = isinstance(tree, uproot.TTree)
-            self._basket_edges = np.array(tree[reader.signature[0]].entry_offsets if is_tree else [0])
+            self._edges = sorted({0, *_basket_starts(tree, reader.signature[0]), self._entries})
         if self._reader.note:
             warnings.warn(f"{path.name}: {self._reader.note}", NuoscWarning, stacklevel=2)
         self.format = self._reader.format
@@ -84,20 +90,20 @@ class RootFile(EventFile):
         self.weights_are_cross_sections = self._reader.weights_are_cross_sections
 
     def _ranges(self, size: int) -> Iterator[tuple[int, int]]:
+        """Whole baskets where that is possible, since a basket that two ranges share is unpacked twice."""
         start = 0
         while start < self._entries:
-            stop = min(start + size, self._entries)
-            # A basket that two parts share is unpacked twice.
-            edge = int(self._basket_edges[np.searchsorted(self._basket_edges, stop, side="right") - 1])
-            stop = edge if edge > start and stop < self._entries else stop
+            edge = int(np.searchsorted(self._edges, start + size, side="right")) - 1
+            stop = self._edges[edge] if self._edges[edge] > start else self._edges[edge + 1]
+            stop = min(stop, start + _LARGEST_BLOCK)
             yield start, stop
             start = stop
 
-    def pieces(self, size: int) -> Iterator[tuple[int, Callable[[], Record]]]:
-        for start, stop in self._ranges(size):
-            yield start, partial(_read, self.path, self._tree, self._reader, start, stop)
+    def blocks(self) -> Iterator[Block]:
+        for start, stop in self._ranges(CHUNK_SIZE):
+            yield Block(start, stop - start, partial(_read, self.path, self._tree, self._reader, start, stop))
 
     def mean_weight(self) -> float:
-        with _opened(self.path) as file:
-            ranges = (Branches(file[self._tree], *span) for span in self._ranges(_WEIGHTS_AT_ONCE))
+        with opened_root(self.path) as file:
+            ranges = (Branches(file[self._tree], *span) for span in self._ranges(_LARGEST_BLOCK))
             return sum(np.abs(self._reader.weights(span)).sum(dtype=float) for span in ranges) / self._entries

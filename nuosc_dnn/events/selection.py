@@ -59,7 +59,9 @@ class Tally:
             notes.append(f"left out {lost:,} of {lost + self.kept:,} events: {reasons}")
         if others := [(code, count) for code, count in self.targets.most_common() if code not in (0, ARGON)]:
             listed = ", ".join(f"{count:,} on {target_name(code)}" for code, count in others)
-            notes.append(f"kept events that are not on argon ({listed}); the shipped detector and networks assume argon")
+            notes.append(
+                f"kept events that are not on argon ({listed}); the shipped detector and networks assume argon"
+            )
         if self.too_high:
             notes.append(f"most neutrinos have over {_HIGH_ENERGY} GeV. If the energies are in MeV, give them in GeV")
         return notes

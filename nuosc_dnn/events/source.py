@@ -71,7 +71,9 @@ class EventFiles:
                 )
         units = [file.weight_unit for file in self.files]
         if max(units) > _SAME_UNIT * min(units):
-            message = "the files' weights are normalised differently; they were scaled so that each event counts about once"
+            message = (
+                "the files' weights are normalised differently; they were scaled so that each event counts about once"
+            )
             warnings.warn(message, NuoscWarning, stacklevel=2)
         return self.files
 
@@ -82,10 +84,7 @@ class EventFiles:
 
     def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
         """The events in order, at most ``size`` at a time, each chunk from one file."""
-        check_chunk_size(size)
-        # Small reads would unpack the same baskets again and again.
-        for part in self.parts(max(size, CHUNK_SIZE)):
-            yield from part.read().chunks(size)
+        return (part.read() for part in self.parts(size))
 
 
 def _matches(pattern: Path) -> list[Path]:

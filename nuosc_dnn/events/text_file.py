@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.events.file import EventFile
+from nuosc_dnn.events.file import Block, EventFile
 from nuosc_dnn.events.formats.gibuu_text import FinalEvents
 from nuosc_dnn.events.formats.nuhepmc import NuHepMC
 from nuosc_dnn.events.record import Record
@@ -24,7 +24,6 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz
 _HEAD = 2**20
 _BLOCK = 2**23
 _LONGEST_EVENT = 2**25
-_WEIGHT_SAMPLE = 2000
 
 
 def _slice_of(path: Path, start: int, stop: int) -> bytes:
@@ -79,43 +78,35 @@ class TextFile(EventFile):
         if footer not in tail[tail.rfind(b"\nE ") + 1 :]:
             raise InputError(f"truncated: it does not end with {footer.decode()}. Copy or make it again")
 
-    def _texts(self, size: int) -> Iterator[tuple[int, bytes, int]]:
-        """Runs of at most ``size`` whole events: the offset in the file, the text, and the number of events."""
-        offset, rest = 0, b""
+    def _texts(self, size: int) -> Iterator[tuple[int, int, bytes, int]]:
+        """Runs of whole events, about ``size`` bytes each: the offset, the line number, the text, and the count."""
+        offset, line, rest = 0, 1, b""
         with self._opened() as stream:
-            while True:
-                block = stream.read(_BLOCK) + stream.readline(_BLOCK)
-                text, is_last = rest + block, not stream.peek(1)
+            is_last = False
+            while not is_last:
+                text = rest + stream.read(size) + stream.readline(size)
                 edges = self._reader.event_starts(text)
-                if is_last:
+                if is_last := not stream.peek(1):
                     self._check_end(text)
                     edges.append(len(text))
-                for first in range(0, len(edges) - 1, size):
-                    last = min(first + size, len(edges) - 1)
-                    yield offset + edges[first], text[edges[first] : edges[last]], last - first
-                if is_last:
-                    return
-                done = edges[-1] if edges else 0
-                offset, rest = offset + done, text[done:]
+                # The last event may go on in the next text.
+                start, stop = (edges[0], edges[-1]) if edges else (0, 0)
+                if stop > start:
+                    yield offset + start, line + text.count(b"\n", 0, start), text[start:stop], len(edges) - 1
+                offset, line, rest = offset + stop, line + text.count(b"\n", 0, stop), text[stop:]
                 if len(rest) > _LONGEST_EVENT:
-                    raise InputError(f"no event begins in the {_LONGEST_EVENT >> 20} MB after byte {offset:,}")
+                    raise InputError(f"line {line}: no event begins in the next {_LONGEST_EVENT >> 20} MB")
 
-    def pieces(self, size: int) -> Iterator[tuple[int, Callable[[], Record]]]:
-        entry, line = 0, 1
-        for offset, text, count in self._texts(size):
-            if not entry:
-                with self._opened() as stream:
-                    line += stream.read(offset).count(b"\n")
-            fetch: Callable[[], bytes] = partial(_slice_of, self.path, offset, offset + len(text))
-            if self._unpack:
-                # A compressed stream cannot be entered midway, so its parts carry their text.
-                fetch = partial(bytes, text)
-            yield entry, partial(_read, self._reader, fetch, line)
-            entry, line = entry + count, line + text.count(b"\n")
+    def blocks(self, size: int = _BLOCK) -> Iterator[Block]:
+        entry = 0
+        for offset, line, text, count in self._texts(size):
+            # A compressed stream cannot be entered midway, so its parts carry their text.
+            fetch = partial(bytes, text) if self._unpack else partial(_slice_of, self.path, offset, offset + len(text))
+            yield Block(entry, count, partial(_read, self._reader, fetch, line))
+            entry += count
         if not entry:
             raise InputError("the file holds no events")
 
     def mean_weight(self) -> float:
         # From the first events only, since a pass over all would double the reading.
-        _, record = next(self.pieces(_WEIGHT_SAMPLE))
-        return float(np.abs(record().weight).mean())
+        return float(np.abs(next(self.blocks(_HEAD)).record().weight).mean())

@@ -69,7 +69,7 @@ _CODES = {
 def _pdg_code(identity: int, charge: int) -> int:
     codes = dict(enumerate(_CODES.get(abs(identity), ()), start=-1))
     particle, antiparticle = codes.get(charge, 0), -codes.get(-charge, 0)
-    # Most versions give an antiparticle its particle's ID, and then only the charge tells.
+    # Antineutrinos have a negative ID. Other antiparticles have their particle's, and only the charge tells.
     if code := (antiparticle or particle) if identity < 0 else (particle or antiparticle):
         return code
     raise InputError(f"GiBUU has no particle with ID {identity} and charge {charge} (columns 3 and 4)")

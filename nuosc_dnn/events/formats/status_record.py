@@ -7,9 +7,7 @@ from nuosc_dnn.events.record import NEUTRINOS, Column, ParticleList, Record, at
 _FINAL = 1
 
 
-def from_statuses(
-    record: ParticleList, energies: Column, status: Column, is_initial: Column, weight: Column
-) -> Record:
+def from_statuses(record: ParticleList, energies: Column, status: Column, is_initial: Column, weight: Column) -> Record:
     """The probe is the first initial lepton, and the target the first initial nucleus or nucleon."""
     is_lepton = (np.abs(record.pdg) >= 11) & (np.abs(record.pdg) <= 16)
     probe = record.first(is_initial & is_lepton)

@@ -1,0 +1,90 @@
+"""The shapes of neutrino fluxes, and the files that hold them."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError, unknown_name
+from nuosc_dnn.events.file import naming
+from nuosc_dnn.events.root_file import opened_root
+
+Shape = Callable[[Array], ArrayLike]
+"""A density as a function of the energy in GeV."""
+
+_GLOBES_COLUMNS = (12, 14, 16, -12, -14, -16)
+_ROW = re.compile(r"[-+]?\.?\d[-+.\dEe]*(\s|$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Flux:
+    """A flux per GeV in any unit: linear between the given energies, and zero beyond them."""
+
+    energies: Array
+    values: Array
+
+    def __post_init__(self) -> None:
+        if len(self.energies) != len(self.values) or len(self.values) < 2:
+            raise InputError(
+                f"a flux needs two or more points: {len(self.energies)} energies, {len(self.values)} values"
+            )
+        if not (np.diff(self.energies) >= 0).all():
+            raise InputError("a flux's energies must rise")
+
+    def __call__(self, energy: Array) -> Array:
+        return np.interp(energy, self.energies, self.values, left=0, right=0)
+
+    @classmethod
+    def from_histogram(cls, edges: ArrayLike, densities: ArrayLike) -> "Flux":
+        """Constant within each bin."""
+        return cls(np.repeat(edges, 2)[1:-1], np.repeat(densities, 2))
+
+
+def read_flux(path: str | Path, histogram: str | None = None) -> Flux | Mapping[int, Flux]:
+    """A ROOT histogram of flux per GeV, a table of energy and flux, or a GLoBES flux file.
+
+    A GLoBES file gives one flux for each neutrino's PDG code. ``histogram`` is needed if a ROOT file has several.
+    """
+    with naming(Path(path)):
+        content = Path(path).read_bytes()
+        if content.startswith(b"root\0"):
+            return _histogram(Path(path), histogram)
+        energies, *columns = _table(content.decode("utf-8-sig", errors="replace")).T
+        if len(columns) == len(_GLOBES_COLUMNS):
+            return {code: Flux(energies, values) for code, values in zip(_GLOBES_COLUMNS, columns, strict=True)}
+        if len(columns) != 1:
+            raise InputError(f"{len(columns) + 1} columns, where a flux has 2 (GeV, flux) or GLoBES's 7")
+        return Flux(energies, columns[0])
+
+
+def _histogram(path: Path, name: str | None) -> Flux:
+    with opened_root(path) as file:
+        names = file.keys(cycle=False, filter_classname="TH1*")
+        if name is None and len(names) != 1:
+            raise InputError(f"say which histogram is the flux; the file has: {', '.join(names) or 'none'}")
+        if name is not None and name not in names:
+            raise unknown_name("histogram", name, names)
+        densities, edges = file[name or names[0]].to_numpy()
+    return Flux.from_histogram(edges, densities)
+
+
+def _table(text: str) -> Array:
+    rows: list[list[float]] = []
+    for number, line in enumerate(text.splitlines(), start=1):
+        cells = re.sub(r'[,;"]', " ", line.partition("#")[0]).strip()
+        is_heading = not rows and not _ROW.match(cells)
+        if not cells or is_heading:
+            continue
+        try:
+            rows.append([float(cell) for cell in cells.split()])
+        except ValueError:
+            raise InputError(f"line {number}: {line.strip()!r} is not a row of numbers") from None
+        if len(rows[-1]) != len(rows[0]):
+            raise InputError(f"line {number}: {len(rows[-1])} numbers, where the first row has {len(rows[0])}")
+    if not rows:
+        raise InputError("no rows of numbers")
+    return np.array(rows)

@@ -1,0 +1,173 @@
+"""Events as another flux would have made them."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError, NuoscWarning
+from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.events.flux import Shape, read_flux
+from nuosc_dnn.events.model import CHUNK_SIZE, Events
+from nuosc_dnn.events.record import NEUTRINOS, Column
+from nuosc_dnn.events.source import Part, Paths, Source, as_source
+
+Shapes = Shape | Mapping[int, Shape]
+
+# GeV; 6% wide. The sample's own spectrum is measured in these bins.
+_EDGES = np.geomspace(1e-4, 1e5, 9 * 40 + 1)
+_POINTS_IN_BIN = 32
+_TOLERATED_LOSS = 0.01
+
+
+def _bins(energy: Array) -> Column:
+    return np.searchsorted(_EDGES[1:-1], energy, side="right")
+
+
+def _species(events: Events) -> Iterator[tuple[int, Column]]:
+    for code in NEUTRINOS:
+        if (is_species := events.neutrino == code).any():
+            yield code, is_species
+
+
+def _evaluate(name: str, shapes: Shapes, species: int, energy: Array) -> Array:
+    if isinstance(shapes, Mapping) and species not in shapes:
+        raise InputError(f"the {name} has no entry for neutrinos of PDG code {species}, which the events include")
+    shape = shapes[species] if isinstance(shapes, Mapping) else shapes
+    values = np.broadcast_to(np.asarray(shape(energy), float), energy.shape)
+    if len(faults := energy[~(np.isfinite(values) & (values >= 0))]):
+        raise InputError(f"the {name} is negative or not finite at {faults[0]:.4g} GeV")
+    return values
+
+
+@dataclass(frozen=True)
+class _Ratio:
+    """The wanted flux over the original; or, with no original, the wanted spectrum of events."""
+
+    flux: Shapes
+    original: Shapes | None
+    cross_section: Shapes | None
+
+    def __call__(self, species: int, energy: Array) -> Array:
+        wanted = _evaluate("flux", self.flux, species, energy)
+        if self.original is None:
+            if self.cross_section is None:
+                return wanted * energy
+            return wanted * _evaluate("cross section", self.cross_section, species, energy)
+        original = _evaluate("original flux", self.original, species, energy)
+        if len(faults := energy[(original == 0) & (wanted > 0)]):
+            raise InputError(f"the original flux is zero at {faults[0]:.4g} GeV, yet there is an event: is it in GeV?")
+        return np.divide(wanted, original, out=np.zeros_like(energy), where=wanted > 0)
+
+
+@dataclass
+class _Spectrum:
+    """One species in a sample: its total weight and range, and in each bin its weight times the ratio."""
+
+    total: float = 0.0
+    lowest: float = np.inf
+    highest: float = 0.0
+    weighted: Array = field(default_factory=lambda: np.zeros(len(_EDGES) - 1))
+
+    def fill(self, energy: Array, weight: Array, ratio: Array) -> None:
+        self.total += weight.sum()
+        self.lowest, self.highest = min(self.lowest, energy.min()), max(self.highest, energy.max())
+        self.weighted += np.bincount(_bins(energy), weight * ratio, len(self.weighted))
+
+
+def _integrals(edges: Array, flux: Shape) -> Array:
+    points = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(_POINTS_IN_BIN) + 0.5) / _POINTS_IN_BIN
+    return np.reshape(flux(points.ravel()), points.shape).mean(axis=1) * np.diff(edges)
+
+
+def _scales(species: int, spectrum: _Spectrum, ratio: _Ratio) -> Array:
+    """For each bin, the factor beside the ratio that gives the wanted shape and keeps the total weight."""
+    is_filled = spectrum.weighted > 0
+    edges = _EDGES.clip(spectrum.lowest, spectrum.highest)
+    wanted = spectrum.weighted
+    scales = np.ones_like(wanted)
+    if ratio.original is None:
+        wanted = _integrals(edges, lambda energy: ratio(species, energy)) * is_filled
+        scales = np.divide(wanted, spectrum.weighted, out=np.zeros_like(wanted), where=is_filled)
+    span = f"the events of PDG code {species} ({spectrum.lowest:.3g} to {spectrum.highest:.3g} GeV)"
+    if not wanted.sum() > 0:
+        raise InputError(f"the flux does not overlap {span}. Its energies must be in GeV")
+
+    def flux(energy: Array) -> Array:
+        return _evaluate("flux", ratio.flux, species, energy)
+
+    # Only the decade on either side counts, since a formula need not fall off.
+    nearby = _EDGES.clip(spectrum.lowest / 10, spectrum.highest * 10)
+    if (lost := 1 - _integrals(edges, flux).sum() / _integrals(nearby, flux).sum()) > _TOLERATED_LOSS:
+        warnings.warn(f"{lost:.0%} of the flux lies beyond {span}, and is not represented", NuoscWarning, stacklevel=3)
+    return scales * spectrum.total / wanted.sum()
+
+
+@dataclass(frozen=True)
+class _Reweighting:
+    ratio: _Ratio
+    scales: dict[int, Array]
+
+    def __call__(self, events: Events) -> Events:
+        weight = events.weight.copy()
+        for species, is_species in _species(events):
+            energy = events.energy[is_species]
+            weight[is_species] *= self.ratio(species, energy) * self.scales[species][_bins(energy)]
+        return replace(events, weight=weight)
+
+
+@dataclass(frozen=True)
+class _ReweightedPart:
+    part: Part
+    reweighting: _Reweighting
+
+    def read(self) -> Events:
+        return self.reweighting(self.part.read())
+
+
+@dataclass(frozen=True)
+class _Reweighted:
+    source: Source
+    reweighting: _Reweighting
+    provenance: Provenance
+
+    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
+        return (_ReweightedPart(part, self.reweighting) for part in self.source.parts(size))
+
+    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
+        return map(self.reweighting, self.source.chunks(size))
+
+
+def reweight(
+    events: Paths | Source | None,
+    flux: Shapes | str | Path,
+    original: Shapes | str | Path | None = None,
+    cross_section: Shapes | None = None,
+) -> Source:
+    """The events with weights for another flux, still streamed. Each species keeps its total weight.
+
+    With the ``original`` flux, weights are multiplied by Φ(E)/Φ₀(E). Without it, by Φ(E) σ(E)/n(E), where n is the
+    sample's own spectrum, and σ is ``cross_section`` or else proportional to E. A flux is a function of the energy
+    in GeV, a mapping from PDG codes to such functions, or a file for ``read_flux``.
+    """
+    source = as_source(events)
+    files = [Path(given) for given in (flux, original) if isinstance(given, str | Path)]
+    ratio = _Ratio(
+        read_flux(flux) if isinstance(flux, str | Path) else flux,
+        read_flux(original) if isinstance(original, str | Path) else original,
+        cross_section,
+    )
+    spectra: defaultdict[int, _Spectrum] = defaultdict(_Spectrum)
+    for chunk in source.chunks():
+        for species, is_species in _species(chunk):
+            energy = chunk.energy[is_species]
+            spectra[species].fill(energy, chunk.weight[is_species], ratio(species, energy))
+    scales = {species: _scales(species, spectrum, ratio) for species, spectrum in spectra.items()}
+    # A function has no file to hash, so its effect identifies it.
+    effect = {str(species): float(spectra[species].weighted @ _EDGES[1:]) for species in spectra}
+    provenance = source.provenance.including(Provenance.of(files), reweighting=effect)
+    return _Reweighted(source, _Reweighting(ratio, scales), provenance)
