@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from nuosc_dnn.core.errors import InputError, invalid, unknown_name
 
@@ -27,11 +27,13 @@ class Performance(BaseModel):
     resolution: float = Field(ge=0)
     angle: float = Field(ge=0)
 
-    @field_validator("angle", mode="before")
+    @field_validator("*", mode="before")
     @classmethod
-    def _degrees(cls, angle: Any) -> Any:
-        in_degrees = isinstance(angle, str) and angle.endswith("deg")
-        return math.radians(float(angle.removesuffix("deg"))) if in_degrees else angle
+    def _number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool):
+            raise ValueError("must be a number")
+        in_degrees = info.field_name == "angle" and isinstance(value, str) and value.endswith("deg")
+        return math.radians(float(value.removesuffix("deg"))) if in_degrees else value
 
     @model_validator(mode="after")
     def _units(self) -> Self:

@@ -61,8 +61,8 @@ def observe_final_states(states: FinalStates, detector: Detector, seed: int, atm
 def observe(events: Events, detector: Detector | None = None, seed: int = 0, atmospheric: bool = False) -> Observables:
     """Apply thresholds and smearing, and sum each species, as in Table 1 of arXiv:2405.15867 (the default detector).
 
-    What an event looks like depends on the seed and on that event alone. With ``atmospheric``, each event is also turned
-    by a uniformly random rotation; ``true_direction`` says where its neutrino then points.
+    What an event looks like depends on the seed and on that event alone. With ``atmospheric``, each event is also
+    turned by a uniformly random rotation; ``true_direction`` says where its neutrino then points.
     """
     return observe_final_states(FinalStates.of(events), detector or Detector(), seed, atmospheric)
 

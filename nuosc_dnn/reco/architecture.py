@@ -9,7 +9,8 @@ COMPONENTS = 5
 LOG_WIDTH_RANGE = (-7.0, 0.5)
 
 # Outputs of `paper`: log(E / base energy). Of `best`: a mixture of logistic distributions of that, and the log odds of
-# an antineutrino. For atmospheric events both end with a change of direction, `best` with the log of its 68% angle before.
+# an antineutrino. For atmospheric events, `best` adds the log of its 68% angle, and both end with a change of
+# direction.
 ENERGY = 0
 LOGITS, CENTRES, LOG_WIDTHS = (slice(part * COMPONENTS, (part + 1) * COMPONENTS) for part in range(3))
 SIGN = 3 * COMPONENTS

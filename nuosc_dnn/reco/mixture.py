@@ -29,10 +29,10 @@ def _quantiles(weights: Floats, centres: Floats, widths: Floats, probability: fl
                 above += weights[event, part] * share * odds
                 density += weights[event, part] * share * share * odds / widths[event, part]
             excess = np.log(below / above) - log_odds
+            if abs(excess) < 1e-4:
+                break
             low, high = (low, root) if excess > 0 else (root, high)
             root -= excess * below * above / density
-            if abs(excess) < 1e-3:
-                break
             if not low <= root <= high:
                 root = (low + high) / 2
         roots[event] = root

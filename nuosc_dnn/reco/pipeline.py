@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nuosc_dnn.core.errors import InputError, NuoscWarning
+from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.observables import Observables
 from nuosc_dnn.detector.observe import observe
 from nuosc_dnn.events.model import CHUNK_SIZE, Events
 from nuosc_dnn.events.selection import Tally, select
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
+from nuosc_dnn.reco.architecture import HIDDEN
 from nuosc_dnn.reco.calorimetry import calorimetric, lepton_alone
 from nuosc_dnn.reco.estimate import Estimate, Estimator, unit_vectors
 from nuosc_dnn.reco.familiarity import Census, Domain
@@ -96,6 +97,8 @@ class Reconstruction:
         ``detector`` and ``atmospheric`` default to a given model's own, and otherwise to Table 1 and the beam.
         """
         if isinstance(estimator, str | Path):
+            if estimator not in (names := [*_FORMULAS, *HIDDEN]) and not Path(estimator).exists():
+                raise InputError(f"{unknown_name('model', str(estimator), names)}; or give the path of a model file")
             estimator = _FORMULAS[estimator] if estimator in _FORMULAS else load_model(estimator, detector, atmospheric)
         if not isinstance(estimator, Model):
             return cls(estimator, detector or Detector(), bool(atmospheric), seed)

@@ -1,0 +1,44 @@
+import math
+
+import pytest
+
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.detector.detector import Detector
+
+
+def test_a_file_lists_only_what_differs_from_table_1(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("neutrons: energy\nproton: {threshold: 0.05}\npion: {angle: 5deg}\n")
+    detector = Detector.load(path)
+    assert detector == Detector.paper("energy").with_value("proton.threshold", 0.05).with_value("pion.angle", "5deg")
+    assert (detector.proton.resolution, detector.pion.angle) == (0.1, math.radians(5))
+    assert Detector.model_validate_json(detector.model_dump_json()) == detector
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("proton: {threshold: 50}", "for 50 MeV write 0.05"),
+        ("proton: {resolution: 10}", "for 10% write 0.1"),
+        ("muon: {angle: 2}", "write 2deg"),
+        ("muon: {threshold: .nan}", "muon.threshold"),
+        ("muon: {threshold: yes}", "muon.threshold"),
+        ("protons: {threshold: 0.05}", "protons: unknown key"),
+        ("proton: {treshold: 0.05}", "proton.treshold: unknown key"),
+        ("format_version: 2", "format_version"),
+        ("proton: {", "not YAML"),
+        ("", "lists settings"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, text, message):
+    (path := tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=f"mine.yaml: .*{message}"):
+        Detector.load(path)
+
+
+def test_settings_without_effect_are_no_difference_and_cannot_be_scanned():
+    assert not Detector(neutron={"threshold": 0.2}).differences(Detector())
+    assert Detector(neutrons="energy", neutron={"threshold": 0.2}).differences(Detector.paper("energy"))
+    with pytest.raises(InputError, match="no effect"):
+        Detector().with_value("neutron.threshold", 0.2)
+    with pytest.raises(InputError, match=r"Did you mean 'proton\.threshold'"):
+        Detector().with_value("protons.threshold", 0.2)
