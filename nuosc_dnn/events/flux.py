@@ -17,7 +17,7 @@ Shape = Callable[[Array], ArrayLike]
 """A density as a function of the energy in GeV."""
 
 _GLOBES_COLUMNS = (12, 14, 16, -12, -14, -16)
-_ROW = re.compile(r"[-+]?\.?\d[-+.\dEe]*(\s|$)")
+_ENDS_IN_NUMBER = re.compile(r"(^|\s)[-+]?\.?\d\S*$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,9 @@ def read_flux(path: str | Path, histogram: str | None = None) -> Flux | Mapping[
         if len(columns) == len(_GLOBES_COLUMNS):
             return {code: Flux(energies, values) for code, values in zip(_GLOBES_COLUMNS, columns, strict=True)}
         if len(columns) != 1:
-            raise InputError(f"{len(columns) + 1} columns, where a flux has 2 (GeV, flux) or GLoBES's 7")
+            raise InputError(
+                f"rows of {len(columns) + 1}, where a flux has 2 (GeV, flux) or GLoBES's 7 numbers, with decimal points"
+            )
         return Flux(energies, columns[0])
 
 
@@ -76,7 +78,7 @@ def _table(text: str) -> Array:
     rows: list[list[float]] = []
     for number, line in enumerate(text.splitlines(), start=1):
         cells = re.sub(r'[,;"]', " ", line.partition("#")[0]).strip()
-        is_heading = not rows and not _ROW.match(cells)
+        is_heading = not rows and not _ENDS_IN_NUMBER.search(cells)
         if not cells or is_heading:
             continue
         try:

@@ -69,3 +69,10 @@ def test_globes_flux_and_histogram(tmp_path):
     assert read_flux(tmp_path / "flux.root", "numu")(np.array([0.9, 1.1, 5])).tolist() == [5, 7, 0]
     with pytest.raises(InputError, match="which histogram"):
         read_flux(tmp_path / "flux.root")
+
+
+def test_a_wide_sample_becomes_the_beam_sample(shared):
+    [flux] = (shared / "aedl" / "dune-tdr" / "flux").glob("*_neutrino_*")
+    wide, beam = (shared / "events" / f"nuwro_numu_{name}.root" for name in ("wide", "fhc_a"))
+    reweighted = reweight(wide, flux, original=lambda energy: np.maximum(energy, 0.4) ** -2)
+    assert mean_energy(reweighted) == pytest.approx(mean_energy(beam), rel=0.01)
