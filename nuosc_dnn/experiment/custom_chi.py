@@ -1,0 +1,31 @@
+"""What a user's own χ² function is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from nuosc_dnn.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class RuleSpectra:
+    """One rule, in every bin. ``window`` picks the bins that the definition fits."""
+
+    data: Array
+    signal: Array
+    background: Array
+    bin_centers: Array
+    window: slice
+
+
+@dataclass(frozen=True)
+class ChiInput:
+    """The function returns the rule's χ², with the priors on its nuisances, as a function registered with GLoBES does.
+
+    There is one nuisance for each of the rule's ``errors``, starting at 0. ``detectors`` holds every rule by name, for a
+    function that compares a near and a far detector.
+    """
+
+    nuisances: Array
+    errors: Array
+    rule: RuleSpectra
+    detectors: tuple[Mapping[str, RuleSpectra], ...]

@@ -1,0 +1,1 @@
+"""One likelihood, and two minimisers over it."""

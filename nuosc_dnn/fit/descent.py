@@ -1,0 +1,213 @@
+"""The fast minimiser: damped Newton steps within bounds, from one start.
+
+The curvature is Gauss–Newton's, which is exact at a perfect fit. A secant update (Dennis, Gay and Welsch) learns the
+rest, which matters where a wrong hypothesis sits at an extreme of sin δCP or sin² 2θ23.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.kernels import inline, routine
+from nuosc_dnn.fit.layout import Layout
+from nuosc_dnn.fit.prediction import Scratch
+from nuosc_dnn.fit.statistic import Objective, evaluate
+
+CONVERGED, OUTRUN, FAILED = range(3)
+
+TOLERANCE = 1e-6  # on the estimated distance to the minimum, in χ²
+_TOLERANCE_AT_KINK = 1e-3
+_MOST_STEPS = 100
+_LEAST_DAMPING = 1e-6
+_BESIDE_KINK = 1e-10
+# A start is given up when it would still lose after falling this many times as far as predicted, and a margin more.
+_CAUTION, _MARGIN = 3.0, 1.0
+
+
+class Space(NamedTuple):
+    """The parameters' geometry."""
+
+    steps: Array  # how far each can move before χ² stops being a parabola
+    has_kink: Array  # at zero: GLoBES's energy scale interpolates towards one neighbour or the other
+
+
+class State(NamedTuple):
+    """One thread's working memory. Gradients, curvatures and steps are in units of ``Space.steps``."""
+
+    x: Array
+    trial: Array
+    gradient: Array
+    trial_gradient: Array
+    step: Array
+    is_free: Array
+    residual: Array
+    curvature: Array
+    trial_curvature: Array
+    correction: Array
+    factor: Array
+
+    @classmethod
+    def sized_for(cls, parameters: int) -> "State":
+        return cls(*np.zeros((7, parameters)), *np.zeros((4, parameters, parameters)))
+
+
+@routine
+def _evaluate_trial(layout: Layout, objective: Objective, space: Space, scratch: Scratch, state: State) -> float:
+    chi2 = evaluate(layout, objective, state.trial, scratch, state.trial_gradient, state.trial_curvature)
+    for row in range(len(state.x)):
+        state.trial_gradient[row] *= space.steps[row]
+        for column in range(len(state.x)):
+            state.trial_curvature[row, column] *= space.steps[row] * space.steps[column]
+    return chi2
+
+
+@routine
+def _accept(state: State) -> None:
+    for row in range(len(state.x)):
+        state.x[row], state.gradient[row] = state.trial[row], state.trial_gradient[row]
+        for column in range(len(state.x)):
+            state.curvature[row, column] = state.trial_curvature[row, column]
+
+
+@routine
+def _forget(state: State) -> None:
+    for row in range(len(state.x)):
+        for column in range(len(state.x)):
+            state.correction[row, column] = 0.0
+
+
+@routine
+def _solve(state: State, damping: float) -> float:
+    """Newton's step over the free parameters, by Cholesky. Returns the predicted fall, or −1 if there is no minimum."""
+    factor, step, size = state.factor, state.step, len(state.x)
+    fall = 0.0
+    for row in range(size):
+        for column in range(row + 1):
+            entry = (
+                (state.curvature[row, column] + state.correction[row, column])
+                * state.is_free[row]
+                * state.is_free[column]
+            )
+            for inner in range(column):
+                entry -= factor[row, inner] * factor[column, inner]
+            if column < row:
+                factor[row, column] = entry * factor[column, column]
+            else:
+                entry += damping + 1e-13 * state.curvature[row, row] if state.is_free[row] else 1.0
+                if not entry > 0.0:
+                    return -1.0
+                factor[row, row] = 1.0 / math.sqrt(entry)
+        entry = -state.gradient[row] * state.is_free[row]
+        for inner in range(row):
+            entry -= factor[row, inner] * step[inner]
+        step[row] = entry * factor[row, row]
+        fall += 0.5 * step[row] ** 2
+    for row in range(size - 1, -1, -1):
+        step[row] *= factor[row, row]
+        for inner in range(row):
+            step[inner] -= factor[row, inner] * step[row]
+    return fall
+
+
+@inline
+def _longest(step: Array) -> float:
+    longest = 0.0
+    for each in step:
+        longest = max(longest, abs(each))
+    return longest
+
+
+@routine
+def _learn(state: State) -> None:
+    """Correct the curvature so that it explains how the gradient changed over the last step."""
+    size, step, residual = len(state.x), state.step, state.residual
+    along = unexplained = 0.0
+    for row in range(size):
+        change = state.trial_gradient[row] - state.gradient[row]
+        residual[row] = change
+        for column in range(size):
+            known = 0.5 * (state.curvature[row, column] + state.trial_curvature[row, column])
+            residual[row] -= (known + state.correction[row, column]) * step[column]
+        along += change * step[row]
+        unexplained += residual[row] * step[row]
+    if along > 0.0:
+        for row in range(size):
+            y = (state.trial_gradient[row] - state.gradient[row]) / along
+            for column in range(size):
+                z = (state.trial_gradient[column] - state.gradient[column]) / along
+                state.correction[row, column] += residual[row] * z + y * residual[column] - unexplained * y * z
+
+
+@inline
+def _bounds(objective: Objective, space: Space, x: Array, index: int) -> tuple[float, float]:
+    """A step ends at a kink."""
+    lower, upper = objective.lower[index], objective.upper[index]
+    if space.has_kink[index] and lower < upper:
+        return (_BESIDE_KINK, upper) if x[index] >= 0.0 else (lower, -_BESIDE_KINK)
+    return lower, upper
+
+
+@routine
+def _choose_free(objective: Objective, space: Space, state: State, may_cross: bool) -> bool:
+    """Hold what presses against a bound. Returns whether ``state.trial`` is instead just across a kink."""
+    crosses = False
+    for index in range(len(state.x)):
+        lower, upper = _bounds(objective, space, state.x, index)
+        at, slope = state.x[index], state.gradient[index]
+        state.is_free[index] = lower < upper and not (at <= lower and slope > 0.0) and not (at >= upper and slope < 0.0)
+        state.trial[index] = at
+        if may_cross and space.has_kink[index] and lower < upper and not state.is_free[index]:
+            state.trial[index], crosses = (-_BESIDE_KINK if at >= 0.0 else _BESIDE_KINK), True
+    return crosses
+
+
+@routine
+def descend(
+    layout: Layout, objective: Objective, space: Space, scratch: Scratch, state: State, to_beat: float
+) -> tuple[float, int, int]:
+    """From ``state.trial`` to a minimum in ``state.x``. Returns its χ², how the descent ended, and the evaluations."""
+    _forget(state)
+    chi2, radius, fall = math.inf, 1.0, 0.0
+    is_step, may_cross = False, True
+    for evaluations in range(1, _MOST_STEPS + 1):
+        trial_chi2 = _evaluate_trial(layout, objective, space, scratch, state)
+        length = _longest(state.step)
+        if is_step and length < 0.5:
+            _learn(state)
+        elif is_step:
+            _forget(state)
+        if trial_chi2 < chi2 or not is_step:
+            if is_step:
+                radius = min(2.0 * radius, 1.0) if chi2 - trial_chi2 > 0.25 * fall else 0.5 * length
+                may_cross = True
+            chi2 = trial_chi2
+            _accept(state)
+        else:
+            radius = 0.3 * length
+        if _choose_free(objective, space, state, may_cross):
+            is_step = may_cross = False
+            continue
+        damping = _LEAST_DAMPING
+        fall = _solve(state, damping)
+        if fall < 0.0:
+            _forget(state)
+            fall = _solve(state, damping)
+        if not (fall >= 0.0 and chi2 < math.inf):
+            return chi2, FAILED, evaluations
+        if fall < TOLERANCE + 1e-9 * chi2:
+            return chi2, CONVERGED, evaluations
+        if radius < 1e-7:
+            return chi2, CONVERGED if fall < _TOLERANCE_AT_KINK else FAILED, evaluations
+        if evaluations > 1 and chi2 - _CAUTION * fall - _MARGIN > to_beat:
+            return chi2, OUTRUN, evaluations
+        while _longest(state.step) > radius:
+            damping = max(3.0 * damping, 0.1 * fall / _longest(state.step) ** 2)
+            fall = _solve(state, damping)
+        for index in range(len(state.x)):
+            lower, upper = _bounds(objective, space, state.x, index)
+            state.trial[index] = min(max(state.x[index] + state.step[index] * space.steps[index], lower), upper)
+            state.step[index] = (state.trial[index] - state.x[index]) / space.steps[index]
+        is_step = True
+    return chi2, FAILED, _MOST_STEPS

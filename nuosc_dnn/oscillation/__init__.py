@@ -1,0 +1,1 @@
+"""Oscillation parameters, and three-flavour probabilities in matter."""

@@ -1,0 +1,134 @@
+"""Dual numbers for numba: a value and its seven derivatives in one SIMD vector.
+
+Code written with ``+``, ``-``, ``*``, ``value`` and ``chain`` compiles for plain floats and for duals. So the
+probabilities are written once, and the fit gets their exact gradient for about the price of a second evaluation.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8  # the value, then the derivatives by the six oscillation parameters and the density
+
+Number = Any  # a float or a dual
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INDEX = ir.IntType(32)
+_FUSE = ("contract", "nsz")
+
+
+class _DualType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Dual")
+
+
+_DUAL = _DualType()
+
+
+@register_model(_DualType)
+class _DualModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: _DualType) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _with_value(builder: Any, vector: Any, scalar: Any) -> Any:
+    return builder.insert_element(vector, scalar, _INDEX(0))
+
+
+def _value_everywhere(builder: Any, vector: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, LANES)(None))
+
+
+def _as_duals(builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    return [
+        argument if kind == _DUAL else _with_value(builder, _VECTOR(None), argument)
+        for kind, argument in zip(signature.args, arguments, strict=True)
+    ]
+
+
+def _add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.fadd(*_as_duals(builder, signature, arguments), flags=_FUSE)
+
+
+def _subtract(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.fsub(*_as_duals(builder, signature, arguments), flags=_FUSE)
+
+
+def _multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    left, right = _as_duals(builder, signature, arguments)
+    if signature.args[1] != _DUAL:
+        left, right = right, left
+    product = builder.fmul(_value_everywhere(builder, left), right, flags=_FUSE)
+    if signature.args != (_DUAL, _DUAL):
+        return product
+    slopes = _with_value(builder, left, ir.DoubleType()(0))
+    return builder.fadd(product, builder.fmul(_value_everywhere(builder, right), slopes, flags=_FUSE), flags=_FUSE)
+
+
+_OPERANDS = ((_DUAL, _DUAL), (_DUAL, types.float64), (types.float64, _DUAL))
+
+
+def _arithmetic_typer(context: Any) -> Callable[[Any, Any], Any]:
+    return lambda left, right: _DUAL if (left, right) in _OPERANDS else None
+
+
+for _operator, _emit in ((operator.add, _add), (operator.sub, _subtract), (operator.mul, _multiply)):
+    type_callable(_operator)(_arithmetic_typer)
+    for _operands in _OPERANDS:
+        lower_builtin(_operator, *_operands)(_emit)
+
+
+@intrinsic
+def _value(typing_context: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(arguments[0], _INDEX(0)) if number == _DUAL else arguments[0]
+
+    return types.float64(number), emit
+
+
+@intrinsic
+def _chain(typing_context: Any, number: Any, result: Any, slope: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if number != _DUAL:
+            return arguments[1]
+        slopes = _value_everywhere(builder, _with_value(builder, _VECTOR(None), arguments[2]))
+        return _with_value(builder, builder.fmul(slopes, arguments[0], flags=_FUSE), arguments[1])
+
+    return number(number, types.float64, types.float64), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    offset = builder.mul(arguments[1], cgutils.intp_t(LANES))
+    return builder.bitcast(builder.gep(array.data, [offset]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def _load(typing_context: Any, table: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8, typ=_VECTOR)
+
+    return (_DUAL(table, types.intp), emit) if table.layout == "C" else None
+
+
+@intrinsic
+def _store(typing_context: Any, table: Any, row: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        return context.get_dummy_value()
+
+    return (types.none(table, types.intp, _DUAL), emit) if table.layout == "C" else None
+
+
+value: Callable[[Number], float] = _value
+"""The number without its derivatives."""
+chain: Callable[[Number, float, float], Number] = _chain
+"""``chain(x, f, slope)`` is f(x), given the function's value and slope at x."""
+load: Callable[[Any, Any], Number] = _load
+"""``load(table, row)`` reads a dual from an array of shape [rows, LANES]."""
+store: Callable[[Any, Any, Number], None] = _store

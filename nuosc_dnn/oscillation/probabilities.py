@@ -1,0 +1,50 @@
+"""Oscillation probabilities at many energies."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.kernels import kernel
+from nuosc_dnn.oscillation.parameters import Parameters
+from nuosc_dnn.oscillation.propagation import mixing, transitions
+
+
+@kernel
+def _fill(out: Array, x: Array, energies: Array, sign: float, lengths: Array, densities: Array, width: float) -> None:
+    mixed = mixing(x[0], x[1], x[2], x[3], x[4], x[5])
+    for index in range(len(energies)):
+        nine = transitions(mixed, energies[index], sign, lengths, densities, 1.0, width)
+        for pair in range(9):
+            out[index, pair] = min(max(nine[pair], 0.0), 1.0)
+
+
+def probabilities(
+    parameters: Parameters,
+    energies: ArrayLike,
+    lengths: ArrayLike,
+    densities: ArrayLike = 0.0,
+    *,
+    antineutrino: bool = False,
+    filter_width: float = 0.0,
+) -> Array:
+    """P[energy, initial, final], with e, μ, τ as 0, 1, 2: |⟨final| ∏ exp(−i H L) |initial⟩|² over the layers.
+
+    Energies are in GeV, the layers' lengths in km and their densities in g/cm³. A ``filter_width`` in GeV averages
+    over fast oscillations, as GLoBES's low-pass filter does.
+
+    >>> float(probabilities(Parameters(), 2.5, 1284.9, 2.848)[1, 0].round(3))
+    0.092
+    """
+    at = np.asarray(energies, dtype=float)
+    layers = np.array(np.broadcast_arrays(np.atleast_1d(lengths), densities), dtype=float)
+    if at.size and not 0 < at.min() <= at.max() < np.inf:
+        raise InputError("energies must be positive and finite")
+    if layers.ndim != 2 or not (layers.size and np.isfinite(layers).all() and layers.min() >= 0):
+        raise InputError("lengths and densities must be finite and not negative, one of each for every layer")
+    if filter_width > 0 and layers.shape[1] > 1:
+        raise InputError("the low-pass filter needs a single layer of constant density")
+    out = np.empty((at.size, 9))
+    sign = -1.0 if antineutrino else 1.0
+    _fill(out, parameters.as_array(), at.flatten(), sign, layers[0], layers[1], float(filter_width))
+    return out.reshape(*at.shape, 3, 3)

@@ -1,0 +1,1 @@
+"""Migration matrices, and the plugins that make them."""

@@ -1,0 +1,1 @@
+"""The standard analyses, each one call that returns plain data."""

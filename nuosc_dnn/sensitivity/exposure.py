@@ -1,0 +1,148 @@
+"""Figures against the exposure, and the exposure that reaches a goal."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nuosc_dnn.core.arrays import Array, StoredArray
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.core.result import Result, Table
+from nuosc_dnn.experiment.exposure import Stage, known_exposure, staged
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.sensitivity.crossing import first_crossing
+from nuosc_dnn.sensitivity.figures import MOST_EXPOSURE, STANDARD_FIGURES, Exclusion, figure
+from nuosc_dnn.sensitivity.scan import check_count
+
+_DEFAULT_SCALES = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.25, 1.5, 2])
+
+
+class ExposureScan(Result):
+    """``values`` holds each figure at each exposure: Δχ², a half-width in radians or eV², or a fraction."""
+
+    experiment: str
+    exposure_scale: StoredArray
+    exposure: StoredArray | None  # kt·MW·yr
+    years: StoredArray | None
+    values: dict[str, StoredArray]
+    converged: dict[str, list[bool]]
+    notes: list[str]
+
+    def tables(self) -> list[Table]:
+        axes = {"years": self.years, "kt·MW·yr": self.exposure, "× nominal": self.exposure_scale}
+        columns = {name: [f"{x:.4g}" for x in values] for name, values in axes.items() if values is not None}
+        for name, values in self.values.items():
+            marked = zip(figure(name).displayed(values), self.converged[name], strict=True)
+            columns[figure(name).title] = [f"{x:#.3g}" + ("" if good else " (not converged)") for x, good in marked]
+        return [
+            Table(
+                f"Against exposure: {self.experiment}",
+                list(columns),
+                list(zip(*columns.values(), strict=True)),
+                self.notes,
+            )
+        ]
+
+
+def _read_all(names: Sequence[str], experiment: Experiment) -> tuple[Array, Array]:
+    likelihood = Likelihood(experiment)
+    readings = [figure(name).read(likelihood) for name in names]
+    return np.array([each.value for each in readings]), np.array([each.converged for each in readings])
+
+
+def against_exposure(
+    experiment: Experiment,
+    figures: Sequence[str] = STANDARD_FIGURES,
+    exposures: ArrayLike | None = None,
+    *,
+    scales: ArrayLike | None = None,
+    plan: Sequence[Stage] = (),
+    years: ArrayLike | None = None,
+    compute: Compute | None = None,
+) -> ExposureScan:
+    """The figures at ``exposures`` in kt·MW·yr, at ``scales`` times the nominal one, or after ``years`` of a run plan.
+
+    For a profile, a contour or a whole curve at another exposure, use ``experiment.scaled`` or ``staged``.
+    """
+    names = [figure(name).name for name in ([figures] if isinstance(figures, str) else figures)]
+    if (exposures is not None) + (scales is not None) + bool(plan) > 1 or (years is not None and not plan):
+        raise InputError("give one of: exposures, scales, or a run plan with its years")
+    if plan:
+        length = sum(stage.years for stage in plan)
+        years = np.linspace(0, length, min(round(length), 30) + 2)[1:] if years is None else np.ravel(years)
+        check_count("exposures", len(years), most=1000)
+        stages = [staged(experiment, plan, float(each)) for each in years]
+        scales = [known_exposure(each) / known_exposure(experiment) for each in stages]
+    else:
+        if exposures is not None:
+            scales = np.divide(exposures, known_exposure(experiment))
+        scales = np.ravel(_DEFAULT_SCALES if scales is None else scales)
+        check_count("exposures", len(scales), most=1000)
+        stages = [experiment.scaled(float(scale)) for scale in scales]
+    found = Compute.of(compute).map(partial(_read_all, names), stages, "Exposures")
+    values, converged = (np.transpose(each) for each in zip(*found, strict=True))
+    return ExposureScan(
+        experiment=experiment.name,
+        exposure_scale=scales,
+        exposure=None if experiment.exposure is None else np.multiply(scales, experiment.exposure),
+        years=years,
+        values=dict(zip(names, values, strict=True)),
+        converged=dict(zip(names, converged.tolist(), strict=True)),
+        notes=list(experiment.notes),
+        provenance=experiment.record(run_plan=[stage.model_dump() for stage in plan]),
+    )
+
+
+class Reach(Result):
+    """All but ``reason`` are None where no exposure, or no year of the plan, is enough."""
+
+    experiment: str
+    figure: str
+    sigma: float
+    exposure_scale: float | None = None
+    exposure: float | None = None
+    years: float | None = None
+    reason: str | None = None
+
+    def tables(self) -> list[Table]:
+        found = {"years": self.years, "kt·MW·yr": self.exposure, "× nominal": self.exposure_scale}
+        cells = {name: f"{value:.4g}" for name, value in found.items() if value is not None}
+        title = f"{figure(self.figure).title.removesuffix(' [σ]')} at {self.sigma:g}σ: {self.experiment}"
+        return [
+            Table(title, list(cells), [list(cells.values())] if cells else [], [self.reason] if self.reason else [])
+        ]
+
+
+def exposure_to_reach(experiment: Experiment, name: str, sigma: float, *, plan: Sequence[Stage] = ()) -> Reach:
+    """The exposure, and with a run plan the year, at which a hypothesis is excluded at ``sigma``."""
+    goal = figure(name)
+    if not isinstance(goal, Exclusion):
+        raise InputError(f"{name} is not a significance. Try cp_violation, cp_violation_50% or mass_ordering_100%")
+    if not 0 < sigma < np.inf:
+        raise InputError(f"the significance must be positive, not {sigma}")
+    years = None
+    if plan:
+        length = sum(stage.years for stage in plan)
+
+        def progress(time: float) -> float:
+            return goal.read(Likelihood(staged(experiment, plan, time))).value / sigma**2
+
+        years = first_crossing(progress, plan[0].years, length, growth=2.0)
+        scale = years and known_exposure(staged(experiment, plan, years)) / known_exposure(experiment)
+        reason = f"Not reached in the {length:g} years of the plan."
+    else:
+        scale = goal.exposure_for(Likelihood(experiment), sigma**2)
+        reason = f"Not reached with {MOST_EXPOSURE:g} times the exposure."
+    return Reach(
+        experiment=experiment.name,
+        figure=goal.name,
+        sigma=sigma,
+        exposure_scale=scale,
+        exposure=scale and experiment.exposure and scale * experiment.exposure,
+        years=years,
+        reason=None if scale else reason,
+        provenance=experiment.record(run_plan=[stage.model_dump() for stage in plan]),
+    )

@@ -1,0 +1,124 @@
+"""Δχ² over one or two parameters, minimised over all the others."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array, StoredArray
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.core.result import Table
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.fit.minima import minimise
+from nuosc_dnn.fit.problems import MAXIMAL, pose
+from nuosc_dnn.oscillation.parameters import DELTA_CP, THETA23, index_of, label
+from nuosc_dnn.sensitivity.precision import interval_ends
+from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values, shown
+from nuosc_dnn.sensitivity.significance import Values
+
+# Δχ² that encloses these probabilities, for two parameters.
+CONTOUR_LEVELS = {"68.3%": 2.296, "90%": 4.605, "99.73%": 11.829}
+
+_SIGMAS_SHOWN = 4.5
+
+
+class Profile(Scan):
+    parameter: str
+    values: StoredArray
+
+    def tables(self) -> list[Table]:
+        others = [name for name in ("theta23", "delta_cp", "dm31") if name != self.parameter]
+        header = (label(self.parameter), "Δχ²", *(f"fit {label(name)}" for name in others), "converged")
+        rows = [
+            (shown(self.parameter, value), f"{chi2:.3f}", *self.best_fit_cells(point, others))
+            for point, (value, chi2) in enumerate(zip(self.values, self.chi2, strict=True))
+        ]
+        return [Table(f"Profile: {self.experiment}", header, rows, self.notes)]
+
+
+class Contour(Scan):
+    """``chi2[i, j]`` is at ``x_values[i]`` and ``y_values[j]``."""
+
+    x: str
+    y: str
+    x_values: StoredArray
+    y_values: StoredArray
+
+    def tables(self) -> list[Table]:
+        def extent(name: str, values: Array) -> str:
+            return f"{shown(name, values.min())} to {shown(name, values.max())}" if values.size else "none"
+
+        rows = [
+            (
+                name,
+                f"{level:.2f}",
+                extent(self.x, self.x_values[inside.any(axis=1)]),
+                extent(self.y, self.y_values[inside.any(axis=0)]),
+            )
+            for name, level in CONTOUR_LEVELS.items()
+            for inside in [self.chi2 < level]
+        ]
+        header = ("region", "Δχ²", label(self.x), label(self.y))
+        return [Table(f"Grid points inside each contour: {self.experiment}", header, rows, self.notes)]
+
+
+def _around(likelihood: Likelihood, name: str, best: Array, points: int) -> Array:
+    """The whole circle of δCP, both octants of θ23, and otherwise a few σ around the best fit."""
+    index = index_of(name)
+    if index == DELTA_CP:
+        return np.linspace(-np.pi, np.pi, points)
+    below, above = (_SIGMAS_SHOWN * end.distance for end in interval_ends(likelihood, index))
+    middles = [best[index], *([2 * MAXIMAL + 0.02 - best[index]] if index == THETA23 else [])]
+    ends = np.clip([min(middles) - below, max(middles) + above], likelihood.lower[index], likelihood.upper[index])
+    return np.linspace(*ends, points)
+
+
+def _grid(
+    experiment: Experiment, axes: Mapping[str, Values | None], points: int, compute: Compute | None
+) -> tuple[dict[str, Any], list[Array]]:
+    given = {name: parameter_values(name, values) for name, values in axes.items() if values is not None}
+    indices = list(map(index_of, axes))
+    check_count("points", points, 2)
+    check_count("points", int(np.prod([len(given[name]) if name in given else points for name in axes])))
+    run = Run(experiment.with_priors(**dict.fromkeys(axes)))
+    likelihood, data = run.likelihood, run.likelihood.observed()
+    best = minimise(likelihood, pose(likelihood, data=data))
+    values = [given[name] if name in given else _around(likelihood, name, best.parameters[0], points) for name in axes]
+    mesh = np.meshgrid(*values, indexing="ij")
+    fixed = {index: grid.ravel() for index, grid in zip(indices, mesh, strict=True)}
+    minima = minimise(likelihood, pose(likelihood, fixed=fixed, data=data), compute)
+    lowest = min(best.chi2[0], minima.chi2.min())
+    notes = [f"Fitted to the given data, whose lowest χ² is {lowest:.3f}."] if experiment.has_data else []
+    return run.fields(minima._replace(chi2=minima.chi2 - lowest), mesh[0].shape, notes), values
+
+
+def profile(
+    experiment: Experiment,
+    parameter: str,
+    values: Values | None = None,
+    *,
+    points: int = 41,
+    compute: Compute | None = None,
+) -> Profile:
+    """Δχ² at each value of the parameter, whose own prior is dropped; for the experiment's data, or else Asimov data."""
+    fields, (scanned,) = _grid(experiment, {parameter: values}, points, compute)
+    return Profile(**fields, parameter=parameter, values=scanned)
+
+
+def contour(
+    experiment: Experiment,
+    x: str,
+    y: str,
+    x_values: Values | None = None,
+    y_values: Values | None = None,
+    *,
+    points: int = 41,
+    compute: Compute | None = None,
+) -> Contour:
+    """Δχ² on a grid of two parameters, whose own priors are dropped; for the experiment's data, or else Asimov data."""
+    if x == y:
+        raise InputError(f"a contour needs two different parameters, not {x} twice")
+    fields, (along_x, along_y) = _grid(experiment, {x: x_values, y: y_values}, points, compute)
+    return Contour(**fields, x=x, y=y, x_values=along_x, y_values=along_y)

@@ -1,0 +1,78 @@
+"""What the results of scans have in common."""
+
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nuosc_dnn.core.arrays import Array, StoredArray
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.result import Result
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.fit.minima import Minima, load_kernels
+from nuosc_dnn.oscillation.parameters import check_value, display_factor, index_of, parse_value
+
+MOST_POINTS = 100_000
+
+
+class Scan(Result):
+    """Each point carries its best fit, nuisances included, and whether it converged. Grids are flattened in ``converged``."""
+
+    experiment: str
+    chi2: StoredArray
+    best_fit: dict[str, StoredArray]
+    converged: list[bool]
+    seconds: float
+    notes: list[str]
+
+    @property
+    def significance(self) -> Array:
+        """√Δχ², in σ."""
+        return np.sqrt(self.chi2)
+
+    def best_fit_cells(self, point: int, names: Sequence[str]) -> list[str]:
+        cells = [shown(name, self.best_fit[name].flat[point]) for name in names]
+        return [*cells, "yes" if self.converged[point] else "NO"]
+
+
+class Run:
+    """A scan under way: its likelihood and its clock."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        load_kernels()
+        self._start = perf_counter()
+        self.likelihood = Likelihood(experiment)
+
+    def fields(self, minima: Minima, shape: tuple[int, ...] = (-1,), notes: Sequence[str] = ()) -> dict[str, Any]:
+        experiment, columns = self.likelihood.experiment, zip(self.likelihood.names, minima.parameters.T, strict=True)
+        return {
+            "seconds": perf_counter() - self._start,
+            "experiment": experiment.name,
+            "chi2": np.maximum(minima.chi2, 0).reshape(shape),
+            "best_fit": {name: values.reshape(shape) for name, values in columns},
+            "converged": minima.converged.tolist(),
+            "notes": [*notes, *experiment.notes],
+            "provenance": experiment.record(),
+        }
+
+
+def shown(name: str, value: float) -> str:
+    """In the unit of the parameter's label."""
+    return f"{round(value * display_factor(name), 9) + 0:.{4 if name.startswith('dm') else 2}f}"
+
+
+def check_count(what: str, count: int, least: int = 1, most: int = MOST_POINTS) -> int:
+    if not least <= count <= most:
+        raise InputError(f"the number of {what} must be from {least} to {most:,}, not {count:,}")
+    return count
+
+
+def parameter_values(name: str, values: ArrayLike | Sequence[float | str]) -> Array:
+    """Numbers, or text such as ``40deg``, within the parameter's range."""
+    index_of(name)
+    given = np.ravel(np.array(values, dtype=object))
+    check_count("points", len(given))
+    return np.array([check_value(name, parse_value(name, value)) for value in given])

@@ -1,0 +1,153 @@
+"""Pseudo-experiments, and Feldman–Cousins critical values for δCP."""
+
+from collections.abc import Sequence
+from functools import partial
+from statistics import NormalDist
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array, StoredArray
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.parallel import Arrays, Compute, fingerprint
+from nuosc_dnn.core.result import Result, Table
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.fit.minima import Minima, solve, warn_of_failures
+from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.oscillation.parameters import DELTA_CP, NAMES, label, wrap_phase
+from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values, shown
+from nuosc_dnn.sensitivity.significance import Values, truths_along
+
+MOST_TOYS = 10_000_000
+
+_TOYS_IN_A_PIECE = 25
+_FEWEST_IN_THE_TAIL = 10
+
+
+def _fit_piece(likelihood: Likelihood, seed: int, piece: tuple[Array, int, int, int]) -> Arrays:
+    """Each piece has its own random stream, so that toy k is the same whatever the number of toys or of workers."""
+    truth, point, first, count = piece
+    random = np.random.default_rng([seed, point, first])
+    data = random.poisson(likelihood.expected(truth), (_TOYS_IN_A_PIECE, likelihood.spans[-1].stop))[:count]
+    # A prior stands for another measurement, which fluctuates too.
+    widths = np.where(np.isfinite(likelihood.widths), likelihood.widths, 0)
+    centers = truth + widths * random.standard_normal((count, len(truth)))
+    free = pose(likelihood, truth, data=data, centers=centers)
+    at_truth = solve(likelihood, pose(likelihood, truth, data=data, centers=centers, fixed={DELTA_CP: truth[DELTA_CP]}))
+    best = solve(likelihood, free._replace(starts=np.concatenate([at_truth.parameters[:, None], free.starts], axis=1)))
+    return *best._replace(converged=best.converged & at_truth.converged), np.maximum(at_truth.chi2 - best.chi2, 0)
+
+
+def _fit_toys(
+    likelihood: Likelihood, truths: Array, toys: int, seed: int, compute: Compute | None
+) -> tuple[Minima, Array]:
+    check_count("pseudo-experiments", toys * len(truths), most=MOST_TOYS)
+    pieces = [
+        (truth, point, first, min(_TOYS_IN_A_PIECE, toys - first))
+        for point, truth in enumerate(truths)
+        for first in range(0, toys, _TOYS_IN_A_PIECE)
+    ]
+    identity = (
+        None if likelihood.custom else lambda: fingerprint(likelihood.layout, likelihood.widths, truths, toys, seed)
+    )
+    found = Compute.of(compute).map(partial(_fit_piece, likelihood, seed), pieces, "Pseudo-experiments", identity)
+    *minima, delta_chi2 = map(np.concatenate, zip(*found, strict=True))
+    warn_of_failures(Minima(*minima).converged)
+    return Minima(*minima), delta_chi2
+
+
+class PseudoExperiments(Scan):
+    """``chi2`` is each toy's lowest, and ``delta_chi2`` how much higher it is at the true δCP."""
+
+    delta_chi2: StoredArray
+
+    def tables(self) -> list[Table]:
+        truth = self.provenance.settings["truth"]
+        rows = []
+        for name in NAMES:
+            offsets = self.best_fit[name] - truth[name]
+            spread = truth[name] + np.percentile(wrap_phase(offsets) if name == "delta_cp" else offsets, (16, 50, 84))
+            rows.append((label(name), *(shown(name, value) for value in (truth[name], *spread))))
+        summary = f"Mean χ² {self.chi2.mean():.1f}; {sum(self.converged)} of {len(self.chi2)} converged."
+        title = f"Best fits of {len(self.chi2)} pseudo-experiments: {self.experiment}"
+        return [Table(title, ("parameter", "truth", "16%", "median", "84%"), rows, [summary, *self.notes])]
+
+
+def pseudo_experiments(
+    experiment: Experiment, toys: int = 1000, *, seed: int = 0, compute: Compute | None = None
+) -> PseudoExperiments:
+    """Global fits to Poisson-fluctuated data at the truth. The centres of all priors fluctuate by their widths."""
+    run = Run(experiment.noting(seed=seed))
+    minima, delta_chi2 = _fit_toys(run.likelihood, run.likelihood.nominal[None], toys, seed, compute)
+    return PseudoExperiments(**run.fields(minima), delta_chi2=delta_chi2)
+
+
+class FeldmanCousins(Result):
+    """``critical[point, level]`` is the Δχ² below which that share of the toys lies; NaN where they are too few to tell."""
+
+    experiment: str
+    true_delta_cp: StoredArray
+    levels: StoredArray
+    critical: StoredArray
+    critical_error: StoredArray
+    toys: int
+    failed: int
+    seconds: float
+    notes: list[str]
+
+    @property
+    def wilks(self) -> Array:
+        """The critical values of a χ² distribution with one degree of freedom."""
+        return np.array([NormalDist().inv_cdf((1 + level) / 2) ** 2 for level in self.levels])
+
+    def tables(self) -> list[Table]:
+        rows = [
+            [
+                shown("delta_cp", delta),
+                *(f"{x:.2f} ± {e:.2f}" if x == x else "too few toys" for x, e in zip(*row, strict=True)),
+            ]
+            for delta, *row in zip(self.true_delta_cp, self.critical, self.critical_error, strict=True)
+        ]
+        rows.append(["Wilks", *(f"{value:.2f}" for value in self.wilks)])
+        header = (f"true {label('delta_cp')}", *(f"{level:.2%}" for level in self.levels))
+        summary = f"{self.toys} toys at each point; {self.failed} in all did not converge."
+        return [Table(f"Critical Δχ² for δCP: {self.experiment}", header, rows, [summary, *self.notes])]
+
+
+def feldman_cousins(
+    experiment: Experiment,
+    toys: int = 1000,
+    *,
+    points: int = 9,
+    values: Values | None = None,
+    levels: Sequence[float] = (0.6827, 0.9, 0.9545),
+    seed: int = 0,
+    compute: Compute | None = None,
+) -> FeldmanCousins:
+    """Quantiles of χ²(true δCP) − χ²(best δCP) over pseudo-experiments, at each true δCP (Feldman and Cousins, 1998)."""
+    deltas = (
+        np.linspace(-np.pi, np.pi, check_count("points", points))
+        if values is None
+        else parameter_values("delta_cp", values)
+    )
+    shares = np.array(levels, dtype=float)
+    if not ((shares > 0) & (shares < 1)).all():
+        raise InputError(f"confidence levels lie between 0 and 1, such as 0.9, not {list(levels)}")
+    run = Run(experiment.noting(seed=seed))
+    minima, delta_chi2 = _fit_toys(
+        run.likelihood, truths_along(run.likelihood, "delta_cp", deltas), toys, seed, compute
+    )
+    binomial = np.sqrt(shares * (1 - shares) / toys)
+    bands = np.clip([shares - binomial, shares, shares + binomial], 0, 1)
+    low, middle, high = np.quantile(delta_chi2.reshape(len(deltas), toys), bands, axis=1).transpose(0, 2, 1)
+    known = np.where((1 - shares) * toys >= _FEWEST_IN_THE_TAIL - 1e-9, 1, np.nan)
+    fields = run.fields(minima)
+    return FeldmanCousins(
+        **{name: fields[name] for name in ("experiment", "seconds", "notes", "provenance")},
+        true_delta_cp=deltas,
+        levels=shares,
+        critical=known * middle,
+        critical_error=known * (high - low) / 2,
+        toys=toys,
+        failed=int((~minima.converged).sum()),
+    )
