@@ -1,5 +1,10 @@
 from .errors import AedlError as AedlError
 from .errors import AedlWarning as AedlWarning
+from .errors import GlobesError as GlobesError
+from .link.globes import Fit as Fit
+from .link.globes import Globes as Globes
+from .link.globes import Minimum as Minimum
+from .link.library import find_library as find_library
 from .model import Channel as Channel
 from .model import ChiFunction as ChiFunction
 from .model import CrossSection as CrossSection
@@ -15,8 +20,3 @@ from .reading.reader import read as read
 from .reading.reader import read_smearing as read_smearing
 from .writing.writer import write as write
 from .writing.writer import write_smearing as write_smearing
-from .link.globes import Fit as Fit
-from .link.globes import Globes as Globes
-from .link.globes import Minimum as Minimum
-from .link.library import find_library as find_library
-from .errors import GlobesError as GlobesError

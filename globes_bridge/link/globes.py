@@ -23,6 +23,7 @@ from globes_bridge.reading.reader import NO_VARIABLES, Variables, read
 
 # theta12, theta13, theta23 and delta_cp in radians; dm21 and dm31 in eV².
 Point = Mapping[str, float]
+_LINES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,11 @@ class Globes:
                 check=False,
             )
             if answer.exists():
+                # GLoBES carries on after most errors, often with a default.
+                for line in list(dict.fromkeys(child.stderr.splitlines()))[:_LINES_SHOWN]:
+                    if "error" in line.lower() and "deprecated" not in line:
+                        warnings.warn(f"{self._path.name}: GLoBES says: {line}", AedlWarning, stacklevel=3)
                 return json.loads(answer.read_bytes())
         ending = f"crashed with signal {-child.returncode}" if child.returncode < 0 else "gave up"
-        said = "".join(f"\n  {line}" for line in child.stderr.strip().splitlines()[-5:])
+        said = "".join(f"\n  {line}" for line in child.stderr.strip().splitlines()[-_LINES_SHOWN:])
         raise GlobesError(f"{self._path}: GLoBES ({self.library}) {ending}{said}")

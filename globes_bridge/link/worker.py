@@ -27,10 +27,13 @@ _RESULT_TYPES = {
 
 class Engine:
     def __init__(self, library: str, file: str, variables: dict[str, Any], own_functions: dict[str, int]) -> None:
-        self._c = c = CDLL(library)
+        try:
+            self._c = c = CDLL(library)
+        except OSError as error:
+            sys.exit(f"cannot load the library: {error}")
         for result_type, names in _RESULT_TYPES.items():
             for name in names:
-                c.__getattr__(f"glb{name}").restype = result_type
+                getattr(c, f"glb{name}").restype = result_type
         c.glbInit(b"GLoBES")
         c.glbSelectMinimizer(_POWELL)  # the only one that handles sys()
         # GLoBES loads no definition whose χ² it does not know, so that the author's own get a stand-in.

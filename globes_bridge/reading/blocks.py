@@ -32,6 +32,7 @@ class Block:
     place: Place
     values: dict[str, Any] = field(default_factory=dict)
     places: dict[str, Place] = field(default_factory=dict)
+    inherited: frozenset[str] = frozenset()  # the keywords that a copy has not set itself
 
     def __str__(self) -> str:
         return f"{self.kind}({self.name})" if self.kind else "the detector that begins here"
@@ -49,9 +50,12 @@ class Block:
 
     def set(self, keyword: str, value: Any, place: Place) -> None:
         self.values[keyword], self.places[keyword] = value, place
+        self.inherited -= {keyword}
 
     def copy(self, place: Place) -> "Block":
-        return replace(self, place=place, values=dict(self.values), places=dict(self.places))
+        return replace(
+            self, place=place, values=dict(self.values), places=dict(self.places), inherited=frozenset(self.values)
+        )
 
     def sized(self, keyword: str, count: int, each: str, surplus_allowed: bool = False) -> Array:
         """A list with one entry for each of ``count`` things. GLoBES ignores the surplus of some lists."""

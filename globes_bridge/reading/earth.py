@@ -28,11 +28,12 @@ def _densities(baseline: float, layers: int) -> Array:
 def profile(settings: Block) -> tuple[Array, Array]:
     """Lengths and densities: the chord's mean (type 1), equal layers (2), or as listed (3)."""
     if settings["$profiletype"] == 3:
-        count = len(settings["$lengthtab"])
-        count = settings.get("$densitysteps", count)
+        count = settings.get("$densitysteps", 0)
         lengths, densities = (settings.sized(key, count, "layer", True) for key in ("$lengthtab", "$densitytab"))
         if not lengths.sum() > 0:
             raise settings.places["$lengthtab"].error("$lengthtab must add up to more than zero")
+        if "$densitytab" in settings.inherited:
+            settings.place.warn("this detector inherits $densitytab. GLoBES 3.2.18 takes the lengths for it by mistake")
         return lengths, densities
     if not (baseline := settings["$baseline"]):
         raise settings.places["$baseline"].error("$baseline must be above zero")

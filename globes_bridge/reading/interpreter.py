@@ -89,7 +89,9 @@ class Interpreter:
                 self._set(block, *cast(list[Any], statement.children))
             elif statement.data == "name":
                 word = cast(Word, statement.children[0])
-                raise word.place.error(f"unknown keyword or stray name {word}. Comments begin with // or /*")
+                is_conditional = word.startswith(("#if", "#else", "#endif", "#define"))
+                hint = "The AEDL of GLoBES 3.2.18 has no conditionals" if is_conditional else "Comments begin with //"
+                raise word.place.error(f"unknown keyword or stray name {word}. {hint}")
             else:
                 self._evaluate.run(statement)
         except RecursionError:

@@ -1,0 +1,154 @@
+"""Saying with ``sys()`` and chiMultiExp what AEDL has no word for: variations, and nuisances that classes share."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from globes_bridge.model import Channel, ChiFunction, Detector, Rule, Smearing, Systematic, Term
+from globes_bridge.writing.sections import MOST_TERMS
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.experiment.model import Experiment
+
+_MULTI = ChiFunction("chiMultiExp")
+_FREE = 1e3  # the error of a normalisation without a prior
+
+
+def _norm_and_tilt(name: str, norm: float, slope: float, detector: Detector) -> Systematic:
+    """Independent errors on a normalisation and on a slope about the range's middle, as errors at two energies.
+
+    With the two at u below and v above the middle, that takes uv = (norm/slope)² and errors of slope √(u(u + v)) and
+    slope √(v(u + v)). GLoBES takes no energy below zero, and reads past its list for bins above the last.
+    """
+    middle = sum(detector.energy_range) / 2
+    above = max(float(detector.bin_edges[-1]) - middle, (norm / slope) ** 2 / middle)
+    below = min((norm / slope) ** 2 / above, middle)
+    errors = tuple(slope * math.sqrt(arm * (below + above)) for arm in (below, above))
+    return Systematic(name, errors, (middle - below, middle + above))
+
+
+def _as_systematics(rule: Rule, chi: ChiFunction, detector: Detector, name: str) -> list[tuple[Systematic, ...]]:
+    """The function's own nuisances, for the signal and for the background times its centre."""
+    center, tilt_center = rule.background_center
+    if chi.name == "chiNoSysSpectrum":
+        return [(), ()]
+    if chi.name == "chiSpectrumOnly":
+        return [(Systematic(f"{name}_signal", (_FREE,)),), ()]
+    if chi.name == "chiSpectrumTilt" and center and not tilt_center:
+        low, high = detector.energy_range
+        # GLoBES's signal tilt is across the whole range, and its background tilt is for each GeV.
+        return [
+            (_norm_and_tilt(f"{name}_signal", chi.errors[0], chi.errors[1] / (high - low), detector),),
+            (_norm_and_tilt(f"{name}_background", chi.errors[2] / center, chi.errors[3] / center, detector),),
+        ]
+    raise InputError(
+        f"cannot export rule {rule.name!r}: AEDL has no way to share the nuisance parameters of its {chi.name} among "
+        "event classes, or to add others to it. Give the rule chiMultiExp or chiSpectrumTilt, with no background tilt "
+        "at its centre, or export without classes and added systematics"
+    )
+
+
+def _in_multi(rule: Rule, states: list[str], detector: Detector, name: str) -> Rule:
+    """The rule with chiMultiExp in these states. That function ignores the centre, which goes into the terms."""
+    center = rule.background_center[0]
+    if states and center != 1:
+        states = [state for state in ("on", "off") if state in states or getattr(rule, f"chi_{state}").errors]
+    for state in states:
+        lists = _as_systematics(rule, getattr(rule, f"chi_{state}"), detector, f"{name}_{state}")
+        signal, background = (
+            tuple(
+                replace(term, systematics_on=listed) if state == "on" else replace(term, systematics_off=listed)
+                for term in terms
+            )
+            for terms, listed in zip((rule.signal, rule.background), lists, strict=True)
+        )
+        rule = replace(rule, signal=signal, background=background)
+        rule = replace(rule, chi_on=_MULTI) if state == "on" else replace(rule, chi_off=_MULTI)
+    if not states:
+        return rule
+    background = tuple(replace(term, coefficient=term.coefficient * center) for term in rule.background)
+    return replace(rule, background=background, background_center=(1.0, 0.0))
+
+
+def _matrices(terms: list[Term]) -> Iterator[tuple[Channel, Array]]:
+    """The sum of the terms, as one signed matrix for each source of events."""
+    sources: dict[Hashable, tuple[Channel, Array]] = {}
+    for term in terms:
+        channel = term.channel
+        parts = [(channel, channel.post_efficiency[:, None] * channel.smearing.matrix)]
+        if channel.post_background.any():
+            # A list may not be negative, so that one event before smearing carries this background.
+            one = np.eye(1, len(channel.pre_background))[0]
+            carrier = replace(channel, pre_efficiency=0 * one, pre_background=one)
+            parts.append((carrier, np.outer(channel.post_background, one)))
+        for source, matrix in parts:
+            first, total = sources.get(source.source, (source, 0 * matrix))
+            sources[source.source] = first, total + term.coefficient * matrix
+    return ((source, matrix) for source, matrix in sources.values() if matrix.any())
+
+
+def _signed(terms: list[Term], sign: int, label: str, systematics: tuple[Systematic, ...] = ()) -> Iterator[Term]:
+    """± the terms' sum. Only a matrix may be negative in AEDL, and only down to −1."""
+    for source, matrix in _matrices(terms):
+        scale, ones = float(np.abs(matrix).max()), np.ones(len(matrix))
+        name = f"{source.name}_{label}"
+        # The rounding lets the writer see that another rule has the same channel.
+        smearing = Smearing(name, (sign * matrix / scale).round(12) + 0.0)
+        channel = replace(source, name=name, smearing=smearing, post_efficiency=ones, post_background=0 * ones)
+        yield Term(scale, channel, systematics)
+
+
+def _with_variations(rule: Rule, variations: list[tuple[Systematic, tuple[Term, ...]]]) -> Rule:
+    """a X is a sys() on the rule's own term where X is one, and else (1 + a) X − X."""
+    own = [*rule.signal, *rule.background]
+    plus: list[Term] = []
+    minus: list[Term] = []
+    for systematic, terms in variations:
+        others = []
+        for term in terms:
+            same = [
+                index
+                for index, each in enumerate(own)
+                if (each.channel, each.coefficient) == (term.channel, term.coefficient)
+                and systematic not in each.systematics_on
+            ]
+            if same:
+                own[same[0]] = replace(own[same[0]], systematics_on=(*own[same[0]].systematics_on, systematic))
+            else:
+                others.append(term)
+        plus += _signed(others, 1, "plus", (systematic,))
+        minus += _signed(others, -1, "minus")
+    # Pairs that come first cancel exactly in GLoBES's running sum, so that an empty bin stays empty.
+    added = [term for pair in zip(plus, minus, strict=True) for term in pair]
+    if len(added) + len(own) > MOST_TERMS:
+        added = [*plus, *_signed(minus, 1, "all")]
+    count = len(rule.signal)
+    return replace(rule, signal=(*added, *own[:count]), background=tuple(own[count:]))
+
+
+def plain_detectors(experiment: Experiment) -> tuple[Detector, ...]:
+    """Detectors that have the experiment's χ² by themselves, without its ``variations`` and ``parent_rules``."""
+    siblings = Counter((index, parent) for (index, _), parent in experiment.parent_rules.items())
+    variations = [(Systematic(each.name, (each.error,)), each.effects) for each in experiment.variations if each.error]
+    detectors = []
+    for index, detector in enumerate(experiment.detectors):
+        rules = []
+        for rule in detector.rules:
+            key = index, rule.name
+            parent = experiment.parent_rules.get(key, rule.name)
+            acting = [
+                (each, effects[key]) for each, effects in variations if key in effects and rule.chi_on.name != "chiZero"
+            ]
+            is_shared = siblings[index, parent] > 1
+            needs_multi = {
+                "on": (is_shared and rule.chi_on.errors) or (acting and rule.chi_on.name != _MULTI.name),
+                "off": is_shared and rule.chi_off.errors,
+            }
+            states = [state for state, needed in needs_multi.items() if needed]
+            plain = _in_multi(rule, states, detector, f"{parent}_detector{index + 1}")
+            rules.append(_with_variations(plain, acting))
+        detectors.append(replace(detector, rules=tuple(rules)))
+    return tuple(detectors)
