@@ -41,6 +41,8 @@ class Interpreter:
                     self._execute(inner, block)
             else:
                 self._execute(statement, self.sections[-1].settings)
+        if sum(len(section.of_kind("channel")) for section in self.sections) > limits.CHANNELS:
+            raise self.sections[-1].settings.place.error(f"past the limit of {limits.CHANNELS:,} channels in all")
         return self.sections
 
     def _begin_experiment(self, place: Place) -> None:

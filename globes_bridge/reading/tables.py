@@ -26,7 +26,7 @@ def _table(files: Files, block: Block, keyword: str) -> Table:
         cells = line.replace(",", " ").replace(";", " ").split()
         if not cells or cells[0].startswith(("#", "//", "%")):
             continue
-        if "," in line and re.search(r"\d,\d", line) and re.search(r"\d[\s;]+[-+\d]", line):
+        if "." not in line and re.search(r"\d,\d", line) and re.search(r"\d[\s;]+[-+\d]", line):
             raise Place(path, number).error("this row seems to have decimal commas. Write decimal points")
         try:
             rows.append([float(cell) for cell in cells[:_COLUMNS]])
@@ -36,8 +36,10 @@ def _table(files: Files, block: Block, keyword: str) -> Table:
             raise Place(path, number).error(
                 f"this row has {len(cells)} columns, and needs {_COLUMNS}: the energy, νe, νμ, ντ, ν̄e, ν̄μ, ν̄τ"
             )
+        if not rows[-1][0] < np.inf:
+            raise Place(path, number).error(f"the energy {cells[0]!r} is not a finite number")
     columns = np.array(rows).T
-    if len(rows) < 2 or np.isnan(columns[0]).any() or not columns[0, 1:].max() > columns[0, 0]:
+    if len(rows) < 2 or not columns[0, 1:].max() > columns[0, 0]:
         raise AedlError(f"{path}, named in {block.places[keyword]}: a table needs two or more rows, by rising energy")
     return Table(columns[0], columns[1:].reshape(2, 3, -1))
 

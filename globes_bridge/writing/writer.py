@@ -45,7 +45,7 @@ def write_smearing(
     references = {
         channel: (
             name(channel),
-            *(names((type(each), each.name), each.name) for each in (channel.flux, channel.cross_section)),
+            *(names((type(each).__name__, each.name), each.name) for each in (channel.flux, channel.cross_section)),
         )
         for channel in channels
     }

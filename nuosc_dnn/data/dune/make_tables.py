@@ -20,7 +20,7 @@ TRUE_ENERGIES = (SAMPLING_EDGES[1:] + SAMPLING_EDGES[:-1]) / 2
 FLUXES = {
     "flux_fhc": [
         (0.230, 4.37, 0.88, 0.398, 0.90, 0.0, 1.14),
-        (2.16, 7.32, 1.04, 26.1, 0.57, 3.64, 0.40),
+        (2.16, 7.32, 1.04, 27.6, 0.53, 3.65, 0.40),
         (0.0425, 9.08, 1.30),
         (0.357, 9.07, 1.08, 3.00, 0.26, 1.86, 1.68),
     ],
@@ -28,21 +28,21 @@ FLUXES = {
         (0.0517, 9.15, 1.16),
         (0.698, 8.03, 0.91, 2.94, 0.29, 1.60, 1.85),
         (0.116, 5.17, 0.96, 0.501, 0.50, 0.0, 1.38),
-        (1.63, 6.17, 1.02, 25.1, 0.54, 3.58, 0.41),
+        (1.63, 6.17, 1.02, 26.6, 0.50, 3.59, 0.41),
     ],
 }
 # The parameters of `cross_section` for ν and ν̄.
-CROSS_SECTIONS = {
+CROSS_SECTIONS: dict[str, list[tuple[float, ...]]] = {
     "xsec_cc": [(0.633, 0.364, 1.55, 0.38), (0.312, -0.26, 0.57, 0.04)],
     "xsec_nc": [(0.224, 0.119, 2.07, 0.25), (0.113, 0.019, 8.5, 0.21)],
 }
 # The parameters of `core_and_tail`.
 RESPONSES = {
-    "electron": (1.01, 0.017, 0.125, 0.39, 0.97, 0.20),
-    "positron": (0.99, 0.004, 0.14, 0.20, 0.97, 0.21),
-    "muon": (0.98, 0.165, 0.0, 0.19, 0.89, 0.44),
-    "antimuon": (1.01, 0.14, 0.0, 0.23, 0.95, 0.41),
-    "misidentified": (0.86, 0.36, 0.0, 0.0, 1.0, 1.0),
+    "electron": (np.inf, 1.01, 0.017, 0.125, 0.39, 0.97, 0.20),
+    "positron": (np.inf, 0.99, 0.004, 0.14, 0.20, 0.97, 0.21),
+    "muon": (24, 1.0, 0.156, 0.0, 0.19, 0.9, 0.44),
+    "antimuon": (20, 1.02, 0.135, 0.0, 0.23, 0.96, 0.41),
+    "misidentified": (12, 0.9, 0.36, 0.0, 0.0, 1.0, 1.0),
 }
 
 
@@ -57,9 +57,14 @@ def cross_section(energy: Array, plateau: float, excess: float, knee: float, thr
     return (plateau + excess / (1 + (energy / knee) ** 2)) * -np.expm1(-((energy / threshold) ** 2))
 
 
-def core_and_tail(mean: float, linear: float, root: float, share: float, tail_mean: float, tail_width: float) -> Array:
-    """P(E_reco < edge): a Gaussian of width linear × E + root × √E, and a wider one with a share of the events."""
-    edges, energy = BIN_EDGES[:, None], TRUE_ENERGIES
+def core_and_tail(
+    leak: float, mean: float, linear: float, root: float, share: float, tail_mean: float, tail_width: float
+) -> Array:
+    """P(E_reco < edge): a Gaussian of width linear × E + root × √E, and a wider one with a share of the events.
+
+    Muons leave the detector, so that the energy that is seen levels off at ``leak``.
+    """
+    edges, energy = BIN_EDGES[:, None], TRUE_ENERGIES / np.hypot(1, TRUE_ENERGIES / leak)
     core = ndtr((edges - mean * energy) / (linear * energy + root * np.sqrt(energy)))
     return (1 - share) * core + share * ndtr((edges / energy - tail_mean) / tail_width)
 
