@@ -71,6 +71,7 @@ class CrossSection:
 class Smearing:
     name: str
     matrix: Array  # [reconstructed bin, true bin], used as given
+    is_at_centers: bool = False  # a formula taken at the sampling points, as against a listed matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,6 +62,7 @@ class Assembler:
                 smearing.listed(block, bins, points)
                 if "@energy" in block
                 else smearing.gaussian(block, bin_edges, energies, filter_value),
+                is_at_centers="@energy" not in block,
             )
             for block in blocks
         }

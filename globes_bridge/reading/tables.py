@@ -19,6 +19,12 @@ _SQUARE_METRES = 1e6  # at 1 km
 _COLUMNS = 7
 
 
+def _has_decimal_commas(line: str) -> bool:
+    """Commas also separate columns, but then the row does not have enough columns without them."""
+    cells = line.replace(";", " ").split()
+    return len(cells) >= _COLUMNS and any(re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", cell) for cell in cells[:_COLUMNS])
+
+
 def _table(files: Files, block: Block, keyword: str) -> Table:
     path = files.find(block[keyword], block.places[keyword])
     rows = []
@@ -26,7 +32,7 @@ def _table(files: Files, block: Block, keyword: str) -> Table:
         cells = line.replace(",", " ").replace(";", " ").split()
         if not cells or cells[0].startswith(("#", "//", "%")):
             continue
-        if "." not in line and re.search(r"\d,\d", line) and re.search(r"\d[\s;]+[-+\d]", line):
+        if "," in line and _has_decimal_commas(line):
             raise Place(path, number).error("this row seems to have decimal commas. Write decimal points")
         try:
             rows.append([float(cell) for cell in cells[:_COLUMNS]])

@@ -25,8 +25,8 @@ Item = TypeVar("Item", Channel, Smearing)
 _HOW_TO_LOAD = "Start GLoBES in this folder, or add the folder to GLB_PATH."
 _WHY_SECTIONS = """
 GLoBES takes 64 channels in one experiment, so that the rules are spread over #DETECTOR# sections. Fit with GLB_ALL.
-The sections share their sys() parameters. GLoBES gives each a density parameter of its own: where N sections are
-one detector, a density prior √N times as wide comes nearest to one common parameter."""
+The sections share their sys() parameters. GLoBES gives each a density parameter of its own: fix these, or tie
+them together in your prior function."""
 
 
 def _numbered(names: Sequence[str]) -> Iterator[tuple[str, int]]:
