@@ -106,7 +106,7 @@ class Interpreter:
             raise first.place.error("this expression is nested too deeply") from None
 
     def _set(self, block: Block, word: Word, *trees: Tree[Word]) -> None:
-        items = [self._item(tree, word == "@channel") for tree in trees]
+        items = [item for tree in trees for item in self._items(tree, word == "@channel")]
         keyword, value = checked(block.kind, str(word), items, word.place)
         if keyword == "$oscillation_engine":
             raise word.place.error(f"$oscillation_engine names {value!r}; only three-flavour oscillations are built in")
@@ -116,12 +116,14 @@ class Interpreter:
         if keyword in _COUNTERS and _COUNTERS[keyword] not in block:
             block.set(_COUNTERS[keyword], len(value), word.place)
 
-    def _item(self, tree: Tree[Word], words_are_flavours: bool) -> Any:
+    def _items(self, tree: Tree[Word], words_are_flavours: bool) -> list[Any]:
         first, last = cast(Any, tree.children[0]), tree.children[-1]
+        if tree.data == "rows":
+            return first.literal
         if tree.data == "string":
-            return Text(first[1:-1])
+            return [Text(first[1:-1])]
         if tree.data == "term":
-            return [self._evaluate(first), str(last)]
+            return [[self._evaluate(first), str(last)]]
         if tree.data == "sign" or (tree.data == "variable" and words_are_flavours):
-            return str(first)
-        return self._evaluate(tree)
+            return [str(first)]
+        return [self._evaluate(tree)]

@@ -15,24 +15,26 @@ from globes_bridge.reading import limits
 from globes_bridge.reading.files import Files, Place
 
 _COMMENT = r"//[^\n]*+|/\*.*?\*/"
-IDENTIFIER = r"[A-Za-z][A-Za-z0-9_]*+"
+_LIST = rf"\{{(?:[-+0-9.eE,\s]++|{_COMMENT})*+\}}"
+_IDENTIFIER = r"[A-Za-z][A-Za-z0-9_]*+"
 _PATTERNS = {
     "SKIP": rf"(?:\s++|{_COMMENT}|%!GLoBES)++",
     "UNCLOSED": r'/\*|"[^"]*+\Z',
-    # Tables are most of a definition, so that a list of plain numbers is one token.
-    "NUMBERS": rf"\{{(?:[-+0-9.eE,\s]++|{_COMMENT})*+\}}",
+    # Tables are most of a definition, so that a list of plain numbers, or a matrix of them, is one token.
+    "NUMBERS": _LIST,
     "NUMBER": r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?",
     "INCLUDE": r'include\s*+"[^"\n]*+"',
     "STRING": r'"[^"]*+"',
     "SECTION": r"\#DETECTOR\#|\#NEXT\#",
-    "NAME": rf"\#{IDENTIFIER}",
-    "SETTING": rf"[$@]{IDENTIFIER}",
-    "LIST_WORD": rf"%{IDENTIFIER}",
-    "KIND": rf"{IDENTIFIER}(?=\s*+\(\s*+\#)",
-    "WORD": IDENTIFIER,
+    "NAME": rf"\#{_IDENTIFIER}",
+    "SETTING": rf"[$@]{_IDENTIFIER}",
+    "LIST_WORD": rf"%{_IDENTIFIER}",
+    "KIND": rf"{_IDENTIFIER}(?=\s*+\(\s*+\#)",
+    "WORD": _IDENTIFIER,
     "MARK": r".",
 }
 _TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()), re.DOTALL)
+_NEXT_ROW = re.compile(rf"\s*+:\s*+({_LIST})", re.DOTALL)
 _MARKS = {
     "+": "SIGN", "-": "SIGN", "*": "TIMES", "/": "TIMES", "^": "POWER", "{": "LEFT_BRACE", "}": "_RIGHT_BRACE",
     "(": "_OPEN", ")": "_CLOSE", "<": "_BEGIN", ">": "_END", ":": "_COLON", ";": "_SEMICOLON", "=": "_EQUALS",
@@ -42,10 +44,10 @@ _MARK_OF = {kind: mark for mark, kind in _MARKS.items()}
 
 
 class Word(Token):
-    """A token that knows its file and, if it is a number or a list of them, its value."""
+    """A token that knows its file and, if it is a number, a list or a matrix, its value."""
 
     place: Place
-    literal: float | Array
+    literal: Any
 
 
 class _Passthrough(Lexer):
@@ -61,24 +63,35 @@ def _parser() -> Lark:
     return Lark.open("aedl.lark", rel_to=__file__, parser="lalr", lexer=_Passthrough, maybe_placeholders=False)
 
 
-def _plain_numbers(braced: str) -> Array | None:
-    inside = re.sub(_COMMENT, " ", braced[1:-1], flags=re.DOTALL) if "/" in braced else braced[1:-1]
-    try:
-        return np.array(inside.split(","), dtype=float)
-    except ValueError:
-        return None
+def _plain_rows(text: str, first: re.Match[str], place: Place) -> tuple[list[Array], int]:
+    """The lists of plain numbers from here on that colons join, and where they end."""
+    rows: list[Array] = []
+    end = first.start()
+    match: re.Match[str] | None = first
+    while match:
+        inside = match[match.lastindex or 0][1:-1]
+        if inside.count(",") >= limits.LIST_LENGTH or len(rows) == limits.LIST_LENGTH:
+            raise place.error(f"this list is past the limit of {limits.LIST_LENGTH:,} entries")
+        if "/" in inside:
+            inside = re.sub(_COMMENT, " ", inside, flags=re.DOTALL)
+        try:
+            rows.append(np.array(inside.split(","), dtype=float))
+        except ValueError:
+            break
+        end = match.end()
+        match = _NEXT_ROW.match(text, end)
+    return rows, end
 
 
 def _tokens(files: Files, path: Path, text: str, including: tuple[Path, ...]) -> Iterator[Word]:
     position, line = 0, 1
     while match := _TOKEN.match(text, position):
         kind, found, place = str(match.lastgroup), match[0], Place(path, line)
-        literal: float | Array | None = float(found) if kind == "NUMBER" else None
+        literal: Any = float(found) if kind == "NUMBER" else None
         if kind == "NUMBERS":
-            if found.count(",") >= limits.LIST_LENGTH:
-                raise place.error(f"this list is past the limit of {limits.LIST_LENGTH:,} entries")
-            if (literal := _plain_numbers(found)) is None:
-                kind, found = "MARK", "{"
+            rows, end = _plain_rows(text, match, place)
+            kind, found = ("ROWS" if len(rows) > 1 else "NUMBERS", text[position:end]) if rows else ("MARK", "{")
+            literal = rows[0] if len(rows) == 1 else rows
         position += len(found)
         line += found.count("\n")
         if kind == "INCLUDE":
@@ -88,10 +101,8 @@ def _tokens(files: Files, path: Path, text: str, including: tuple[Path, ...]) ->
         elif kind == "MARK" and found not in _MARKS:
             raise place.error(f"the character {found!r} has no meaning here in AEDL")
         elif kind != "SKIP":
-            word = Word(_MARKS[found] if kind == "MARK" else kind, "{" if kind == "NUMBERS" else found)
-            word.place = place
-            if literal is not None:
-                word.literal = literal
+            word = Word(_MARKS[found] if kind == "MARK" else kind, "{" if found[0] == "{" else found)
+            word.place, word.literal = place, literal
             yield word
 
 

@@ -22,7 +22,9 @@ _COLUMNS = 7
 def _has_decimal_commas(line: str) -> bool:
     """Commas also separate columns, but then the row does not have enough columns without them."""
     cells = line.replace(";", " ").split()
-    return len(cells) >= _COLUMNS and any(re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", cell) for cell in cells[:_COLUMNS])
+    return len(cells) >= _COLUMNS and any(
+        re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", cell) for cell in cells[:_COLUMNS]
+    )
 
 
 def _table(files: Files, block: Block, keyword: str) -> Table:

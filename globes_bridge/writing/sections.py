@@ -12,6 +12,7 @@ MOST_TERMS = 63  # in a signal or a background
 MOST_TABLES = 31  # of fluxes, and of cross sections
 MOST_SYSTEMATICS = 128
 MOST_DETECTORS = 300
+_WAY_OUT = "Use fewer event classes or systematics"
 
 
 def channels_of(rules: Iterable[Rule]) -> list[Channel]:
@@ -46,14 +47,16 @@ def sections(detector: Detector) -> Iterator[Detector]:
     channels = tuple(dict.fromkeys([*detector.channels, *channels_of(detector.rules)]))
     for rule in detector.rules:
         if (terms := max(len(rule.signal), len(rule.background))) > MOST_TERMS:
-            raise AedlError(f"rule {rule.name!r} needs {terms} terms in one sum, and GLoBES takes {MOST_TERMS}")
+            raise AedlError(
+                f"rule {rule.name!r} needs {terms} terms in one sum, and GLoBES takes {MOST_TERMS}. {_WAY_OUT}"
+            )
     if max(len(channels), len(detector.rules)) <= MOST_BLOCKS:
         yield replace(detector, channels=channels)
         return
     groups: list[list[Rule]] = [[]]
     for rule in _merged(detector.rules):
         if (needed := len(channels_of([rule]))) > MOST_BLOCKS:
-            raise AedlError(f"rule {rule.name!r} needs {needed} channels, and GLoBES takes {MOST_BLOCKS}")
+            raise AedlError(f"rule {rule.name!r} needs {needed} channels, and GLoBES takes {MOST_BLOCKS}. {_WAY_OUT}")
         if len(groups[-1]) == MOST_BLOCKS or len(channels_of([*groups[-1], rule])) > MOST_BLOCKS:
             groups.append([])
         groups[-1].append(rule)

@@ -15,6 +15,7 @@ from nuosc_dnn.experiment.model import Experiment
 
 _MULTI = ChiFunction("chiMultiExp")
 _FREE = 1e3  # the error of a normalisation without a prior
+_DECIMALS = 7  # of a variation's matrix, whose largest entry is 1: this keeps its file short
 
 
 def _norm_and_tilt(name: str, norm: float, slope: float, detector: Detector) -> Systematic:
@@ -90,13 +91,14 @@ def _matrices(terms: list[Term]) -> Iterator[tuple[Channel, Array]]:
     return ((source, matrix) for source, matrix in sources.values() if matrix.any())
 
 
-def _signed(terms: list[Term], sign: int, label: str, systematics: tuple[Systematic, ...] = ()) -> Iterator[Term]:
+def _signed(
+    terms: list[Term], sign: int, label: str, decimals: int, systematics: tuple[Systematic, ...] = ()
+) -> Iterator[Term]:
     """± the terms' sum. Only a matrix may be negative in AEDL, and only down to −1."""
     for source, matrix in _matrices(terms):
         scale, ones = float(np.abs(matrix).max()), np.ones(len(matrix))
         name = f"{source.name}_{label}"
-        # The rounding lets the writer see that another rule has the same channel.
-        smearing = Smearing(name, (sign * matrix / scale).round(12) + 0.0)
+        smearing = Smearing(name, (sign * matrix / scale).round(decimals) + 0.0)
         channel = replace(source, name=name, smearing=smearing, post_efficiency=ones, post_background=0 * ones)
         yield Term(scale, channel, systematics)
 
@@ -119,12 +121,12 @@ def _with_variations(rule: Rule, variations: list[tuple[Systematic, tuple[Term, 
                 own[same[0]] = replace(own[same[0]], systematics_on=(*own[same[0]].systematics_on, systematic))
             else:
                 others.append(term)
-        plus += _signed(others, 1, "plus", (systematic,))
-        minus += _signed(others, -1, "minus")
+        plus += _signed(others, 1, "plus", _DECIMALS, (systematic,))
+        minus += _signed(others, -1, "minus", _DECIMALS)
     # Pairs that come first cancel exactly in GLoBES's running sum, so that an empty bin stays empty.
     added = [term for pair in zip(plus, minus, strict=True) for term in pair]
     if len(added) + len(own) > MOST_TERMS:
-        added = [*plus, *_signed(minus, 1, "all")]
+        added = [*plus, *_signed(minus, 1, "all", 2 * _DECIMALS)]
     count = len(rule.signal)
     return replace(rule, signal=(*added, *own[:count]), background=tuple(own[count:]))
 

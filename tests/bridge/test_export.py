@@ -12,6 +12,7 @@ from nuosc_dnn import InputError
 from nuosc_dnn.experiment.export import write_aedl
 from nuosc_dnn.experiment.model import Experiment, Variation
 from nuosc_dnn.fit.best_fit import chi2
+from nuosc_dnn.response.building import response_from_energies
 
 pytestmark = pytest.mark.filterwarnings("ignore::globes_bridge.AedlWarning")
 AT = {"delta_cp": 0.4, "theta23": 0.82, "dm31": 2.49e-3}
@@ -61,12 +62,20 @@ def with_many_variations(experiment):
     return experiment
 
 
+def with_swapped_classes(experiment):
+    random = np.random.default_rng(2)
+    true, labels = random.uniform(0.2, 9, 20_000), random.integers(3, size=20_000)
+    reconstructed = true * random.lognormal(0, 0.05 + 0.1 * labels)
+    return experiment.with_response(response_from_energies(true, reconstructed, classes=labels))
+
+
 TILT = ChiFunction("chiSpectrumTilt", (0.05, 0.1, 0.2, 0.01))
 CASES = {
     "plain": lambda far: far,
     "added": lambda far: far.with_systematic("resolution", 0.1).with_systematic("normalisation", 0.1, rules=["nue"]),
     "many added": with_many_variations,
     "added to a tilt": lambda far: with_function(far, TILT).with_systematic("energy_scale", 0.03),
+    "a response with classes": with_swapped_classes,
     "classes past the limits": lambda far: in_classes(far, 16),
     "classes with a tilt": lambda far: in_classes(with_function(far, TILT, (0.7, 0.0)), 3),
     "classes with a tiny tilt": lambda far: in_classes(with_function(far, replace(TILT, errors=(0.05, 1e-4) * 2)), 3),

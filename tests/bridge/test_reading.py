@@ -163,6 +163,6 @@ def test_mangled_input_is_read_or_refused_in_words(definitions, tmp_path, file, 
         with warnings.catch_warnings(action="ignore", category=AedlWarning):
             definition = read(tmp_path / file, {"BASELINE": 3000}, [definitions])
     except AedlError as error:
-        assert file in str(error)
+        assert re.match(r".*\.(glb|inc|dat)(, line \d+)?: ", str(error))
     else:
         assert all(np.isfinite(channel.smearing.matrix).all() for channel in definition.detectors[0].channels)
