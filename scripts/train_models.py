@@ -21,7 +21,7 @@ def build(folder: Path, method: str, neutrons: str, atmospheric: bool, seed: int
     setting = Detector.paper(neutrons), atmospheric, seed
     if method == "best":
         genie = [folder / "genie_numu_fhc.root", folder / "genie_numubar_rhc.root"]
-        epochs = 20
+        epochs = 25
         return train([broad, beam], method, *setting, epochs=epochs, other_generators=[genie])
     if atmospheric:
         return train(broad, method, *setting, epochs=20)

@@ -1,9 +1,9 @@
 """The detector simulation of a chunk of events, in one pass over its particles."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from nuosc_dnn.core.kernels import inline, kernel
 from nuosc_dnn.detector import observables as o
 from nuosc_dnn.detector.observables import Floats
 from nuosc_dnn.detector.random import branch, isotropic, point_in_disc, two_normals
@@ -16,7 +16,7 @@ Vector = tuple[float, float, float]
 Measured = tuple[float, float, float, float, float]  # kinetic energy, energy, px, py, pz
 
 
-@njit(cache=True, nogil=True)
+@inline
 def _turned(x: float, y: float, z: float, angle: float, stream: np.uint64) -> Vector:
     """The unit vector (x, y, z), turned by ``angle`` towards a random side."""
     a, b, square = point_in_disc(stream)
@@ -28,7 +28,7 @@ def _turned(x: float, y: float, z: float, angle: float, stream: np.uint64) -> Ve
     return (c - shared) * x + a, (c - shared) * y + b * sign, c * z - a * sign * x - b * y
 
 
-@njit(cache=True, nogil=True)
+@inline
 def _measure(
     momentum: Vector, mass: float, is_neutron: bool, resolution: float, angle: float, stream: np.uint64
 ) -> Measured:
@@ -48,7 +48,7 @@ def _measure(
     return kinetic, kinetic + mass, measured * x, measured * y, measured * z
 
 
-@njit(cache=True, nogil=True)
+@inline
 def _first_photon(momentum: Vector, mass: float, stream: np.uint64) -> Vector:
     """One photon of an isotropic decay into two, boosted to the laboratory."""
     px, py, pz = momentum
@@ -58,7 +58,7 @@ def _first_photon(momentum: Vector, mass: float, stream: np.uint64) -> Vector:
     return 0.5 * mass * x + boost * px, 0.5 * mass * y + boost * py, 0.5 * mass * z + boost * pz
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inline
 def _put(table: Floats, event: int, group: int, particle: Measured, keep: float) -> None:
     """Add the particle to a group (keep=1), or make it the group's only member (keep=0)."""
     table[event, group, o.COUNT] = keep * table[event, group, o.COUNT] + 1
@@ -66,12 +66,21 @@ def _put(table: Floats, event: int, group: int, particle: Measured, keep: float)
         table[event, group, o.KINETIC + column] = keep * table[event, group, o.KINETIC + column] + particle[column]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inline
 def _leads(table: Floats, event: int, group: int, particle: Measured) -> bool:
     return particle[1] > table[event, group, o.ENERGY]
 
 
-@njit(cache=True, nogil=True)
+@inline
+def _position(codes: NDArray[np.int32], code: int) -> int:
+    """Among so few codes, counting is quicker than a search."""
+    position = 0
+    for index in range(len(codes)):
+        position += codes[index] < code
+    return position
+
+
+@kernel
 def see(
     keys: NDArray[np.uint64],
     starts: NDArray[np.int64],
@@ -97,7 +106,7 @@ def see(
         event_stream = branch(keys[event], seed)
         lepton, lepton_kind = (0.0, 0.0, 0.0, 0.0, 0.0), INVISIBLE
         for index in range(starts[event], stops[event]):
-            entry = np.searchsorted(codes, pdg[index])
+            entry = _position(codes, pdg[index])
             kind, mass = kinds[entry], masses[entry]
             if kind == INVISIBLE:
                 continue
@@ -106,9 +115,9 @@ def see(
             for other in range(starts[event], stops[event]):
                 ahead = (pz[other] > pz[index]) | ((pz[other] == pz[index]) & (other < index))
                 rank += (abs(pdg[other]) == abs(pdg[index])) & ahead
-            stream = branch(event_stream, (np.int64(abs(pdg[index])) << 20) + rank)
-            whole = momentum = (np.float64(px[index]), np.float64(py[index]), np.float64(pz[index]))
-            pieces = 1
+            stream = branch(event_stream, (abs(np.int64(pdg[index])) << 20) + rank)
+            whole: Vector = (np.float64(px[index]), np.float64(py[index]), np.float64(pz[index]))
+            momentum, pieces = whole, 1
             if kind == NEUTRAL_PION:
                 momentum, kind, mass, pieces = _first_photon(whole, mass, branch(stream, 2)), PHOTON, 0.0, 2
             for piece in range(pieces):
@@ -142,7 +151,7 @@ def see(
             is_muon[event] = lepton_kind == MUON
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def rotations(keys: NDArray[np.uint64], seed: int) -> Floats:
     """A uniformly random rotation for each event, shape (events, 3, 3). Row i is the image of axis i."""
     images = np.empty((len(keys), 3, 3), np.float32)
@@ -157,12 +166,13 @@ def rotations(keys: NDArray[np.uint64], seed: int) -> Floats:
     return images
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def rotate(table: Floats, images: Floats) -> None:
     for event in range(len(table)):
         for group in range(o.GROUPS):
             x, y, z = table[event, group, o.PX], table[event, group, o.PY], table[event, group, o.PZ]
+            if x == y == z == 0:
+                continue  # Turned, these could become −0, and that sign would tell of the rotation.
             for axis in range(3):
                 turned = x * images[event, 0, axis] + y * images[event, 1, axis] + z * images[event, 2, axis]
-                # Adding 0 turns −0 into 0: the sign of an empty group's momentum must not tell of the rotation.
-                table[event, group, o.PX + axis] = turned + np.float32(0)
+                table[event, group, o.PX + axis] = turned

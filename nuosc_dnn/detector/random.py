@@ -1,12 +1,13 @@
 """Counter-based random numbers: each is a hash of what it is for, so no chunking or order of work can change it."""
 
 import numpy as np
-from numba import njit
+
+from nuosc_dnn.core.kernels import inline
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inline
 def branch(stream: np.uint64, counter: int) -> np.uint64:
     """Element ``counter`` of a SplitMix64 sequence (Steele, Lea and Flood, 2014), itself usable as a stream."""
     bits = stream + (np.uint64(counter) + np.uint64(1)) * _GOLDEN
@@ -15,7 +16,7 @@ def branch(stream: np.uint64, counter: int) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True)
+@inline
 def point_in_disc(stream: np.uint64) -> tuple[float, float, float]:
     """x, y and x² + y², uniform in the unit disc. Angles drawn this way need no trigonometry."""
     attempt = 0
@@ -28,7 +29,7 @@ def point_in_disc(stream: np.uint64) -> tuple[float, float, float]:
         attempt += 1
 
 
-@njit(cache=True, nogil=True)
+@inline
 def two_normals(stream: np.uint64) -> tuple[float, float]:
     """Marsaglia's polar method."""
     x, y, square = point_in_disc(stream)
@@ -36,7 +37,7 @@ def two_normals(stream: np.uint64) -> tuple[float, float]:
     return x * scale, y * scale
 
 
-@njit(cache=True, nogil=True)
+@inline
 def isotropic(stream: np.uint64) -> tuple[float, float, float]:
     """A unit vector, by Marsaglia's method."""
     x, y, square = point_in_disc(stream)

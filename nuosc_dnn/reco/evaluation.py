@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -121,7 +122,7 @@ class _Sums:
             low, high = estimate.interval(level / 100)
             add(self.shares[f"coverage_{level}"], estimate.energy, (low < events.energy) & (events.energy < high))
 
-    def figures(self) -> dict[str, Array]:
+    def figures(self) -> dict[str, Any]:
         residual = self.residual
         found = {"resolution": residual.deviation(), "half_width_68": residual.half_width_68(), "bias": residual.mean()}
         found |= {name: sums.mean() for name, sums in self.shares.items()}

@@ -1,8 +1,8 @@
 """Each event in axes of its own, so that a network need not learn that rotations and mirrors change nothing."""
 
 import numpy as np
-from numba import njit
 
+from nuosc_dnn.core.kernels import kernel
 from nuosc_dnn.detector import observables as o
 from nuosc_dnn.detector.observables import Floats
 
@@ -12,7 +12,7 @@ _ROUNDING = 1e-4
 _GUIDES = (o.LEPTON, o.PROTONS, o.PIONS, o.PHOTONS, o.NEUTRONS, o.KAONS, o.HYPERONS, o.LEADING_PROTON, o.LEADING_PION)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def align(table: Floats, atmospheric: bool) -> tuple[Floats, Floats]:
     """The table in each event's axes, shape (groups, columns, events), and those axes, shape (events, 3, 3).
 

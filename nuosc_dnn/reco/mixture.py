@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.kernels import kernel
 from nuosc_dnn.detector.observables import Floats
 from nuosc_dnn.reco import architecture
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _quantiles(weights: Floats, centres: Floats, widths: Floats, probability: float) -> Array:
     """Newton's method on the log odds of the cumulative distribution, which are nearly straight, inside a bracket."""
     log_odds = np.log(probability / (1 - probability))

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -128,7 +129,7 @@ class Reconstruction:
 def _checked(answer: object, count: int) -> Estimate:
     """A user's estimator may return bare energies, as any array or tensor, and may go wrong."""
     estimate = answer if isinstance(answer, Estimate) else Estimate(answer)  # type: ignore[arg-type]
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in (column.name for column in fields(Estimate) if column.name != "density"):
         if (values := getattr(estimate, name)) is None and name != "energy":
             continue
