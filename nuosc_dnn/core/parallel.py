@@ -3,15 +3,18 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.output import staged_file
@@ -19,6 +22,7 @@ from nuosc_dnn.core.progress import log, track
 
 Piece = TypeVar("Piece")
 Arrays = Sequence[NDArray[Any]]
+Submit = Callable[[Any], Any]  # from a piece to a future
 
 
 def fingerprint(*inputs: Any) -> str:
@@ -63,54 +67,75 @@ class Compute:
     def map(
         self,
         function: Callable[[Piece], Arrays],
-        pieces: Sequence[Piece],
+        pieces: Iterable[Piece],
         description: str,
         identity: Callable[[], str] | None = None,
     ) -> Iterator[Arrays]:
-        """``function`` of each piece, in order. ``identity`` hashes all that the job depends on; without it none is kept."""
-        if self.checkpoints is None or identity is None:
-            yield from track(self._run(function, pieces), description, len(pieces))
-            return
-        folder = Path(self.checkpoints) / fingerprint(version("nuosc-dnn"), identity(), len(pieces))[:20]
-        files = [folder / f"{number}.npz" for number in range(len(pieces))]
-        is_kept = [file.exists() for file in files]
-        if any(is_kept):
-            log.info("%s: resuming with %d of %d pieces done", description, sum(is_kept), len(pieces))
-        missing = [piece for piece, kept in zip(pieces, is_kept, strict=True) if not kept]
-        fresh = track(self._run(function, missing), description, len(missing))
-        for file, kept in zip(files, is_kept, strict=True):
-            if not kept:
-                with staged_file(file, overwrite=True) as scratch:
-                    np.savez(scratch, *next(fresh))
-            with np.load(file) as stored:
-                yield list(stored.values())
+        """``function`` of each piece, in order. ``identity`` hashes all that the job depends on, for the checkpoints."""
+        total = len(pieces) if isinstance(pieces, Sized) else None
+        folder = None
+        if self.checkpoints is not None and identity is not None:
+            folder = Path(self.checkpoints) / fingerprint(version("nuosc-dnn"), identity())[:20]
+            if kept := len(list(folder.glob("*.npz"))):
+                log.info("%s: resuming, with %d pieces done", description, kept)
+        with self._submitter(function, total) as (submit, ahead):
+            yield from track(_in_order(submit, pieces, ahead, folder), description, total)
 
-    def _run(self, function: Callable[[Piece], Arrays], pieces: Sequence[Piece]) -> Iterator[Arrays]:
+    @contextmanager
+    def _submitter(self, function: Callable[[Piece], Arrays], total: int | None) -> Iterator[tuple[Submit, int]]:
+        """How to start a piece, and how many to have under way."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = min(self.threads or cores, len(pieces))
-        if self.client is not None and pieces:
+        threads = self.threads or cores
+        if self.client is not None:
             # The function holds the experiment or the network. As a task of its own it travels once, and dask can
             # make it again if its worker dies.
             shared = self.client.submit(lambda: function, pure=False)
             ahead = 4 * max(sum(self.client.nthreads().values()), 8)
-            yield from _in_order(lambda piece: self.client.submit(_apply, shared, piece, pure=False), pieces, ahead)
-        elif threads <= 1:
-            yield from map(function, pieces)
+            yield lambda piece: self.client.submit(_apply, shared, piece, pure=False), ahead
+        elif threads == 1 or total == 1:
+            yield lambda piece: _finished(function(piece)), 1
         else:
-            with ThreadPoolExecutor(threads) as pool:
-                yield from _in_order(lambda piece: pool.submit(function, piece), pieces, 4 * threads)
+            with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+                yield partial(pool.submit, function), 2 * threads
 
 
-def _in_order(submit: Callable[[Piece], Any], pieces: Sequence[Piece], ahead: int) -> Iterator[Arrays]:
+@cache
+def _blas() -> ThreadpoolController:
+    """Matrix products that start threads of their own would fight the pool for the cores."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _finished(arrays: Arrays) -> Future[Arrays]:
+    future: Future[Arrays] = Future()
+    future.set_result(arrays)
+    return future
+
+
+def _stored(file: Path) -> Arrays:
+    with np.load(file) as stored:
+        return list(stored.values())
+
+
+def _in_order(submit: Submit, pieces: Iterable[Any], ahead: int, folder: Path | None) -> Iterator[Arrays]:
     """Only a few pieces are under way at a time, which bounds the memory and lets Ctrl-C end the rest."""
-    pending: deque[Any] = deque()
+    pending: deque[tuple[Any, Path | None]] = deque()
+
+    def oldest() -> Arrays:
+        future, file = pending.popleft()
+        arrays = future.result()
+        if file and not file.exists():
+            with staged_file(file, overwrite=True) as scratch:
+                np.savez(scratch, *arrays)
+        return arrays
+
     try:
-        for piece in pieces:
-            pending.append(submit(piece))
+        for number, piece in enumerate(pieces):
+            file = folder / f"{number}.npz" if folder else None
+            pending.append((_finished(_stored(file)) if file and file.exists() else submit(piece), file))
             if len(pending) >= ahead:
-                yield pending.popleft().result()
+                yield oldest()
         while pending:
-            yield pending.popleft().result()
+            yield oldest()
     finally:
-        for future in pending:
+        for future, _ in pending:
             future.cancel()

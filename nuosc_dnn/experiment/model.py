@@ -38,6 +38,15 @@ class Variation:
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """How a response came into an experiment, so that a fluctuated one can come in the same way."""
+
+    experiment: "Experiment"
+    response: "Response"
+    channels: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Experiment:
     """Make one with ``load_experiment``. Methods return changed copies, and ``a + b`` is fitted together."""
 
@@ -50,6 +59,7 @@ class Experiment:
     # A class cut from a rule shares the nuisance parameters of that rule's own χ² function.
     parent_rules: Mapping[RuleKey, str] = field(default_factory=dict)
     chi_functions: Mapping[str, Callable[["ChiInput"], float]] = field(default_factory=dict)
+    origin: Origin | None = None
     notes: tuple[str, ...] = ()
     provenance: Provenance = field(default_factory=Provenance)
 

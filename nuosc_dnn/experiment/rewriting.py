@@ -44,6 +44,14 @@ def map_channels(experiment: Experiment, change: Callable[[Channel], Channel]) -
     return replace(changed, detectors=tuple(map(relisted, changed.detectors)))
 
 
+def with_channels(detector: Detector, change: Callable[[Channel], Channel]) -> Detector:
+    def changed(terms: Iterable[Term]) -> tuple[Term, ...]:
+        return tuple(replace(term, channel=change(term.channel)) for term in terms)
+
+    rules = (replace(rule, signal=changed(rule.signal), background=changed(rule.background)) for rule in detector.rules)
+    return replace(detector, channels=tuple(map(change, detector.channels)), rules=tuple(rules))
+
+
 def matching(kind: str, patterns: Sequence[str], names: Iterable[str]) -> set[str]:
     """The names that any pattern picks; a name also picks its event classes. A pattern that picks none is refused."""
     known, picked = set(names), set()

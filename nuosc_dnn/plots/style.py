@@ -1,0 +1,73 @@
+"""The look of every plot. Nothing here changes matplotlib's global settings for longer than a call."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay distinct with any kind of colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BASELINE = "#555555"
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": mpl.cycler(color=COLOURS * 2, linestyle=["-"] * len(COLOURS) + ["--"] * len(COLOURS)),
+    "font.size": 12,
+    "axes.titlesize": 12,
+    "legend.fontsize": 10,
+    "legend.frameon": False,
+    "lines.linewidth": 2,
+    "xtick.direction": "in",
+    "ytick.direction": "in",
+    "xtick.top": True,
+    "ytick.right": True,
+    "figure.constrained_layout.use": True,
+    "figure.figsize": (6.4, 4.4),
+    "savefig.dpi": 130,
+    "pdf.fonttype": 42,
+}
+
+Arguments = ParamSpec("Arguments")
+Drawn = TypeVar("Drawn")
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    with mpl.rc_context(_STYLE):
+        yield
+
+
+def styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
+    @wraps(draw)
+    def in_style(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Drawn:
+        with style():
+            return draw(*arguments, **keywords)
+
+    return in_style
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """New axes belong to pyplot, so that a notebook shows them."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots()[1]
+
+
+def text(name: str) -> str:
+    """A user's name as matplotlib should show it: not as mathematics, and not hidden for a leading underscore."""
+    return ("\u200b" if name.startswith("_") else "") + name.replace("$", r"\$")
+
+
+@styled
+def save(draw: Callable[[Figure], object], *paths: Path, size: tuple[float, float] | None = None) -> None:
+    """Draw on a figure that pyplot does not know of, and write it with no date, so that a rerun gives the same bytes."""
+    figure = Figure(figsize=size)
+    draw(figure)
+    for path in paths:
+        figure.savefig(path, metadata={".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix))

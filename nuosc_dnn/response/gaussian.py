@@ -1,0 +1,48 @@
+"""A Gaussian response."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.response.matrix import ALL, MigrationMatrix
+
+
+def gaussian_columns(means: Array, sigmas: Array, spreads: Array, reco_edges: Array) -> Array:
+    """[reconstructed, true] for Gaussians whose means are spread evenly over ``spreads``."""
+    sigmas = np.maximum(sigmas, 1e-9 * np.abs(means))
+    spreads = np.maximum(spreads, 1e-3 * sigmas)
+    ends = (reco_edges[:, None] - means + np.array([0.5, -0.5])[:, None, None] * spreads) / sigmas
+    # ∫Φ = max(z, 0) + a tail that is small on both sides; kept apart, the two lose no digits.
+    far = np.abs(ends)
+    tails = np.exp(-(far**2) / 2) / np.sqrt(2 * np.pi) - far * ndtr(-far)
+    ramp = np.clip((reco_edges[:, None] - means) / spreads + 0.5, 0, 1)
+    columns = np.diff(ramp, axis=0) + np.diff((tails[0] - tails[1]) * sigmas / spreads, axis=0)
+    return np.where(columns > 1e-10, columns, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """E_reco is normal, with mean E (1 + bias(E)) and standard deviation sigma(E), both functions of E in GeV."""
+
+    sigma: Callable[[Array], Array | float]
+    bias: Callable[[Array], Array | float] = np.zeros_like
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return ALL
+
+    def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
+        centers = (true_edges[1:] + true_edges[:-1]) / 2
+        sigmas, scales = self.sigma(centers) + 0 * centers, 1 + self.bias(centers) + 0 * centers
+        for name, values, is_good in (("σ", sigmas, sigmas >= 0), ("1 + bias", scales, scales > 0)):
+            if (faults := np.flatnonzero(~(is_good & np.isfinite(values)))).size:
+                raise InputError(f"the Gaussian's {name} is {values[faults[0]]:g} at E = {centers[faults[0]]:g} GeV")
+        columns = gaussian_columns(scales * centers, sigmas, scales * np.diff(true_edges) * (not at_centers), reco_edges)
+        return MigrationMatrix.from_probabilities(columns, true_edges, reco_edges)
+
+    def fluctuated(self, random: np.random.Generator) -> None:
+        """A formula has no Monte Carlo error."""

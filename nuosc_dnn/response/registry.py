@@ -1,0 +1,111 @@
+"""Response plugins: functions from keyword options to a ``Response``, found through entry points."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from nuosc_dnn.core.errors import InputError, invalid, unknown_name
+from nuosc_dnn.core.result import Record, Result, Table
+from nuosc_dnn.response.model import Response
+
+GROUP = "nuosc_dnn.responses"
+
+Plugin = Callable[..., Response]
+
+
+def plugin_names() -> set[str]:
+    return entry_points(group=GROUP).names
+
+
+def plugin(name: str) -> Plugin:
+    found = entry_points(group=GROUP, name=name)
+    if not found:
+        raise unknown_name("response plugin", name, plugin_names())
+    if len(found) > 1:
+        raise InputError(f"several packages register the plugin {name!r}: {', '.join(each.value for each in found)}")
+    try:
+        return found[name].load()
+    except Exception as error:
+        raise InputError(f"the plugin {name!r} ({found[name].value}) cannot be loaded: {error!r}") from error
+
+
+def options_of(function: Plugin) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function, eval_str=True).parameters
+
+
+def checked_options(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuse unknown and missing options, and turn a config's plain values into the types that the plugin declares."""
+    known = options_of(plugin(name))
+    named = {key: each for key, each in known.items() if each.kind is not each.VAR_KEYWORD}
+    for key in options:
+        if key not in named and len(named) == len(known):
+            raise InputError(f"plugin {name}: {unknown_name('option', key, named)}" if named else f"plugin {name} takes no options")
+    if missing := [key for key, each in named.items() if each.default is each.empty and key not in options]:
+        raise InputError(f"plugin {name} needs the option {' and '.join(missing)}")
+    typed = [key for key, value in options.items() if key in named and isinstance(value, str | float | int | dict)]
+    fields: dict[str, Any] = {f"option_{key}": (named[key].annotation, ...) for key in typed if named[key].annotation is not inspect.Parameter.empty}
+    config = ConfigDict(arbitrary_types_allowed=True, alias_generator=lambda field: field.removeprefix("option_"))
+    try:
+        converted = create_model("Options", __config__=config, **fields).model_validate(options)
+    except ValidationError as error:
+        raise invalid(f"plugin {name}", error) from None
+    return {**options, **{field.removeprefix("option_"): value for field, value in converted}}
+
+
+def _recorded(value: Any) -> Any:
+    """For the provenance, which holds files by their name and hash."""
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if isinstance(value, list | tuple):
+        return [_recorded(each) for each in value]
+    if isinstance(value, dict):
+        return {str(key): _recorded(each) for key, each in value.items()}
+    if isinstance(value, Path) or (isinstance(value, str) and Path(value).is_absolute()):
+        return Path(value).name
+    return value if isinstance(value, str | float | int | None) else getattr(value, "__name__", type(value).__name__)
+
+
+def response(name: str, /, **options: Any) -> Response:
+    """The response of the plugin with that name; ``plugins()`` lists them with their options.
+
+    >>> response("gaussian", resolution=0.1)
+    <Response for nue, nuebar, numu, numubar>
+    """
+    made = plugin(name)(**checked_options(name, options))
+    if not isinstance(made, Response):
+        raise InputError(f"the plugin {name!r} returned {type(made).__name__}, and not a Response")
+    recorded = {key: _recorded(value) for key, value in options.items() if key != "compute"}
+    return replace(made, provenance=made.provenance.including(plugin=name, options=recorded))
+
+
+class PluginInfo(Record):
+    name: str
+    package: str
+    summary: str
+    options: list[str]
+
+
+class Plugins(Result):
+    plugins: list[PluginInfo]
+
+    def tables(self) -> list[Table]:
+        lines = [f"{each.name} ({each.package})\n    {each.summary}\n    options: {', '.join(each.options) or 'none'}" for each in self.plugins]
+        return [Table("Response plugins", (), (), lines)]
+
+
+def plugins() -> Plugins:
+    """Every installed response plugin. One that cannot be loaded is listed with the reason."""
+    found = []
+    for entry in sorted(entry_points(group=GROUP), key=lambda each: each.name):
+        try:
+            function = plugin(entry.name)
+            summary, options = (inspect.getdoc(function) or "").partition("\n")[0], list(options_of(function))
+        except InputError as error:
+            summary, options = str(error), []
+        found.append(PluginInfo(name=entry.name, package=entry.dist.name if entry.dist else "", summary=summary, options=options))
+    return Plugins(plugins=found)

@@ -1,0 +1,104 @@
+"""The fit config: a validated YAML file. Its paths are relative to the file."""
+
+import glob
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from nuosc_dnn.core.errors import InputError, invalid, unknown_name
+from nuosc_dnn.core.yaml_file import read_yaml
+from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.experiment.exposure import Stage
+from nuosc_dnn.experiment.systematics import Systematic
+
+BUILT_IN = "dune"
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _keyed(key: str) -> BeforeValidator:
+    """A bare name stands for ``{key: name}``."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+Texts = Annotated[list[str], BeforeValidator(_listed)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, settings: Any) -> Any:
+        if not isinstance(settings, dict) or cls.model_config["extra"] == "allow":
+            return settings
+        for key in settings:
+            if key not in cls.model_fields:
+                raise unknown_name("key", str(key), cls.model_fields)
+        # A key with nothing after it is what remains when its entries are commented out.
+        return {key: value for key, value in settings.items() if value is not None}
+
+
+class Definition(_Section):
+    """One AEDL file."""
+
+    file: str
+    variables: dict[str, float | list[float]] = {}
+    search_path: Texts = []
+    exposure: Positive | None = None  # what the file's own exposure is, in kt·MW·yr
+    exposure_scale: Positive = 1.0
+    antineutrino_fraction: float | None = None
+    systematics: list[Systematic] = []
+
+
+class ResponseChoice(_Section):
+    """Every other key is an option of the plugin."""
+
+    model_config = ConfigDict(extra="allow")
+
+    plugin: str
+    channels: Texts = []
+
+
+class Config(_Section):
+    format_version: Literal[1] = 1
+    experiment: Annotated[list[Annotated[Definition, _keyed("file")]], BeforeValidator(_listed), Field(min_length=1)] = [
+        Definition(file=BUILT_IN)
+    ]
+    shared_systematics: bool | Texts = False
+    exposure_scale: Positive = 1.0
+    truth: Annotated[dict[str, Any], _keyed("preset")] = {}
+    priors: dict[str, Any] = {}
+    systematics: list[Systematic] = []
+    data: dict[str, list[float]] = {}
+    run_plan: list[Stage] = []
+    events: Texts = []
+    detector: Detector | None = None
+    seed: int = Field(0, ge=0)
+    responses: dict[str, Annotated[ResponseChoice, _keyed("plugin")]] = {}
+
+
+def read_config(path: Path) -> Config:
+    try:
+        return Config.model_validate(read_yaml(path))
+    except ValidationError as error:
+        raise InputError(str(invalid(str(path), error)).replace("experiment.0.", "experiment.")) from None
+
+
+def located(value: Any, folder: Path, is_path: bool = False) -> Any:
+    """A plugin's option, with whatever names files in ``folder`` made absolute."""
+    if isinstance(value, list):
+        return [located(each, folder, is_path) for each in value]
+    if isinstance(value, dict):
+        return {key: located(each, folder, is_path) for key, each in value.items()}
+    if not isinstance(value, str) or not (is_path or "." in value or "/" in value):
+        return value
+    name = Path(value).expanduser()
+    pattern = str(Path(glob.escape(str(folder))) / name)
+    if not glob.has_magic(value):
+        return str(folder / name) if is_path or glob.glob(pattern) else value  # noqa: PTH207
+    return pattern if is_path or glob.glob(pattern, recursive=True) else value  # noqa: PTH207 (Path.glob takes no absolute pattern)

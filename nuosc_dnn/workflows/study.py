@@ -1,0 +1,184 @@
+"""Loading an experiment, alone or with the responses that a fit config names."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import globes_bridge
+from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
+from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.experiment.combination import combine
+from nuosc_dnn.experiment.exposure import nominal_exposure
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.experiment.systematics import with_systematic
+from nuosc_dnn.oscillation.parameters import Parameters, Settings
+from nuosc_dnn.workflows.config import BUILT_IN, Config, Definition, ResponseChoice, located, read_config
+
+if TYPE_CHECKING:
+    from nuosc_dnn.events.source import Paths, Source
+    from nuosc_dnn.response.model import Response
+
+_BUILT_IN_FILE = Path(__file__).parents[1] / "data" / "dune" / "dune.glb"
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
+_FILE_OPTIONS = ("events", "file", "files")
+
+Variables = Mapping[str, float | Sequence[float]]
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}" if place else str(error)) from None
+
+
+def _read(definition: Definition, folder: Path, variables: Variables, search_path: Sequence[str | Path]) -> Experiment:
+    is_built_in = definition.file.lower() == BUILT_IN
+    path = _BUILT_IN_FILE if is_built_in else folder / Path(definition.file).expanduser()
+    places = [*map(Path, search_path), *(folder / Path(place).expanduser() for place in definition.search_path)]
+    all_variables = {**definition.variables, **variables}
+    read = globes_bridge.read(path, all_variables, places)
+    experiment = Experiment(
+        "DUNE-like (built in)" if is_built_in else path.name,
+        read.detectors,
+        exposure=definition.exposure or nominal_exposure(read.detectors),
+        provenance=Provenance.of(read.files, variables=all_variables),
+    ).scaled(definition.exposure_scale, antineutrino_fraction=definition.antineutrino_fraction)
+    for systematic in definition.systematics:
+        experiment = with_systematic(experiment, systematic)
+    return experiment
+
+
+@dataclass(frozen=True)
+class Study:
+    """An experiment, and the responses to try in it. ``events``, ``detector`` and ``seed`` go to every plugin that
+    takes them and is not given its own."""
+
+    experiment: Experiment
+    config: Config
+    folder: Path
+    origin: str = ""  # the config's name, for messages
+    events: "Paths | Source | None" = None
+    detector: Detector | None = None
+    seed: int = 0
+
+    def using(
+        self, events: "Paths | Source | None" = None, detector: Detector | None = None, seed: int | None = None
+    ) -> "Study":
+        """With whatever is given here in place of the config's."""
+        given = {"events": events or None, "detector": detector, "seed": seed}
+        changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        for name, choice in self.config.responses.items():
+            for key in sorted(changes.keys() & (choice.model_extra or {}).keys()):
+                warnings.warn(f"{self.origin}: the response {name} keeps its own {key}", NuoscWarning, stacklevel=2)
+        return replace(self, **changes)
+
+    @cached_property
+    def source(self) -> "Source":
+        from nuosc_dnn.events.source import as_source
+
+        return as_source(self.events)
+
+    def _choice(self, name: str) -> ResponseChoice:
+        from nuosc_dnn.response.registry import plugin_names
+
+        if name not in self.config.responses and name not in plugin_names():
+            raise unknown_name("response", name, {*self.config.responses, *plugin_names()})
+        return self.config.responses.get(name) or ResponseChoice(plugin=name)
+
+    def _place(self, name: str) -> str:
+        return f"{self.origin}: responses.{name}" if name in self.config.responses else ""
+
+    def options(self, name: str) -> dict[str, Any]:
+        """What the response's plugin is called with, checked. The name is the config's, or a plugin's."""
+        from nuosc_dnn.response.registry import checked_options, options_of, plugin
+
+        choice = self._choice(name)
+        with _at(self._place(name)):
+            taken = options_of(plugin(choice.plugin))
+            own = {key: located(value, self.folder, key in _FILE_OPTIONS) for key, value in (choice.model_extra or {}).items()}
+            common = {"events": "source", "detector": "detector", "seed": "seed"}
+            shared = {key: getattr(self, field) for key, field in common.items() if key in taken and key not in own}
+            return checked_options(choice.plugin, {key: value for key, value in shared.items() if value is not None} | own)
+
+    def response(self, name: str, compute: Compute | None = None, **changes: Any) -> "Response":
+        from nuosc_dnn.response.registry import options_of, plugin, response
+
+        choice, options = self._choice(name), self.options(name)
+        if "compute" in options_of(plugin(choice.plugin)):
+            options["compute"] = compute
+        with _at(self._place(name)):
+            return response(choice.plugin, **options | changes)
+
+    def with_response(self, name: str, response: "Response | None" = None, compute: Compute | None = None) -> Experiment:
+        """The experiment with the response of that name swapped in."""
+        response = response or self.response(name, compute)
+        with _at(self._place(name)):
+            swapped = self.experiment.with_response(response, channels=self._choice(name).channels)
+        return replace(swapped, name=f"{swapped.name} with {name}")
+
+
+def load_study(
+    source: str | Path = BUILT_IN,
+    *,
+    truth: Settings | Parameters | None = None,
+    variables: Variables | None = None,
+    search_path: Sequence[str | Path] = (),
+    exposure_scale: float = 1.0,
+    exposure: float | None = None,
+) -> Study:
+    """As ``load_experiment``, with the config's responses, events, detector and run plan beside the experiment."""
+    is_config = Path(source).suffix.lower() in _CONFIG_SUFFIXES
+    origin, folder = (str(source), Path(source).absolute().parent) if is_config else ("", Path())
+    config = read_config(Path(source)) if is_config else Config(experiment=[Definition(file=str(source))])
+    places = [search_path] if isinstance(search_path, str | Path) else search_path
+    with _at(origin):
+        parts = [_read(definition, folder, variables or {}, places) for definition in config.experiment]
+        experiment = combine(parts, config.shared_systematics) if len(parts) > 1 else parts[0]
+        with _at("truth"):
+            experiment = experiment.with_truth(config.truth)
+        experiment = experiment.with_priors(**config.priors).scaled(config.exposure_scale)
+        for systematic in config.systematics:
+            experiment = with_systematic(experiment, systematic)
+        if config.data:
+            experiment = experiment.with_data(config.data)
+    if exposure is not None:
+        if not 0 < exposure < float("inf"):
+            raise InputError(f"the exposure must be positive, not {exposure}")
+        experiment = replace(experiment, exposure=exposure)
+    if is_config:
+        written = Provenance.of([Path(source)])
+        provenance = experiment.provenance.including(written, config=config.model_dump(mode="json", exclude_unset=True))
+        experiment = replace(experiment, provenance=provenance)
+    events = located(config.events, folder, is_path=True) or None
+    experiment = experiment.with_truth(truth).scaled(exposure_scale)
+    study = Study(experiment, config, folder, origin, events, config.detector, config.seed)
+    for name in config.responses:
+        study.options(name)
+    return study
+
+
+def load_experiment(
+    source: str | Path = BUILT_IN,
+    *,
+    truth: Settings | Parameters | None = None,
+    variables: Variables | None = None,
+    search_path: Sequence[str | Path] = (),
+    exposure_scale: float = 1.0,
+    exposure: float | None = None,
+) -> Experiment:
+    """The experiment of a ``.glb`` file or of a fit config, or ``"dune"``, which is built in.
+
+    ``truth`` changes the true parameters, ``variables`` sets AEDL variables, and ``search_path`` says where else to look
+    for included files. ``exposure`` states the definition's own exposure in kt·MW·yr, where it cannot be read from it.
+    """
+    return load_study(
+        source, truth=truth, variables=variables, search_path=search_path, exposure_scale=exposure_scale, exposure=exposure
+    ).experiment

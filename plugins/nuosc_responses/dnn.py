@@ -1,0 +1,72 @@
+"""Reconstruction by a neural network."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nuosc_dnn as nd
+
+
+def _uncertainty(seen: nd.Observables, estimate: nd.Estimate) -> Any:
+    return estimate.uncertainty
+
+
+def _antineutrino_score(seen: nd.Observables, estimate: nd.Estimate) -> Any:
+    return estimate.antineutrino_score
+
+
+def _lot(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
+    """Even in 0 to 1 and blind to the event's kind: digits of its energy far below any resolution."""
+    return (estimate.energy * 1e9) % 1
+
+
+RESOLUTION = nd.Cut("resolution", _uncertainty, (0.045, 0.06, 0.09))
+SIGN = nd.Cut("sign", _antineutrino_score, (0.25, 0.65))
+RANDOM = nd.Cut("random", _lot, tuple(np.arange(1, 9) / 9), migration=0)
+
+
+def dnn(
+    events: nd.Paths | nd.Source | None = None,
+    *,
+    model: str | Path | nd.Model = "best",
+    shape: nd.Shape = "full",
+    classes: bool | None = None,
+    detector: nd.Detector | None = None,
+    seed: int = 0,
+    compute: nd.Compute | None = None,
+) -> nd.Response:
+    """A network: `best`, `paper`, or a model's file. Where the model allows, with event classes."""
+    network = model if isinstance(model, nd.Model) else nd.load_model(model, detector, atmospheric=False)
+    has_outputs = network.card.method == "best"
+    if classes and not has_outputs:
+        raise nd.InputError("classes need a model that gives an uncertainty: one trained with --method best")
+    is_classed = has_outputs and shape == "full" if classes is None else classes
+    cuts = [RESOLUTION, SIGN][: 1 + network.card.scores_sign] if is_classed else []
+    return nd.response_from_estimator(
+        network, events, detector=detector, seed=seed, shape=shape, cuts=cuts, compute=compute
+    )
+
+
+def random_classes(
+    events: nd.Paths | nd.Source | None = None,
+    *,
+    detector: nd.Detector | None = None,
+    seed: int = 0,
+    compute: nd.Compute | None = None,
+) -> nd.Response:
+    """The null test: `best`'s energy in nine random classes, which should gain nothing over `best_unclassed`."""
+    return nd.response_from_estimator("best", events, detector=detector, seed=seed, cuts=[RANDOM], compute=compute)
+
+
+def _preset(summary: str, **options: Any) -> partial[nd.Response]:
+    preset = partial(dnn, **options)
+    preset.__doc__ = summary
+    return preset
+
+
+best = _preset("The density network, in classes of predicted resolution and of neutrino or antineutrino.")
+best_unclassed = _preset("The density network's energy alone.", classes=False)
+paper = _preset("The paper's network, approximated as a Gaussian as in the paper.", model="paper", shape="gaussian")
+paper_matrix = _preset("The paper's network, with its full migration matrix.", model="paper")
