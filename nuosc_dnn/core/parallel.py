@@ -38,6 +38,18 @@ def fingerprint(*inputs: Any) -> str:
     return digest.hexdigest()
 
 
+def connect(scheduler: str) -> Any:
+    """A dask client for the scheduler at that address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a scheduler needs dask: install nuosc-dnn[dask]") from None
+    try:
+        return Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no dask scheduler answers at {scheduler!r}: {error}") from None
+
+
 def _apply(function: Callable[[Any], Arrays], piece: Any) -> Arrays:
     return function(piece)
 
