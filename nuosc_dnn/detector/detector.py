@@ -4,10 +4,10 @@ import math
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from nuosc_dnn.core.errors import InputError, invalid, unknown_name
+from nuosc_dnn.core.yaml_file import read_yaml
 
 Neutrons = Literal["none", "energy", "direction"]
 NEUTRON_SCENARIOS: tuple[Neutrons, ...] = get_args(Neutrons)
@@ -84,13 +84,7 @@ class Detector(BaseModel):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a YAML file that lists what differs from Table 1, such as ``proton: {threshold: 0.05}``."""
-        try:
-            settings = yaml.safe_load(Path(path).read_bytes())
-        except (yaml.YAMLError, ValueError) as error:
-            raise InputError(f"{path}: not YAML: {' '.join(str(error).split())}") from None
-        if not isinstance(settings, dict):
-            raise InputError(f"{path}: a detector file lists settings, such as 'proton: {{threshold: 0.05}}'")
-        return cls._checked(settings, str(path))
+        return cls._checked(read_yaml(path), str(path))
 
     @classmethod
     def _checked(cls, settings: dict[str, Any], where: str) -> Self:

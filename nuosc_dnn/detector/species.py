@@ -18,6 +18,9 @@ _KINDS = {
 }
 _HEAVIEST_FRAGMENT = 4
 
+# `particle` loads its table on first use, and a second thread would meanwhile find it incomplete.
+Particle.all()
+
 
 def _kind(code: PDGID) -> int:
     if code in _KINDS:

@@ -27,7 +27,8 @@ def paper_loss(outputs: Tensor, batch: Examples, atmospheric: bool) -> Tensor:
 def best_loss(outputs: Tensor, batch: Examples, atmospheric: bool) -> Tensor:
     """The negative log likelihood of the energy and of the sign.
 
-    For atmospheric events, also the angle in units of its predicted 68% point, and the quantile loss of that point.
+    For atmospheric events, also that of the direction, with the density s⁻² (1 + θ²/s²)⁻², whose scale s is the
+    predicted 68% angle. That angle is trained by its quantile loss alone, so that it covers whatever the true density.
     """
     # With events along the last axis, sums over the components run vectorised.
     rows = outputs.T.contiguous()
@@ -39,9 +40,6 @@ def best_loss(outputs: Tensor, batch: Examples, atmospheric: bool) -> Tensor:
     if not atmospheric:
         return loss
     angle, log_limit = _angle(outputs, batch), rows[net.LOG_ANGLE]
-    excess = angle.detach().log() - log_limit
-    return (
-        loss
-        + 2 * torch.log1p((angle / log_limit.detach().exp()).square())
-        + torch.maximum(0.68 * excess, -0.32 * excess)
-    )
+    excess, scale = angle.detach().log() - log_limit, log_limit.detach()
+    pointing = 2 * torch.log1p((angle / scale.exp()).square()) + 2 * scale
+    return loss + pointing + torch.maximum(0.68 * excess, -0.32 * excess)

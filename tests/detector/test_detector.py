@@ -25,13 +25,13 @@ def test_a_file_lists_only_what_differs_from_table_1(tmp_path):
         ("protons: {threshold: 0.05}", "protons: unknown key"),
         ("proton: {treshold: 0.05}", "proton.treshold: unknown key"),
         ("format_version: 2", "format_version"),
-        ("proton: {", "not YAML"),
-        ("", "lists settings"),
+        ("proton: {", "line 1"),
+        ("pion: {angle: 0}\npion: {threshold: 0}", "line 2"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_cause(tmp_path, text, message):
     (path := tmp_path / "mine.yaml").write_text(text)
-    with pytest.raises(InputError, match=f"mine.yaml: .*{message}"):
+    with pytest.raises(InputError, match=f"mine.yaml.*{message}"):
         Detector.load(path)
 
 
