@@ -13,6 +13,7 @@ from .events.model import Events as Events
 from .events.reweighting import reweight as reweight
 from .events.source import Paths as Paths
 from .events.source import Source as Source
+from .events.source import find_files as find_files
 from .events.source import open_events as open_events
 from .events.source import read_events as read_events
 from .events.summary import summarise_events as summarise_events
@@ -37,10 +38,14 @@ from .response.building import response_from_energies as response_from_energies
 from .response.classes import Cut as Cut
 from .response.gaussian import Gaussian as Gaussian
 from .response.matrix import MigrationMatrix as MigrationMatrix
+from .response.matrix_files import read_matrix as read_matrix
+from .response.model import Kernel as Kernel
 from .response.model import Response as Response
 from .response.registry import plugins as plugins
 from .response.registry import response as response
 from .response.simulation import response_from_estimator as response_from_estimator
+from .response.storage import load_response as load_response
+from .response.storage import save_response as save_response
 from .sensitivity.exposure import against_exposure as against_exposure
 from .sensitivity.exposure import exposure_to_reach as exposure_to_reach
 from .sensitivity.precision import precision as precision
@@ -53,6 +58,8 @@ from .sensitivity.significance import octant as octant
 from .sensitivity.toys import feldman_cousins as feldman_cousins
 from .sensitivity.toys import pseudo_experiments as pseudo_experiments
 from .workflows.check_globes import check_globes as check_globes
+from .workflows.compare import compare as compare
+from .workflows.mock_data import mock_data as mock_data
 from .workflows.study import Study as Study
 from .workflows.study import load_experiment as load_experiment
 from .workflows.study import load_study as load_study

@@ -43,6 +43,10 @@ def number(option: str, text: str) -> float:
         raise InputError(f"{option}: {text!r} is not a number") from None
 
 
+def listed(text: str | None) -> list[str] | None:
+    return None if text is None else text.split(",")
+
+
 def numbers(option: str, text: str) -> list[float]:
     return [number(option, part) for part in text.split(",")]
 

@@ -27,6 +27,8 @@ class Table:
     notes: Sequence[str] = ()
 
     def __str__(self) -> str:
+        if not self.rows:
+            return "\n".join([self.title, *self.notes])
         from rich import box, console, table
 
         grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -23,8 +23,8 @@ def _set_apart(experiment: Experiment, number: int, first_detector: int, names: 
     def renamed(listed: tuple[Systematic, ...]) -> tuple[Systematic, ...]:
         return tuple(replace(each, name=own(each.name)) for each in listed)
 
-    def with_own_names(term: Term) -> Term:
-        return replace(term, systematics_on=renamed(term.systematics_on), systematics_off=renamed(term.systematics_off))
+    def with_own_names(term: Term) -> dict[str, tuple[Systematic, ...]]:
+        return {"systematics_on": renamed(term.systematics_on), "systematics_off": renamed(term.systematics_off)}
 
     changed = map_terms(experiment, with_own_names)
     variations = tuple(

@@ -11,7 +11,7 @@ from globes_bridge.model import Channel, ChiFunction, Detector, Rule, Smearing, 
 from globes_bridge.writing.sections import MOST_TERMS
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.experiment.model import Effect, Experiment
 
 _MULTI = ChiFunction("chiMultiExp")
 _FREE = 1e3  # the error of a normalisation without a prior
@@ -78,13 +78,13 @@ def _matrices(terms: list[Term]) -> Iterator[tuple[Channel, Array]]:
     """The sum of the terms, as one signed matrix for each source of events."""
     sources: dict[Hashable, tuple[Channel, Array]] = {}
     for term in terms:
-        channel = term.channel
-        parts = [(channel, channel.post_efficiency[:, None] * channel.smearing.matrix)]
+        channel, shape = term.channel, term.shape if isinstance(term, Effect) else 1.0
+        parts = [(channel, (shape * channel.post_efficiency)[:, None] * channel.smearing.matrix)]
         if channel.post_background.any():
             # A list may not be negative, so that one event before smearing carries this background.
             one = np.eye(1, len(channel.pre_background))[0]
             carrier = replace(channel, pre_efficiency=0 * one, pre_background=one)
-            parts.append((carrier, np.outer(channel.post_background, one)))
+            parts.append((carrier, np.outer(shape * channel.post_background, one)))
         for source, matrix in parts:
             first, total = sources.get(source.source, (source, 0 * matrix))
             sources[source.source] = first, total + term.coefficient * matrix
@@ -103,18 +103,19 @@ def _signed(
         yield Term(scale, channel, systematics)
 
 
-def _with_variations(rule: Rule, variations: list[tuple[Systematic, tuple[Term, ...]]]) -> Rule:
+def _with_variations(rule: Rule, variations: list[tuple[Systematic, tuple[Effect, ...]]]) -> Rule:
     """a X is a sys() on the rule's own term where X is one, and else (1 + a) X − X."""
     own = [*rule.signal, *rule.background]
     plus: list[Term] = []
     minus: list[Term] = []
     for systematic, terms in variations:
-        others = []
+        others: list[Term] = []
         for term in terms:
             same = [
                 index
                 for index, each in enumerate(own)
                 if (each.channel, each.coefficient) == (term.channel, term.coefficient)
+                and np.all(term.shape == 1)
                 and systematic not in each.systematics_on
             ]
             if same:

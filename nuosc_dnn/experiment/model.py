@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from globes_bridge.model import Detector, Term
+from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.oscillation.parameters import NAMES, Parameters, Settings, parse_value
@@ -24,15 +25,19 @@ DEFAULT_PRIORS = {"theta12": 0.0135769, "theta13": 0.00225, "dm21": 2.0692e-6, "
 
 
 @dataclass(frozen=True, eq=False)
-class Variation:
-    """A nuisance parameter a, with a Gaussian prior of width ``error``, that adds a × Σ coefficient × channel to rules.
+class Effect(Term):
+    """A term times a factor for each reconstructed bin. The factors and the channel's matrix may have either sign."""
 
-    Coefficients and the entries of the channels' matrices may have either sign. The channels need not be the detector's.
-    """
+    shape: Array | float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """A nuisance parameter a, with a Gaussian prior of width ``error``, that adds a × Σ effects to rules."""
 
     name: str
     error: float
-    effects: Mapping[RuleKey, tuple[Term, ...]]
+    effects: Mapping[RuleKey, tuple[Effect, ...]]
     is_class_migration: bool = False
     recipe: "Systematic | None" = None  # by which it is made again for another response
 

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
+from typing import Any, TypeVar
 
 from globes_bridge.model import Channel, Detector, Rule, Term
 from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.experiment.model import Experiment
 
 CLASS_MARK = "__"  # between the name of a rule or channel and the name of its event class
+
+AnyTerm = TypeVar("AnyTerm", bound=Term)
 
 
 def map_rules(experiment: Experiment, change: Callable[[int, Rule], Rule]) -> Experiment:
@@ -20,9 +23,11 @@ def map_rules(experiment: Experiment, change: Callable[[int, Rule], Rule]) -> Ex
     return replace(experiment, detectors=tuple(detectors))
 
 
-def map_terms(experiment: Experiment, change: Callable[[Term], Term]) -> Experiment:
-    def changed(terms: Iterable[Term]) -> tuple[Term, ...]:
-        return tuple(map(change, terms))
+def map_terms(experiment: Experiment, changes: Callable[[Term], dict[str, Any]]) -> Experiment:
+    """``changes`` gives the fields to replace in a term."""
+
+    def changed(terms: Iterable[AnyTerm]) -> tuple[AnyTerm, ...]:
+        return tuple(replace(term, **changes(term)) for term in terms)
 
     variations = tuple(
         replace(variation, effects={key: changed(terms) for key, terms in variation.effects.items()})
@@ -40,7 +45,7 @@ def map_channels(experiment: Experiment, change: Callable[[Channel], Channel]) -
     def relisted(detector: Detector) -> Detector:
         return replace(detector, channels=tuple(map(once, detector.channels)))
 
-    changed = map_terms(experiment, lambda term: replace(term, channel=once(term.channel)))
+    changed = map_terms(experiment, lambda term: {"channel": once(term.channel)})
     return replace(changed, detectors=tuple(map(relisted, changed.detectors)))
 
 

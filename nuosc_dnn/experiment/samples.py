@@ -128,8 +128,8 @@ def _sample(experiment: Experiment, index: int, rule: Rule, systematics: bool) -
         for treatment, terms in zip(_own(rule, chi, detector, prefix), (rule.signal, rule.background), strict=True):
             components += (treatment(term) for term in terms)
     for variation in experiment.variations if systematics else ():
-        effects = ((Nuisance(variation.name, variation.error), 1.0),)
-        components += (Component(term, 0.0, effects) for term in variation.effects.get((index, rule.name), ()))
+        nuisance, effects = Nuisance(variation.name, variation.error), variation.effects.get((index, rule.name), ())
+        components += (Component(effect, 0.0, ((nuisance, effect.shape),)) for effect in effects)
     return Sample(index, detector, rule, chi, tuple(components))
 
 

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from globes_bridge.model import Channel, Detector, Rule, Smearing, Term
+from globes_bridge.model import Channel, Detector
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.experiment.data import without_stale_data
-from nuosc_dnn.experiment.model import Experiment, Origin, RuleKey, Variation
+from nuosc_dnn.experiment.model import Effect, Experiment, Origin, RuleKey, Variation
 from nuosc_dnn.experiment.rates import Sources
 from nuosc_dnn.experiment.rewriting import matching
 from nuosc_dnn.experiment.splitting import Replacement, split_detector
@@ -71,7 +70,9 @@ def _coverage_notes(detector: Detector, replacements: dict[Channel, Replacement]
     ]
 
 
-def _replacements(detector: Detector, response: Response, named: set[str]) -> tuple[dict[Channel, Replacement], list[str]]:
+def _replacements(
+    detector: Detector, response: Response, named: set[str]
+) -> tuple[dict[Channel, Replacement], list[str]]:
     matrices: dict[tuple[Kernel, bool], MigrationMatrix] = {}
     replacements, missing = {}, set()
     defaults = default_channels(detector)
@@ -95,15 +96,17 @@ def with_response(experiment: Experiment, response: Response, channels: Sequence
         raise InputError(f"{experiment.name} has event classes already. Swap the response into the original experiment")
     known = [channel for detector in experiment.detectors for channel in detector.channels]
     named = matching("channel", channels, (channel.name for channel in known))
-    matching("smearing", [name for name in response.kernels if name.startswith("#")], (each.smearing.name for each in known))
+    matching(
+        "smearing", [name for name in response.kernels if name.startswith("#")], (each.smearing.name for each in known)
+    )
     base = without_stale_data(experiment, "response")
     detectors, notes, parents = [], list(response.notes), dict(base.parent_rules)
-    effects: dict[str, dict[RuleKey, tuple[Term, ...]]] = {migration.name: {} for migration in response.migrations}
+    effects: dict[str, dict[RuleKey, tuple[Effect, ...]]] = {migration.name: {} for migration in response.migrations}
     is_any_replaced = False
     for index, detector in enumerate(base.detectors):
         replacements, own_notes = _replacements(detector, response, named)
         is_any_replaced |= any(each.replaced.any() for each in replacements.values())
-        split = split_detector(detector, replacements, response.classes, response.migrations)
+        split = split_detector(detector, replacements, response)
         detectors.append(split.detector)
         notes += own_notes
         parents |= {(index, name): parent for name, parent in split.parents.items()}

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from globes_bridge.model import Channel, Detector, Smearing, Term
+from globes_bridge.model import Channel, Detector, Smearing
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, invalid
-from nuosc_dnn.experiment.model import Experiment, RuleKey, Variation
+from nuosc_dnn.experiment.model import Effect, Experiment, RuleKey, Variation
 from nuosc_dnn.experiment.rates import Sources
 from nuosc_dnn.experiment.rewriting import matching
 
@@ -68,16 +68,10 @@ def _spectrum(channel: Channel, sources: Sources) -> Array:
     return channel.post_efficiency * (channel.smearing.matrix @ before) + channel.post_background
 
 
-def _derivative(channel: Channel, kind: str, name: str, detector: Detector, spectrum: Array, pivot: float) -> Channel:
+def _change(channel: Channel, kind: str, name: str, detector: Detector, spectrum: Array, pivot: float) -> Effect:
+    if kind in ("normalisation", "tilt"):
+        return Effect(1.0, channel, shape=np.log(detector.bin_centers / pivot) if kind == "tilt" else 1.0)
     name = f"{channel.name}_{name}"
-    if kind == "tilt":
-        lever = np.log(detector.bin_centers / pivot)
-        return replace(
-            channel,
-            name=name,
-            post_efficiency=lever * channel.post_efficiency,
-            post_background=lever * channel.post_background,
-        )
     selected, edges = channel.post_efficiency[:, None] * channel.smearing.matrix, detector.bin_edges
     speeds, background = edges[:, None], np.zeros_like(channel.post_background)
     if kind == "resolution":
@@ -86,14 +80,13 @@ def _derivative(channel: Channel, kind: str, name: str, detector: Detector, spec
     else:
         background = _moved(channel.post_background[:, None], speeds, edges, spectrum)[:, 0]
     smearing = Smearing(name, _moved(selected, speeds, edges, spectrum))
-    return replace(
-        channel, name=name, smearing=smearing, post_efficiency=np.ones(len(selected)), post_background=background
-    )
+    ones = np.ones(len(selected))
+    return Effect(1.0, replace(channel, name=name, smearing=smearing, post_efficiency=ones, post_background=background))
 
 
 def _effects(
     experiment: Experiment, systematic: Systematic, name: str, indices: Sequence[int]
-) -> dict[RuleKey, tuple[Term, ...]]:
+) -> dict[RuleKey, tuple[Effect, ...]]:
     detectors = {index: experiment.detectors[index] for index in indices}
     rules = matching(
         "rule", systematic.rules or ["*"], (rule.name for each in detectors.values() for rule in each.rules)
@@ -112,15 +105,15 @@ def _effects(
         total = sum(spectra.values(), np.full(len(detector.bin_centers), 1e-300))
         pivot = float(np.exp(np.average(np.log(detector.bin_centers), weights=total)))
         changes = {
-            channel: channel
-            if systematic.kind == "normalisation"
-            else _derivative(channel, systematic.kind, name, detector, spectrum, pivot)
+            channel: _change(channel, systematic.kind, name, detector, spectrum, pivot)
             for channel, spectrum in spectra.items()
             if spectrum.any()
         }
         for rule, terms in chosen.items():
             if changed := tuple(
-                Term(term.coefficient, changes[term.channel]) for term in terms if term.channel in changes
+                replace(changes[term.channel], coefficient=term.coefficient)
+                for term in terms
+                if term.channel in changes
             ):
                 effects[index, rule.name] = changed
     if not effects:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.fit.statistic import Objective
-from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31, THETA12, THETA13, THETA23
+from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31, NAMES, THETA12, THETA13, THETA23
 
 Side = Literal["both", "true", "wrong"]
 
@@ -38,7 +38,10 @@ class Batch(NamedTuple):
 
     def starting_at(self, points: Array) -> "Batch":
         """With one start for each problem, for a fit that is known to lie near by."""
-        return self._replace(starts=np.clip(points, self.lower, self.upper)[:, None].copy())
+        starts = self.starts[:, 0].copy()
+        known = starts.shape[1] if points.shape[1] == starts.shape[1] else len(NAMES)  # or the nuisances are others
+        starts[:, :known] = points[:, :known]
+        return self._replace(starts=np.clip(starts, self.lower, self.upper)[:, None].copy())
 
 
 def _theta23_starts(truths: Array) -> tuple[Array, Array]:

@@ -1,0 +1,12 @@
+from .comparison import gains as gains
+from .comparison import mock_data as mock_data
+from .sensitivity import against_exposure as against_exposure
+from .sensitivity import contour as contour
+from .sensitivity import feldman_cousins as feldman_cousins
+from .sensitivity import precision as precision
+from .sensitivity import profile as profile
+from .sensitivity import pseudo_experiments as pseudo_experiments
+from .sensitivity import significance as significance
+from .spectra import migration as migration
+from .spectra import response as response
+from .spectra import spectrum as spectrum

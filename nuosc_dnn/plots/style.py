@@ -1,6 +1,6 @@
 """The look of every plot. Nothing here changes matplotlib's global settings for longer than a call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay distinct with any kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BASELINE = "#555555"
+OWN_RESPONSE = "own response"
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": mpl.cycler(color=COLOURS * 2, linestyle=["-"] * len(COLOURS) + ["--"] * len(COLOURS)),
@@ -71,3 +72,17 @@ def save(draw: Callable[[Figure], object], *paths: Path, size: tuple[float, floa
     draw(figure)
     for path in paths:
         figure.savefig(path, metadata={".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix))
+
+
+def line_style(name: str) -> dict[str, Any]:
+    """The experiment's own response is grey, and takes no colour from the others."""
+    return {"label": text(name)} | ({"color": BASELINE, "linestyle": "--"} if name == OWN_RESPONSE else {})
+
+
+def by_name(results: Drawn | Mapping[str, Drawn]) -> Mapping[str, Drawn]:
+    return results if isinstance(results, Mapping) else {"": results}
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(**options)

@@ -14,7 +14,9 @@ from nuosc_dnn.reco.estimate import Estimate
 from nuosc_dnn.response.model import ClassMigration
 
 _SIGNS = {"nu": ("nue", "numu"), "nubar": ("nuebar", "numubar")}
-DEFAULT_MIGRATION = 0.3
+DEFAULT_MIGRATION = 1.0  # the largest difference between NuWro and GENIE along any shipped cut
+_UNORDERED_MIGRATION = 0.3
+_ELECTRON_PART = 0.25  # of the uncertainty, that the large νμ samples cannot calibrate
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Cut:
     """Sorts events by ``quantity(seen, estimate)`` at the rising ``boundaries``; a value on one goes above it.
 
     ``migration`` is the uncertainty of how the events divide: at 1σ, the highest class grows by that fraction relative
-    to the lowest. It acts on neutrinos and antineutrinos separately, once evenly and once as a tilt in the energy.
+    to the lowest. It acts on neutrinos and antineutrinos separately, once evenly and once as a tilt in the energy;
+    and a quarter as much again on νe alone.
     """
 
     name: str
@@ -52,19 +55,23 @@ def class_labels(cuts: Sequence[Cut], seen: Observables, estimate: Estimate) -> 
 
 def cut_migrations(cuts: Sequence[Cut]) -> tuple[ClassMigration, ...]:
     coordinates = np.array(list(product(*(np.linspace(0, 1, len(cut.boundaries) + 1) for cut in cuts)))).T
-    return tuple(
-        ClassMigration(f"{cut.name}_migration_{sign}" + "_tilt" * is_tilt, cut.migration, species, tuple(along), is_tilt)
-        for cut, along in zip(cuts, coordinates, strict=True)
-        if cut.migration
-        for sign, species in _SIGNS.items()
-        for is_tilt in (False, True)
-    )
+    migrations = []
+    for (cut, along), (sign, species) in product(zip(cuts, coordinates, strict=True), _SIGNS.items()):
+        name, place = f"{cut.name}_migration", tuple(along.tolist())
+        migrations += [
+            ClassMigration(f"{name}_{sign}", cut.migration, species, place),
+            ClassMigration(f"{name}_{sign}_tilt", cut.migration, species, place, is_tilt=True),
+            ClassMigration(f"{name}_{species[0]}", cut.migration * _ELECTRON_PART, species[:1], place),
+        ]
+    return tuple(each for each in migrations if each.error)
 
 
-def default_migrations(names: Sequence[str], error: float = DEFAULT_MIGRATION) -> tuple[ClassMigration, ...]:
+def default_migrations(names: Sequence[str], error: float = _UNORDERED_MIGRATION) -> tuple[ClassMigration, ...]:
     """For classes in no known order: each one's share of neutrinos, and of antineutrinos, is uncertain by itself."""
     return tuple(
-        ClassMigration(f"class{number}_migration_{sign}", error, species, tuple(float(other == name) for other in names))
+        ClassMigration(
+            f"class{number}_migration_{sign}", error, species, tuple(float(other == name) for other in names)
+        )
         for number, name in enumerate(names, start=1)
         if len(names) > 1 and error
         for sign, species in _SIGNS.items()

@@ -1,6 +1,6 @@
 """A response: how each kind of neutrino migrates from its true energy to a reconstructed one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.response.matrix import ALL, MigrationMatrix
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 SPECIES = {"nue": 12, "nuebar": -12, "numu": 14, "numubar": -14}
 MOST_CLASSES = 32
+
+Noise = Callable[[tuple[int, ...]], Array]  # from a shape to that many random signs
 
 
 class Kernel(Protocol):
@@ -27,7 +30,7 @@ class Kernel(Protocol):
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         """True energies fill each column evenly. With ``at_centers`` a formula is taken at its centre, as in GLoBES."""
 
-    def fluctuated(self, random: np.random.Generator) -> "Kernel | None":
+    def fluctuated(self, noise: Noise) -> "Kernel | None":
         """As another sample of the same size might have given it; None if it does not come from events."""
 
 
@@ -47,15 +50,15 @@ class _Completed:
         values = np.where(first.covered, first.probabilities, second.probabilities)
         return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, second.covered, self.classes)
 
-    def fluctuated(self, random: np.random.Generator) -> Kernel | None:
-        return (changed := self.first.fluctuated(random)) and _Completed(changed, self.second)
+    def fluctuated(self, noise: Noise) -> Kernel | None:
+        return (changed := self.first.fluctuated(noise)) and _Completed(changed, self.second)
 
 
 @dataclass(frozen=True)
 class ClassMigration:
-    """A nuisance parameter a that moves events between classes and keeps their number at each true energy E.
+    """A nuisance parameter a that moves events between classes and keeps their reconstructed energy E.
 
-    P(class | E) is multiplied by 1 + a s(E) (t − ⟨t⟩), where t is the class's ``coordinate`` and ⟨t⟩ its mean at E.
+    A class's events are multiplied by 1 + a s(E) (t − ⟨t⟩), where t is its ``coordinate`` and ⟨t⟩ the mean at E.
     s(E) is 1 or, with ``is_tilt``, runs from −1 at low energies to 1 at high ones.
     """
 
@@ -66,7 +69,7 @@ class ClassMigration:
     is_tilt: bool = False
 
     def derivative(self, shares: Array, energies: Array) -> Array:
-        """d ln P(class | E) / da as [class, energy], given ``shares`` = P(class | E)."""
+        """The factor of a as [class, energy], given the share of each class at each energy."""
         t = np.array(self.coordinates)[:, None]
         return (t - (t * shares).sum(axis=0)) * (np.tanh(np.log(energies / 2.5)) if self.is_tilt else 1)
 
@@ -104,6 +107,11 @@ class Response:
     def has_classes(self) -> bool:
         return len(self.classes) > len(ALL)
 
+    @property
+    def is_formula(self) -> bool:
+        """Whether no events lie behind it, known or unknown."""
+        return all(isinstance(kernel, Gaussian) for kernel in self.kernels.values())
+
     def matrix(self, species: str, true_edges: Array, reco_edges: Array | None = None) -> MigrationMatrix:
         if species not in self.kernels:
             raise unknown_name("species", species, self.kernels)
@@ -115,9 +123,9 @@ class Response:
         kernels = {name: _Completed(self.kernels.get(name, kernel), kernel) for name, kernel in other.kernels.items()}
         return replace(self, kernels=kernels)
 
-    def fluctuated(self, random: np.random.Generator) -> "Response | None":
+    def fluctuated(self, noise: Noise) -> "Response | None":
         # A kernel that stands in for a second species fluctuates once.
-        changed = {kernel: kernel.fluctuated(random) for kernel in dict.fromkeys(self.kernels.values())}
+        changed = {kernel: kernel.fluctuated(noise) for kernel in dict.fromkeys(self.kernels.values())}
         if not any(changed.values()):
             return None
         return replace(self, kernels={name: changed[kernel] or kernel for name, kernel in self.kernels.items()})

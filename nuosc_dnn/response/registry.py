@@ -44,11 +44,17 @@ def checked_options(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     named = {key: each for key, each in known.items() if each.kind is not each.VAR_KEYWORD}
     for key in options:
         if key not in named and len(named) == len(known):
-            raise InputError(f"plugin {name}: {unknown_name('option', key, named)}" if named else f"plugin {name} takes no options")
+            raise InputError(
+                f"plugin {name}: {unknown_name('option', key, named)}" if named else f"plugin {name} takes no options"
+            )
     if missing := [key for key, each in named.items() if each.default is each.empty and key not in options]:
         raise InputError(f"plugin {name} needs the option {' and '.join(missing)}")
     typed = [key for key, value in options.items() if key in named and isinstance(value, str | float | int | dict)]
-    fields: dict[str, Any] = {f"option_{key}": (named[key].annotation, ...) for key in typed if named[key].annotation is not inspect.Parameter.empty}
+    fields: dict[str, Any] = {
+        f"option_{key}": (named[key].annotation, ...)
+        for key in typed
+        if named[key].annotation is not inspect.Parameter.empty
+    }
     config = ConfigDict(arbitrary_types_allowed=True, alias_generator=lambda field: field.removeprefix("option_"))
     try:
         converted = create_model("Options", __config__=config, **fields).model_validate(options)
@@ -94,7 +100,10 @@ class Plugins(Result):
     plugins: list[PluginInfo]
 
     def tables(self) -> list[Table]:
-        lines = [f"{each.name} ({each.package})\n    {each.summary}\n    options: {', '.join(each.options) or 'none'}" for each in self.plugins]
+        lines = [
+            f"{each.name} ({each.package})\n    {each.summary}\n    options: {', '.join(each.options) or 'none'}"
+            for each in self.plugins
+        ]
         return [Table("Response plugins", (), (), lines)]
 
 
@@ -107,5 +116,7 @@ def plugins() -> Plugins:
             summary, options = (inspect.getdoc(function) or "").partition("\n")[0], list(options_of(function))
         except InputError as error:
             summary, options = str(error), []
-        found.append(PluginInfo(name=entry.name, package=entry.dist.name if entry.dist else "", summary=summary, options=options))
+        found.append(
+            PluginInfo(name=entry.name, package=entry.dist.name if entry.dist else "", summary=summary, options=options)
+        )
     return Plugins(plugins=found)

@@ -14,6 +14,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.response.counts import RATIO_CENTERS, RATIO_EDGES
 from nuosc_dnn.response.gaussian import gaussian_columns
 from nuosc_dnn.response.matrix import MigrationMatrix, overlaps, without_negatives
+from nuosc_dnn.response.model import Noise
 
 FEWEST_EVENTS = 30  # in a column's window, counted as (Σw)² / Σw²
 
@@ -111,7 +112,6 @@ class Sampled:
             values = _spread_over_columns(pooled, centers - widths / 2, centers + widths / 2, reco_edges)
         return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, covered, self.classes)
 
-    def fluctuated(self, random: np.random.Generator) -> "Sampled":
+    def fluctuated(self, noise: Noise) -> "Sampled":
         """Each cell moves up or down by its error: the right variance, and no cell of positive weights turns negative."""
-        signs = 2.0 * random.integers(2, size=self.weights.shape, dtype=np.int8) - 1
-        return replace(self, weights=self.weights + signs * np.sqrt(self.squares))
+        return replace(self, weights=self.weights + noise(self.weights.shape) * np.sqrt(self.squares))

@@ -66,9 +66,9 @@ class ResponseChoice(_Section):
 
 class Config(_Section):
     format_version: Literal[1] = 1
-    experiment: Annotated[list[Annotated[Definition, _keyed("file")]], BeforeValidator(_listed), Field(min_length=1)] = [
-        Definition(file=BUILT_IN)
-    ]
+    experiment: Annotated[
+        list[Annotated[Definition, _keyed("file")]], BeforeValidator(_listed), Field(min_length=1)
+    ] = [Definition(file=BUILT_IN)]
     shared_systematics: bool | Texts = False
     exposure_scale: Positive = 1.0
     truth: Annotated[dict[str, Any], _keyed("preset")] = {}

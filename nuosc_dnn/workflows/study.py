@@ -103,10 +103,15 @@ class Study:
         choice = self._choice(name)
         with _at(self._place(name)):
             taken = options_of(plugin(choice.plugin))
-            own = {key: located(value, self.folder, key in _FILE_OPTIONS) for key, value in (choice.model_extra or {}).items()}
+            own = {
+                key: located(value, self.folder, key in _FILE_OPTIONS)
+                for key, value in (choice.model_extra or {}).items()
+            }
             common = {"events": "source", "detector": "detector", "seed": "seed"}
             shared = {key: getattr(self, field) for key, field in common.items() if key in taken and key not in own}
-            return checked_options(choice.plugin, {key: value for key, value in shared.items() if value is not None} | own)
+            return checked_options(
+                choice.plugin, {key: value for key, value in shared.items() if value is not None} | own
+            )
 
     def response(self, name: str, compute: Compute | None = None, **changes: Any) -> "Response":
         from nuosc_dnn.response.registry import options_of, plugin, response
@@ -117,7 +122,9 @@ class Study:
         with _at(self._place(name)):
             return response(choice.plugin, **options | changes)
 
-    def with_response(self, name: str, response: "Response | None" = None, compute: Compute | None = None) -> Experiment:
+    def with_response(
+        self, name: str, response: "Response | None" = None, compute: Compute | None = None
+    ) -> Experiment:
         """The experiment with the response of that name swapped in."""
         response = response or self.response(name, compute)
         with _at(self._place(name)):
@@ -180,5 +187,16 @@ def load_experiment(
     for included files. ``exposure`` states the definition's own exposure in kt·MW·yr, where it cannot be read from it.
     """
     return load_study(
-        source, truth=truth, variables=variables, search_path=search_path, exposure_scale=exposure_scale, exposure=exposure
+        source,
+        truth=truth,
+        variables=variables,
+        search_path=search_path,
+        exposure_scale=exposure_scale,
+        exposure=exposure,
     ).experiment
+
+
+def as_study(experiment: Experiment | Study | str | Path) -> Study:
+    if isinstance(experiment, Experiment):
+        return Study(experiment, Config(), Path())
+    return experiment if isinstance(experiment, Study) else load_study(experiment)

@@ -15,7 +15,16 @@ def _hadronic_fraction(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarra
     return seen.hadronic_energy / np.maximum(seen.visible_energy, 1e-9)
 
 
-CUTS = (nd.Cut("protons", _protons, (1, 2)), nd.Cut("hadronic", _hadronic_fraction, (0.1, 0.25, 0.5)))
+def _imbalance(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
+    """The missing transverse momentum, a sign of unseen neutrons, over √E, as which its error grows."""
+    return np.hypot(*seen.visible_momentum[:, :2].T) / np.sqrt(np.maximum(seen.visible_energy, 0.01))
+
+
+CUTS = (
+    nd.Cut("protons", _protons, (1,)),
+    nd.Cut("hadronic", _hadronic_fraction, (0.15,)),
+    nd.Cut("imbalance", _imbalance, (0.2, 0.38)),
+)
 
 
 def calorimetric(
@@ -35,4 +44,4 @@ def calorimetric(
 
 
 calorimetric_classes = partial(calorimetric, classes=True)
-calorimetric_classes.__doc__ = "Calorimetry in event classes that are cut on simple observables."
+calorimetric_classes.__doc__ = "Calorimetry in event classes of protons, hadronic fraction and transverse imbalance."

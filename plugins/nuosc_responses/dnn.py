@@ -9,8 +9,9 @@ import numpy as np
 import nuosc_dnn as nd
 
 
-def _uncertainty(seen: nd.Observables, estimate: nd.Estimate) -> Any:
-    return estimate.uncertainty
+def _upper_tail(seen: nd.Observables, estimate: nd.Estimate) -> Any:
+    """How far above the estimate the true energy may lie, at 95%. It is this tail that fills the oscillation's dip."""
+    return estimate.density and estimate.density.quantile(0.95) / estimate.energy - 1
 
 
 def _antineutrino_score(seen: nd.Observables, estimate: nd.Estimate) -> Any:
@@ -22,8 +23,8 @@ def _lot(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
     return (estimate.energy * 1e9) % 1
 
 
-RESOLUTION = nd.Cut("resolution", _uncertainty, (0.045, 0.06, 0.09))
-SIGN = nd.Cut("sign", _antineutrino_score, (0.25, 0.65))
+RESOLUTION = nd.Cut("resolution", _upper_tail, (0.15, 0.35))
+SIGN = nd.Cut("sign", _antineutrino_score, (0.2, 0.45, 0.75))
 RANDOM = nd.Cut("random", _lot, tuple(np.arange(1, 9) / 9), migration=0)
 
 

@@ -1,0 +1,114 @@
+"""The commands that try responses in an experiment."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nuosc_dnn.cli.compute_options import chosen_compute
+from nuosc_dnn.cli.options import Json, Overwrite, show
+from nuosc_dnn.cli.study_options import PlottedOutput, chosen_analysis, chosen_study, with_options
+from nuosc_dnn.core.output import unused_path
+
+if TYPE_CHECKING:
+    from nuosc_dnn.core.parallel import Compute
+    from nuosc_dnn.workflows.study import Study
+
+app = typer.Typer()
+
+Folder = Annotated[Path | None, typer.Option("-o", "--output", metavar="DIR", help="[default: a new folder here]")]
+ClassSystematics = Annotated[bool, typer.Option(help="Keep the systematics for migration between event classes.")]
+
+
+@app.command()
+@with_options(study=chosen_study, compute=chosen_compute)
+def compare(
+    study: "Study",
+    *,
+    responses: Annotated[
+        list[str] | None,
+        typer.Option("--response", metavar="NAME", help="A plugin's name, or the config's. Repeatable."),
+    ] = None,
+    figures: Annotated[
+        list[str] | None,
+        typer.Option("--figure", metavar="NAME", help="Such as octant or cp_violation_50%. Repeatable."),
+    ] = None,
+    output: Folder = None,
+    as_json: Json = False,
+    overwrite: Overwrite = False,
+    compute: "Compute",
+) -> None:
+    """What each energy reconstruction is worth, in exposure."""
+    from nuosc_dnn.sensitivity.figures import STANDARD_FIGURES
+    from nuosc_dnn.workflows.compare import compare
+
+    folder = output or unused_path("nuosc-compare")
+    show(
+        compare(
+            study, responses, figures=figures or STANDARD_FIGURES, output=folder, overwrite=overwrite, compute=compute
+        ),
+        as_json,
+    )
+
+
+@app.command()
+@with_options(output=PlottedOutput, study=chosen_study, compute=chosen_compute)
+def mock_data(
+    study: "Study",
+    *,
+    response: Annotated[str, typer.Option(metavar="NAME", help="A plugin's name, or the config's.")] = "best",
+    data: Annotated[list[str] | None, typer.Option(metavar="FILE", help="The events that stand for nature.")] = None,
+    proton_energy_moved: Annotated[
+        float,
+        typer.Option(min=0, max=1, metavar="FRACTION", help="In the data, give this much to neutrons, such as 0.2."),
+    ] = 0.0,
+    points: Annotated[int, typer.Option(help="True values of δCP.")] = 13,
+    class_systematics: ClassSystematics = True,
+    output: PlottedOutput,
+    compute: "Compute",
+) -> None:
+    """Fit one generator's data with another's response."""
+    from nuosc_dnn.workflows.mock_data import mock_data
+
+    result = mock_data(
+        study,
+        response,
+        data,
+        proton_energy_moved=proton_energy_moved,
+        points=points,
+        class_systematics=class_systematics,
+        compute=compute,
+    )
+    output.draw(result, "mock_data")
+
+
+@app.command()
+@with_options(study=chosen_analysis)
+def export(
+    study: "Study",
+    output: Folder = None,
+    class_systematics: ClassSystematics = True,
+    as_json: Json = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the experiment, with a response, as AEDL for GLoBES."""
+    import json
+
+    from nuosc_dnn.experiment.export import write_aedl
+
+    experiment = study.experiment if class_systematics else study.experiment.without_class_systematics()
+    path = write_aedl(experiment, output or unused_path("nuosc-export"), overwrite)
+    record = {
+        "experiment": str(path.absolute()),
+        "notes": experiment.notes,
+        "provenance": experiment.provenance.model_dump(mode="json"),
+    }
+    print(json.dumps(record, indent=1) if as_json else "\n".join([f"Wrote {path}", *experiment.notes]))
+
+
+@app.command()
+def plugins(as_json: Json = False) -> None:
+    """List the installed response plugins and their options."""
+    from nuosc_dnn.response.registry import plugins
+
+    show(plugins(), as_json)

@@ -1,0 +1,132 @@
+"""Groups of options that many commands share, each of which a command receives as one object."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nuosc_dnn.cli.detector_options import DetectorFile, Neutrons, chosen_detector
+from nuosc_dnn.cli.options import (
+    Defines,
+    ExperimentName,
+    ExposureScale,
+    Json,
+    Overwrite,
+    SearchPath,
+    Truth,
+    loading,
+    show,
+)
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.output import refuse_existing, staged_file
+
+if TYPE_CHECKING:
+    from nuosc_dnn.core.result import Result
+    from nuosc_dnn.workflows.study import Study
+
+Command = Callable[..., Any]
+
+EventFiles = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--events", metavar="FILE", help="Generator events: a file or a quoted glob. [default: the shipped sample]"
+    ),
+]
+ResponseName = Annotated[
+    str | None,
+    typer.Option("--response", metavar="NAME", help="Swap in this response: a plugin's name, or the config's."),
+]
+
+
+def with_options(**groups: Command) -> Callable[[Command], Command]:
+    """Replace each named parameter of a command by the parameters of the function that makes it."""
+
+    def decorate(command: Command) -> Command:
+        members = {name: inspect.signature(make).parameters for name, make in groups.items()}
+        parameters = [
+            each.replace(
+                kind=each.KEYWORD_ONLY, default=None if name in groups and each.default is each.empty else each.default
+            )
+            for name, own in inspect.signature(command).parameters.items()
+            for each in (members[name].values() if name in members else [own])
+        ]
+
+        @wraps(command)
+        def run(**given: Any) -> Any:
+            taken = {name: {key: given.pop(key) for key in members[name]} for name in groups}
+            return command(**given, **{name: make(**taken[name]) for name, make in groups.items()})
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
+
+
+def chosen_study(
+    experiment: ExperimentName = "dune",
+    truth: Truth = None,
+    defines: Defines = None,
+    search_path: SearchPath = None,
+    exposure_scale: ExposureScale = 1.0,
+    events: EventFiles = None,
+    neutrons: Neutrons = None,
+    detector: DetectorFile = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The seed of the random numbers. [default: 0]")] = None,
+) -> "Study":
+    from nuosc_dnn.workflows.study import load_study
+
+    study = load_study(experiment, **loading(truth, defines, search_path, exposure_scale))
+    if neutrons and study.detector and not detector:
+        return study.using(events, study.detector.with_neutrons(neutrons), seed)
+    return study.using(events, chosen_detector(neutrons, detector), seed)
+
+
+@with_options(study=chosen_study)
+def chosen_analysis(study: "Study", response: ResponseName = None) -> "Study":
+    """The study, with the response already swapped into its experiment."""
+    if response is None and study.events and not study.config.events:
+        raise InputError("--events has no effect without --response")
+    return replace(study, experiment=study.with_response(response)) if response else study
+
+
+@dataclass(frozen=True)
+class Output:
+    """Checks its places at once, so that no long run ends in a refusal."""
+
+    as_json: Json = False
+    file: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Save the result as JSON.")] = None
+    overwrite: Overwrite = False
+
+    def __post_init__(self) -> None:
+        refuse_existing([self.file] if self.file else [], self.overwrite)
+
+    def show(self, result: "Result") -> None:
+        if self.file:
+            result.save(self.file, self.overwrite)
+        show(result, self.as_json)
+
+
+@dataclass(frozen=True)
+class PlottedOutput(Output):
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a plot, as .png, .pdf or .svg.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.plot and self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise InputError(f"--plot {self.plot}: the name must end in .png, .pdf or .svg")
+        refuse_existing([self.plot] if self.plot else [], self.overwrite)
+
+    def draw(self, result: "Result", function: str) -> None:
+        """Show the result, and plot it with that function of ``nuosc_dnn.plots``."""
+        if self.plot:
+            from nuosc_dnn import plots
+            from nuosc_dnn.plots.style import save
+
+            with staged_file(self.plot, self.overwrite) as scratch:
+                save(lambda figure: getattr(plots, function)(result, ax=figure.add_subplot()), scratch)
+        self.show(result)

@@ -1,0 +1,89 @@
+"""The resolutions of estimators, beside those that experiments assume in their smearing matrices."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array, StoredArray
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.core.result import Record, Result, Table
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.experiment.swap import default_channels, species_of
+from nuosc_dnn.reco.evaluation import Evaluation
+from nuosc_dnn.response.matrix import MigrationMatrix, overlaps
+
+_TABLES = {
+    "resolution": ("Resolution: standard deviation of E_reco/E_true [%]", 100),
+    "bias": ("Bias: mean of E_reco/E_true − 1 [%]", 100),
+    "angle_68": ("Angle to the true direction that holds 68% of events [°]", np.degrees(1)),
+}
+
+
+class MatrixResolution(Record):
+    """As in an ``Evaluation``, from the centres of a matrix's bins, whose widths therefore add to the resolution."""
+
+    resolution: StoredArray
+    bias: StoredArray
+
+
+class Resolutions(Result):
+    """Evaluations and matrices by name, all in the same ``bins`` of true energy."""
+
+    bins: StoredArray
+    evaluations: dict[str, Evaluation]
+    matrices: dict[str, MatrixResolution]
+
+    def curves(self, quantity: str) -> dict[str, tuple[Array, Array | None]]:
+        """The values and errors of all that have this quantity. A matrix has no errors."""
+        return {
+            name: (values, getattr(each, f"{quantity}_error", None))
+            for name, each in (*self.evaluations.items(), *self.matrices.items())
+            if (values := getattr(each, quantity, None)) is not None
+        }
+
+    def tables(self) -> list[Table]:
+        def cells(scale: float, values: Array, errors: Array | None) -> list[str]:
+            ends = [""] * len(values) if errors is None else [f" ± {scale * error:.1f}" for error in errors]
+            return ["–" if np.isnan(x) else f"{scale * x:.1f}{end}" for x, end in zip(values, ends, strict=True)]
+
+        header = ["true GeV", *(f"{low:g}–{high:g}" for low, high in pairwise(self.bins))]
+        return [
+            Table(title, header, [[name, *cells(scale, *curve)] for name, curve in curves.items()])
+            for quantity, (title, scale) in _TABLES.items()
+            if (curves := self.curves(quantity))
+        ]
+
+
+def _matrix_resolution(experiment: Experiment, species: str, bins: Array) -> MatrixResolution:
+    detector = max(experiment.detectors, key=lambda each: each.baseline)
+    signal = [term.channel for rule in detector.rules for term in rule.signal if species_of(term.channel) == species]
+    if not (channels := [channel for channel in signal if channel in default_channels(detector)]):
+        raise InputError(f"{experiment.name} has no charged-current {species} signal to take a resolution from")
+    matrix = MigrationMatrix.from_counts(channels[0].smearing.matrix, detector.sampling_edges, detector.bin_edges)
+    shares = overlaps(bins, detector.sampling_edges) * matrix.covered
+    shares /= np.where(shares.any(axis=1), shares.sum(axis=1), np.nan)[:, None]
+    biases, resolutions = np.nan_to_num(matrix.bias), np.nan_to_num(matrix.resolution)
+    bias = shares @ biases
+    variance = shares @ (resolutions**2 + biases**2) - bias**2
+    return MatrixResolution(resolution=np.sqrt(np.maximum(variance, 0)), bias=bias)
+
+
+def resolutions(
+    evaluations: Mapping[str, Evaluation], experiments: Mapping[str, Experiment] | None = None, species: str = "numu"
+) -> Resolutions:
+    """Figs. 3 and 7 of arXiv:2405.15867: results of ``evaluate``, beside each experiment's matrix for ``species``.
+
+    The matrix is that of the first such signal channel, before efficiencies.
+    """
+    if len({tuple(each.bins) for each in evaluations.values()}) != 1:
+        raise InputError("give at least one evaluation, and the same bins in all of them")
+    bins, experiments = next(iter(evaluations.values())).bins, experiments or {}
+    records = [each.provenance for each in evaluations.values()] + [each.provenance for each in experiments.values()]
+    return Resolutions(
+        bins=bins,
+        evaluations=dict(evaluations),
+        matrices={name: _matrix_resolution(each, species, bins) for name, each in experiments.items()},
+        provenance=Provenance().including(*records, species=species),
+    )

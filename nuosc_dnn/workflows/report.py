@@ -1,0 +1,64 @@
+"""What ``compare`` writes: results.json, the plots, and one HTML page with all of them."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from nuosc_dnn.core.output import refuse_existing, staged_directory
+from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.core.progress import log
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.plots import comparison, sensitivity, spectra, style
+from nuosc_dnn.sensitivity.comparison import Comparison
+from nuosc_dnn.sensitivity.significance import cp_violation
+from nuosc_dnn.workflows.html import Section, write_page
+
+_PLOTS = {
+    "gains": "Exposure gains",
+    "cp_violation": "CP violation",
+    "spectra": "Spectra, with the event classes added up",
+    "responses": "Resolution in the matrices, with the event classes added up",
+}
+_MEANING = (
+    "If the experiment with its own response needs s times the exposure to reach the same figure, the gain is s − 1. "
+    "Each response selects the same events at each true energy. Errors come from the finite number of simulated events."
+)
+_CAVEAT = (
+    "The simulated detector is idealised, so even calorimetry gains over a collaboration's own response. "
+    "An estimator earns only what it adds to calorimetry."
+)
+
+
+def check_place(folder: Path, overwrite: bool) -> None:
+    refuse_existing(
+        (folder / name for name in ("results.json", "report.html", *(f"{plot}.png" for plot in _PLOTS))), overwrite
+    )
+
+
+def write_report(
+    result: Comparison,
+    baseline: Experiment,
+    others: Mapping[str, Experiment],
+    folder: Path,
+    overwrite: bool,
+    compute: Compute,
+) -> None:
+    everyone = {style.OWN_RESPONSE: baseline, **others}
+    curves = {name: cp_violation(experiment, compute=compute) for name, experiment in everyone.items()}
+    drawings: dict[str, tuple[Callable[[Figure], object], tuple[float, float]]] = {
+        "gains": (lambda figure: comparison.gains(result, figure.add_subplot()), (8, 4.6)),
+        "cp_violation": (lambda figure: sensitivity.significance(curves, figure.add_subplot()), (8, 4.6)),
+        "spectra": (lambda figure: spectra.panels(spectra.spectrum, everyone, figure), (8, 6)),
+        "responses": (lambda figure: spectra.panels(spectra.response, everyone, figure), (8, 6)),
+    }
+    with staged_directory(folder, overwrite) as scratch:
+        result.save(scratch / "results.json")
+        for name, (draw, size) in drawings.items():
+            style.save(draw, scratch / f"{name}.png", size=size)
+        first, *rest = (Section(title, [scratch / f"{name}.png"]) for name, title in _PLOTS.items())
+        sections = [Section("", [_MEANING, _CAVEAT]), Section(first.title, [*first.parts, *result.tables()]), *rest]
+        write_page(
+            scratch / "report.html", f"What each response is worth in {result.experiment}", sections, result.provenance
+        )
+    log.info("Wrote %s, with results.json and the plots beside it", folder / "report.html")
