@@ -142,6 +142,11 @@ class _Reweighted:
         return map(self.reweighting, self.source.chunks(size))
 
 
+def _file_and_histogram(given: str | Path) -> tuple[Path, str | None]:
+    file, mark, histogram = str(given).rpartition(".root:")
+    return (Path(f"{file}.root"), histogram) if mark else (Path(given), None)
+
+
 def reweight(
     events: Paths | Source | None,
     flux: Shapes | str | Path,
@@ -152,13 +157,13 @@ def reweight(
 
     With the ``original`` flux, weights are multiplied by Φ(E)/Φ₀(E). Without it, by Φ(E) σ(E)/n(E), where n is the
     sample's own spectrum, and σ is ``cross_section`` or else proportional to E. A flux is a function of the energy
-    in GeV, a mapping from PDG codes to such functions, or a file for ``read_flux``.
+    in GeV, a mapping from PDG codes to such functions, or a file for ``read_flux``, also as ``file.root:histogram``.
     """
     source = as_source(events)
-    files = [Path(given) for given in (flux, original) if isinstance(given, str | Path)]
+    files = [_file_and_histogram(given)[0] for given in (flux, original) if isinstance(given, str | Path)]
     ratio = _Ratio(
-        read_flux(flux) if isinstance(flux, str | Path) else flux,
-        read_flux(original) if isinstance(original, str | Path) else original,
+        read_flux(*_file_and_histogram(flux)) if isinstance(flux, str | Path) else flux,
+        read_flux(*_file_and_histogram(original)) if isinstance(original, str | Path) else original,
         cross_section,
     )
     spectra: defaultdict[int, _Spectrum] = defaultdict(_Spectrum)

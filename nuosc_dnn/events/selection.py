@@ -14,7 +14,7 @@ from nuosc_dnn.events.record import Column, at, primary_lepton
 from nuosc_dnn.events.source import Paths, Source, as_source
 
 # GeV. No accelerator beam for oscillations lies mostly above this, and every one does when it is given in MeV.
-_HIGH_ENERGY = 150
+HIGH_ENERGY = 150
 _NAMELESS = "events"
 
 
@@ -63,7 +63,7 @@ class Tally:
                 f"kept events that are not on argon ({listed}); the shipped detector and networks assume argon"
             )
         if self.too_high:
-            notes.append(f"most neutrinos have over {_HIGH_ENERGY} GeV. If the energies are in MeV, give them in GeV")
+            notes.append(f"most neutrinos have over {HIGH_ENERGY} GeV. If the energies are in MeV, give them in GeV")
         return notes
 
     def report(self) -> None:
@@ -101,7 +101,7 @@ def select(events: Events) -> tuple[Events, Tally]:
             left_out[reason] = int(count)
             keep &= ~has_fault
     kept = events[keep] if left_out else events
-    excess = 2 * int(np.count_nonzero(kept.energy > _HIGH_ENERGY)) - len(kept)
+    excess = 2 * int(np.count_nonzero(kept.energy > HIGH_ENERGY)) - len(kept)
     names = events.provenance.inputs or [_NAMELESS]
     return kept, Tally(len(kept), left_out, count_codes(kept.target), dict.fromkeys(names, excess))
 

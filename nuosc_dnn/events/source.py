@@ -89,7 +89,7 @@ class EventFiles:
 
 def _matches(pattern: Path) -> list[Path]:
     if pattern.is_dir():
-        raise InputError(f"{pattern} is a folder. Name the event files in it, such as '{pattern / '*.root'}'")
+        raise InputError(f"{pattern} is a folder. Name the files in it, such as '{pattern / '*.root'}'")
     if pattern.exists():
         return [pattern]
     matches = map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207 (Path.glob takes no absolute pattern)
@@ -98,17 +98,22 @@ def _matches(pattern: Path) -> list[Path]:
     raise InputError(f"{pattern}: {'no file matches' if glob.has_magic(str(pattern)) else 'no such file'}")
 
 
-def open_events(paths: Paths) -> EventFiles:
-    """Event files to be streamed: a path, a glob, or a list of those. A file that is named twice counts once."""
+def find_files(paths: Paths) -> list[Path]:
+    """The files that a path, a glob, or a list of those names. A file that is named twice counts once."""
     patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not patterns:
-        raise InputError("no event files were given")
+        raise InputError("no files were given")
     files: dict[Path, Path] = {}
     for pattern in patterns:
         for path in _matches(Path(pattern).expanduser()):
             # Absolute, since a worker may run in another folder.
             files.setdefault(path.resolve(), path.absolute())
-    return EventFiles(files.values())
+    return list(files.values())
+
+
+def open_events(paths: Paths) -> EventFiles:
+    """Event files to be streamed: a path, a glob, or a list of those."""
+    return EventFiles(find_files(paths))
 
 
 def read_events(paths: Paths | Source | None = None) -> Events:

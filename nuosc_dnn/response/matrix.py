@@ -12,10 +12,14 @@ from nuosc_dnn.core.errors import InputError
 
 ALL = ("all",)  # the classes of a response that has none
 MOST_CELLS = 50_000_000
+_CUT_OFF = 0.1  # of the peak; a Gaussian that ends there has lost 1.6%
 
 
-def _edges(name: str, values: ArrayLike) -> Array:
-    edges = np.asarray(values, dtype=float)
+def checked_edges(name: str, values: ArrayLike) -> Array:
+    try:
+        edges = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        edges = np.zeros(0)
     if edges.ndim != 1 or len(edges) < 2 or not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
         raise InputError(f"the {name} bin edges must be two or more finite numbers that rise")
     return edges
@@ -53,7 +57,8 @@ class MigrationMatrix:
         cls, counts: ArrayLike, true_edges: ArrayLike, reco_edges: ArrayLike, classes: tuple[str, ...] = ALL
     ) -> Self:
         """``counts`` is [reconstructed, true] or [class, reconstructed, true], with any normalisation."""
-        true, reco, values = _edges("true", true_edges), _edges("reconstructed", reco_edges), np.asarray(counts, float)
+        true, reco = checked_edges("true", true_edges), checked_edges("reconstructed", reco_edges)
+        values = np.asarray(counts, float)
         shape = (len(classes), len(reco) - 1, len(true) - 1)
         if np.prod(shape) > MOST_CELLS:
             raise InputError(f"a matrix of {np.prod(shape):,} cells is past the limit of {MOST_CELLS:,}")
@@ -104,9 +109,20 @@ class MigrationMatrix:
         """The standard deviation of E_reco / E_true in each true bin."""
         return np.sqrt(np.maximum(self._moment(2) - self._moment(1) ** 2, 0))
 
+    def _is_cut_off(self, reco_edges: Array) -> NDArray[np.bool_]:
+        """The columns that run into an end of the reconstructed axis, beyond which ``reco_edges`` go on."""
+        densities = self.probabilities.sum(axis=0) / np.diff(self.reco_edges)[:, None]
+        low, high = self.reco_edges[[0, -1]]
+        is_short = [max(reco_edges[0], 0) < low * (1 - 1e-6), reco_edges[-1] > high * (1 + 1e-6)]
+        return (densities[[0, -1]][is_short] > _CUT_OFF * densities.max(axis=0)).any(axis=0)
+
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> "MigrationMatrix":
-        """On other bins, taking the probabilities to be flat within each of its own."""
-        true_shares = overlaps(self.true_edges, true_edges) * self.covered[:, None] / np.diff(true_edges)
+        """On other bins, taking the probabilities to be flat within each of its own.
+
+        A column whose tail is cut off would look sharper than it is, and so counts as not covered.
+        """
+        is_whole = self.covered & ~self._is_cut_off(reco_edges)
+        true_shares = overlaps(self.true_edges, true_edges) * is_whole[:, None] / np.diff(true_edges)
         reco_shares = overlaps(reco_edges, self.reco_edges) / np.diff(self.reco_edges)
         values, covered = reco_shares @ self.probabilities @ true_shares, true_shares.sum(axis=0) > 1 - 1e-4
         return self.from_probabilities(values, true_edges, reco_edges, covered, self.classes)
