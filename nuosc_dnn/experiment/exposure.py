@@ -27,11 +27,12 @@ def _beams(detector: Detector) -> list[Flux]:
 def nominal_exposure(detectors: Sequence[Detector]) -> float | None:
     """Mass × power × time in kt·MW·yr, or None where that is not what the definition's numbers can mean."""
     detector = max(detectors, key=lambda each: each.baseline)
-    is_reactor = detector.bin_edges[-1] < 0.1
+    is_long_baseline_beam = detector.bin_edges[-1] > 0.1 and detector.baseline > 100
     total = 0.0
     for flux in _beams(detector):
         megawatts = _DUNE_MEGAWATTS.get(flux.power or 0, flux.power or 0)
-        if is_reactor or not 0 < megawatts <= _MOST_MEGAWATTS or megawatts == 1:  # 1 is a placeholder, not a beam
+        is_megawatts = 0 < megawatts <= _MOST_MEGAWATTS and megawatts != 1  # 1 is a placeholder, not a beam
+        if not (is_long_baseline_beam and is_megawatts):
             return None
         total += detector.target_mass * megawatts * flux.time
     return total or None

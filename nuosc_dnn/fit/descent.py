@@ -19,7 +19,8 @@ CONVERGED, OUTRUN, FAILED = range(3)
 
 TOLERANCE = 1e-6  # on the estimated distance to the minimum, in χ²
 _TOLERANCE_AT_KINK = 1e-3
-_MOST_STEPS = 100
+_MOST_STEPS = 150
+_MEMORY = 15  # steps, after which the correction is learnt anew
 _LEAST_DAMPING = 1e-6
 _BESIDE_KINK = 1e-10
 # A start is given up when it would still lose after falling this many times as far as predicted, and a margin more.
@@ -164,23 +165,60 @@ def _choose_free(objective: Objective, space: Space, state: State, may_cross: bo
 
 
 @routine
+def _step_within_bounds(objective: Objective, space: Space, state: State, damping: float) -> float:
+    """As ``_solve``, but what the step would take across the bound that it is at is held too."""
+    while True:
+        fall, is_blocked = _solve(state, damping), False
+        for index in range(len(state.x) if fall > TOLERANCE else 0):
+            lower, upper = _bounds(objective, space, state.x, index)
+            if (state.x[index] <= lower and state.step[index] < 0.0) or (
+                state.x[index] >= upper and state.step[index] > 0.0
+            ):
+                state.is_free[index], is_blocked = 0.0, True
+        if not is_blocked:
+            return fall
+
+
+@routine
+def _propose(objective: Objective, space: Space, state: State, radius: float) -> float:
+    """Put a step no longer than the radius into ``state.trial``. Returns the fall that it should bring."""
+    damping = _LEAST_DAMPING
+    fall = _step_within_bounds(objective, space, state, damping)
+    while _longest(state.step) > radius:
+        damping = max(3.0 * damping, 0.1 * fall / _longest(state.step) ** 2)
+        fall = _step_within_bounds(objective, space, state, damping)
+    # Cutting short only the parameter that meets a bound would leave the valley that the step follows.
+    part = 1.0
+    for index in range(len(state.x)):
+        move = state.step[index] * space.steps[index]
+        if move != 0.0:
+            room = (objective.upper[index] if move > 0.0 else objective.lower[index]) - state.x[index]
+            part = min(part, room / move * (1.0 + 1e-9))
+    for index in range(len(state.x)):
+        lower, upper = _bounds(objective, space, state.x, index)
+        state.trial[index] = min(max(state.x[index] + part * state.step[index] * space.steps[index], lower), upper)
+        state.step[index] = (state.trial[index] - state.x[index]) / space.steps[index]
+    return part * fall
+
+
+@routine
 def descend(
     layout: Layout, objective: Objective, space: Space, scratch: Scratch, state: State, to_beat: float
 ) -> tuple[float, int, int]:
     """From ``state.trial`` to a minimum in ``state.x``. Returns its χ², how the descent ended, and the evaluations."""
     _forget(state)
-    chi2, radius, fall = math.inf, 1.0, 0.0
-    is_step, may_cross = False, True
+    chi2, radius, promised = math.inf, 1.0, 0.0
+    is_step, may_cross, is_confirmed = False, True, False
     for evaluations in range(1, _MOST_STEPS + 1):
         trial_chi2 = _evaluate_trial(layout, objective, space, scratch, state)
         length = _longest(state.step)
-        if is_step and length < 0.5:
+        if is_step and length < 0.5 and trial_chi2 < chi2 + 1.0 + 10.0 * promised:
             _learn(state)
         elif is_step:
             _forget(state)
-        if trial_chi2 < chi2 or not is_step:
+        if trial_chi2 < chi2 + 1e-10 or not is_step:
             if is_step:
-                radius = min(2.0 * radius, 1.0) if chi2 - trial_chi2 > 0.25 * fall else 0.5 * length
+                radius = min(2.0 * radius, 1.0) if chi2 - trial_chi2 > 0.25 * promised - 1e-10 else 0.5 * length
                 may_cross = True
             chi2 = trial_chi2
             _accept(state)
@@ -189,25 +227,21 @@ def descend(
         if _choose_free(objective, space, state, may_cross):
             is_step = may_cross = False
             continue
-        damping = _LEAST_DAMPING
-        fall = _solve(state, damping)
-        if fall < 0.0:
+        tolerance = TOLERANCE + 1e-9 * chi2
+        fall = _solve(state, _LEAST_DAMPING)
+        # A correction that is wrong can fake a minimum, so the first one that it finds is checked without it.
+        is_doubted = 0.0 <= fall < tolerance and not is_confirmed
+        if fall < 0.0 or is_doubted or evaluations % _MEMORY == 0:
             _forget(state)
-            fall = _solve(state, damping)
+            fall = _solve(state, _LEAST_DAMPING)
+            tolerance, is_confirmed = (100.0 * tolerance, True) if is_doubted else (tolerance, is_confirmed)
         if not (fall >= 0.0 and chi2 < math.inf):
             return chi2, FAILED, evaluations
-        if fall < TOLERANCE + 1e-9 * chi2:
+        if fall < tolerance:
             return chi2, CONVERGED, evaluations
         if radius < 1e-7:
             return chi2, CONVERGED if fall < _TOLERANCE_AT_KINK else FAILED, evaluations
         if evaluations > 1 and chi2 - _CAUTION * fall - _MARGIN > to_beat:
             return chi2, OUTRUN, evaluations
-        while _longest(state.step) > radius:
-            damping = max(3.0 * damping, 0.1 * fall / _longest(state.step) ** 2)
-            fall = _solve(state, damping)
-        for index in range(len(state.x)):
-            lower, upper = _bounds(objective, space, state.x, index)
-            state.trial[index] = min(max(state.x[index] + state.step[index] * space.steps[index], lower), upper)
-            state.step[index] = (state.trial[index] - state.x[index]) / space.steps[index]
-        is_step = True
+        promised, is_step = _propose(objective, space, state, radius), True
     return chi2, FAILED, _MOST_STEPS

@@ -37,10 +37,11 @@ def _each(
         yield name, chosen, groups[detector, rule], Spectra(chosen, experiment.truth)
 
 
-def _bulk(edges: Array, counts: Array) -> float:
-    """Where the spectrum's density has fallen to a tenth of its peak for good."""
-    density = counts / np.diff(edges)
-    return float(edges[1:][density >= 0.1 * density.max()].max())
+def _finely_binned(detector: Detector, rule: Rule) -> tuple[float, float]:
+    """The rule's window without the wide bins that definitions add for the tail."""
+    edges = detector.bin_edges[rule.window[0] : rule.window[1] + 1]
+    widths = np.diff(edges)
+    return float(edges[0]), float(edges[1:][widths <= 3 * np.median(widths)].max())
 
 
 @styled
@@ -61,7 +62,7 @@ def spectrum(
                 color="#dddddd",
                 label="background",
             )
-            ax.set_xlim(edges[low], min(_bulk(edges, total) * 1.2, edges[high]))
+            ax.set_xlim(_finely_binned(chosen, rules[0]))
         heights = np.repeat((total / np.diff(edges))[low:high], 2)
         ax.plot(np.repeat(edges[low : high + 1], 2)[1:-1], heights, linewidth=1.4, **line_style(name or "all events"))
     ax.set(xlabel="reconstructed energy [GeV]", ylabel="events / GeV", title=text(rule), ylim=(0, None))
@@ -85,10 +86,8 @@ def response(
             for term in each.signal
         )
         if np.any(counts):
-            low, high = chosen.bin_edges[list(rules[0].window)]
-            shown = (chosen.sampling_centers > low) & (
-                chosen.sampling_centers < min(high, 1.2 * _bulk(chosen.bin_edges, np.sum(counts, axis=1)))
-            )
+            low, high = _finely_binned(chosen, rules[0])
+            shown = (chosen.sampling_centers > low) & (chosen.sampling_centers < high)
             widths = MigrationMatrix.from_counts(counts, chosen.sampling_edges, chosen.bin_edges).resolution
             ax.plot(chosen.sampling_centers[shown], 100 * widths[shown], linewidth=1.4, **line_style(name))
     ax.set(xlabel="true energy [GeV]", ylabel="σ(E_reco / E_true) [%]", title=text(rule), ylim=(0, None))
