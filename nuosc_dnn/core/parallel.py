@@ -1,6 +1,7 @@
 """Where long work runs, and how it resumes."""
 
 import hashlib
+import json
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
@@ -38,6 +39,15 @@ def fingerprint(*inputs: Any) -> str:
     return digest.hexdigest()
 
 
+def as_array(plain: Any) -> NDArray[Any]:
+    """Plain values in the form that a checkpoint holds."""
+    return np.array(json.dumps(plain))
+
+
+def from_array(array: NDArray[Any]) -> Any:
+    return json.loads(str(array))
+
+
 def connect(scheduler: str) -> Any:
     """A dask client for the scheduler at that address."""
     try:
@@ -59,15 +69,19 @@ class Compute:
     """``threads`` on this machine (by default all of its cores), or a dask ``client``. Results do not depend on either.
 
     With a ``checkpoints`` folder, each finished piece is kept there, and the same job picks up where it stopped.
+    ``chunk_size`` is the number of events in a piece.
     """
 
     threads: int | None = None
     client: Any = None
     checkpoints: str | Path | None = None
+    chunk_size: int = 100_000
 
     def __post_init__(self) -> None:
         if self.threads is not None and self.threads < 1:
             raise InputError(f"threads must be at least 1, not {self.threads}")
+        if self.chunk_size < 1:
+            raise InputError(f"a chunk must hold at least one event, not {self.chunk_size}")
 
     @classmethod
     def of(cls, given: Any) -> "Compute":
@@ -83,7 +97,7 @@ class Compute:
         description: str,
         identity: Callable[[], str] | None = None,
     ) -> Iterator[Arrays]:
-        """``function`` of each piece, in order. ``identity`` hashes all that the job depends on, for the checkpoints."""
+        """``function`` of each piece, in order. ``identity`` hashes all that the job depends on, for checkpoints."""
         total = len(pieces) if isinstance(pieces, Sized) else None
         folder = None
         if self.checkpoints is not None and identity is not None:

@@ -11,10 +11,11 @@ import numpy as np
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.events.changed import ChangedEvents
 from nuosc_dnn.events.flux import Shape, read_flux
-from nuosc_dnn.events.model import CHUNK_SIZE, Events
+from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.record import NEUTRINOS, Column
-from nuosc_dnn.events.source import Part, Paths, Source, as_source
+from nuosc_dnn.events.source import Paths, Source, as_source
 
 Shapes = Shape | Mapping[int, Shape]
 
@@ -120,28 +121,6 @@ class _Reweighting:
         return replace(events, weight=weight)
 
 
-@dataclass(frozen=True)
-class _ReweightedPart:
-    part: Part
-    reweighting: _Reweighting
-
-    def read(self) -> Events:
-        return self.reweighting(self.part.read())
-
-
-@dataclass(frozen=True)
-class _Reweighted:
-    source: Source
-    reweighting: _Reweighting
-    provenance: Provenance
-
-    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
-        return (_ReweightedPart(part, self.reweighting) for part in self.source.parts(size))
-
-    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
-        return map(self.reweighting, self.source.chunks(size))
-
-
 def _file_and_histogram(given: str | Path) -> tuple[Path, str | None]:
     file, mark, histogram = str(given).rpartition(".root:")
     return (Path(f"{file}.root"), histogram) if mark else (Path(given), None)
@@ -175,4 +154,4 @@ def reweight(
     # A function has no file to hash, so its effect identifies it.
     effect = {str(species): float(spectra[species].weighted @ _EDGES[1:]) for species in spectra}
     provenance = source.provenance.including(Provenance.of(files), reweighting=effect)
-    return _Reweighted(source, _Reweighting(ratio, scales), provenance)
+    return ChangedEvents(source, _Reweighting(ratio, scales), provenance)

@@ -1,6 +1,7 @@
 """ROOT files: finding the tree of events, and cutting it into parts."""
 
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -46,9 +47,13 @@ def _read(path: Path, tree: str, reader: TreeReader, start: int, stop: int) -> R
         return reader.read(Branches(file[tree], start, stop))
 
 
-def _find_tree(file: Any) -> tuple[str, type[TreeReader]]:
+def tree_names(file: Any) -> list[str]:
     # A name without its cycle number means the latest cycle.
-    names = file.keys(cycle=False, filter_classname=["TTree", "TNtuple*", "ROOT::RNTuple"])
+    return file.keys(cycle=False, filter_classname=["TTree", "TNtuple*", "ROOT::RNTuple"])
+
+
+def _find_tree(file: Any) -> tuple[str, type[TreeReader]]:
+    names = tree_names(file)
     found = {}
     for name in names:
         tree = file[name]
@@ -66,10 +71,20 @@ def _find_tree(file: Any) -> tuple[str, type[TreeReader]]:
     return found.popitem()
 
 
-def _basket_starts(tree: Any, branch: str) -> list[int]:
+def basket_starts(tree: Any, branch: str) -> list[int]:
     if isinstance(tree, uproot.TTree):
         return [int(entry) for entry in tree[branch].entry_offsets if entry < tree.num_entries]
     return [int(cluster.num_first_entry) for cluster in tree.cluster_summaries]
+
+
+def basket_ranges(edges: list[int], size: int) -> Iterator[tuple[int, int]]:
+    """Whole baskets where that is possible, since a basket that two ranges share is unpacked twice."""
+    start = 0
+    while start < edges[-1]:
+        edge = bisect_right(edges, start + size) - 1
+        stop = min(edges[edge] if edges[edge] > start else edges[edge + 1], start + _LARGEST_BLOCK)
+        yield start, stop
+        start = stop
 
 
 class RootFile(EventFile):
@@ -82,28 +97,18 @@ class RootFile(EventFile):
             if not self._entries:
                 raise InputError(f"the tree {self._tree} holds no events")
             self._reader = reader(Branches(tree, 0, min(_HEAD, self._entries)))
-            self._edges = sorted({0, *_basket_starts(tree, reader.signature[0]), self._entries})
+            self._edges = sorted({0, *basket_starts(tree, reader.signature[0]), self._entries})
         if self._reader.note:
             warnings.warn(f"{path.name}: {self._reader.note}", NuoscWarning, stacklevel=2)
         self.format = self._reader.format
         self.has_particles = self._reader.has_particles
         self.weights_are_cross_sections = self._reader.weights_are_cross_sections
 
-    def _ranges(self, size: int) -> Iterator[tuple[int, int]]:
-        """Whole baskets where that is possible, since a basket that two ranges share is unpacked twice."""
-        start = 0
-        while start < self._entries:
-            edge = int(np.searchsorted(self._edges, start + size, side="right")) - 1
-            stop = self._edges[edge] if self._edges[edge] > start else self._edges[edge + 1]
-            stop = min(stop, start + _LARGEST_BLOCK)
-            yield start, stop
-            start = stop
-
     def blocks(self) -> Iterator[Block]:
-        for start, stop in self._ranges(CHUNK_SIZE):
+        for start, stop in basket_ranges(self._edges, CHUNK_SIZE):
             yield Block(start, stop - start, partial(_read, self.path, self._tree, self._reader, start, stop))
 
     def mean_weight(self) -> float:
         with opened_root(self.path) as file:
-            ranges = (Branches(file[self._tree], *span) for span in self._ranges(_LARGEST_BLOCK))
+            ranges = (Branches(file[self._tree], *span) for span in basket_ranges(self._edges, _LARGEST_BLOCK))
             return sum(np.abs(self._reader.weights(span)).sum(dtype=float) for span in ranges) / self._entries

@@ -32,6 +32,17 @@ def _slice_of(path: Path, start: int, stop: int) -> bytes:
         return stream.read(stop - start)
 
 
+@contextmanager
+def opened_bytes(path: Path) -> Iterator[Any]:
+    """The file's content, unpacked if it is compressed."""
+    unpack = _UNPACKERS.get(_slice_of(path, 0, 2))
+    with path.open("rb") as stream:
+        try:
+            yield unpack(stream) if unpack else stream
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"truncated or damaged ({error}). Copy or make it again") from None
+
+
 def _read(reader: TextReader, fetch: Callable[[], bytes], first_line: int) -> Record:
     text = fetch()
     try:
@@ -47,7 +58,7 @@ class TextFile(EventFile):
     def __init__(self, path: Path) -> None:
         self.path = path
         self._unpack = _UNPACKERS.get(_slice_of(path, 0, 2))
-        with self._opened() as stream:
+        with opened_bytes(self.path) as stream:
             head = stream.read(_HEAD)
         if head.startswith(b"root\0"):
             raise InputError("a ROOT file inside a compressed one. Unpack it first")
@@ -65,14 +76,6 @@ class TextFile(EventFile):
             size = path.stat().st_size
             self._check_end(_slice_of(path, max(size - _HEAD, 0), size))
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        with self.path.open("rb") as stream:
-            try:
-                yield self._unpack(stream) if self._unpack else stream
-            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-                raise InputError(f"truncated or damaged ({error}). Copy or make it again") from None
-
     def _check_end(self, tail: bytes) -> None:
         footer = self._reader.footer
         if footer not in tail[tail.rfind(b"\nE ") + 1 :]:
@@ -81,7 +84,7 @@ class TextFile(EventFile):
     def _texts(self, size: int) -> Iterator[tuple[int, int, bytes, int]]:
         """Runs of whole events, about ``size`` bytes each: the offset, the line number, the text, and the count."""
         offset, line, rest = 0, 1, b""
-        with self._opened() as stream:
+        with opened_bytes(self.path) as stream:
             is_last = False
             while not is_last:
                 text = rest + stream.read(size) + stream.readline(size)

@@ -1,6 +1,6 @@
 """Events counted by species, class, true energy and E_reco / E_true, on bins that suit any experiment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import boost_histogram as bh
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.events.selection import HIGH_ENERGY
 from nuosc_dnn.response.model import SPECIES
 
 _LOG_TRUE_AXIS = bh.axis.Regular(150, np.log(0.01), np.log(1000), underflow=False, overflow=False)
@@ -18,6 +20,8 @@ _CORE, _REACH, _RATIO_BINS = 0.02, 6.13, 201
 _RATIO_AXIS = bh.axis.Regular(_RATIO_BINS, -_REACH, _REACH, underflow=False, overflow=False)
 RATIO_EDGES = np.exp(_CORE * np.sinh(_RATIO_AXIS.edges))
 RATIO_CENTERS = np.exp(_CORE * np.sinh(_RATIO_AXIS.centers))
+_WIDEST_FACTOR = 30  # between typical reconstructed and true energies
+_LOW_ENERGY = 0.02  # GeV
 
 
 class Cells(NamedTuple):
@@ -39,7 +43,9 @@ class Counts(NamedTuple):
     highest: Array
 
 
-def count(true: Array, reconstructed: Array, neutrino: NDArray[np.integer], weight: Array, labels: NDArray[np.integer]) -> Cells:
+def count(
+    true: Array, reconstructed: Array, neutrino: NDArray[np.integer], weight: Array, labels: NDArray[np.integer]
+) -> Cells:
     """Neutrinos are PDG codes ±12 and ±14, and labels count from 0."""
     species = (np.abs(neutrino) - 12) + (neutrino < 0)
     ratio = np.clip(reconstructed / true, RATIO_CENTERS[0], RATIO_CENTERS[-1])
@@ -57,6 +63,13 @@ def count(true: Array, reconstructed: Array, neutrino: NDArray[np.integer], weig
     return Cells(index, cells.value[index], cells.variance[index], lowest, highest)
 
 
+def relabelled(cells: Cells, labels: Sequence[int]) -> Cells:
+    """With class i renumbered as ``labels[i]``."""
+    size = len(SPECIES) * _LOG_TRUE_AXIS.size * _RATIO_BINS
+    old, within = np.divmod(cells.index, size)
+    return cells._replace(index=np.array(labels, np.intp)[old] * size + within)
+
+
 def add_up(batches: Iterable[Cells], classes: int) -> Counts:
     sums = np.zeros((2, classes, len(SPECIES), _LOG_TRUE_AXIS.size, _RATIO_BINS))
     lowest, highest = np.full(len(SPECIES), np.inf), np.zeros(len(SPECIES))
@@ -65,3 +78,17 @@ def add_up(batches: Iterable[Cells], classes: int) -> Counts:
         sums[1].reshape(-1)[cells.index] += cells.squares
         lowest, highest = np.minimum(lowest, cells.lowest), np.maximum(highest, cells.highest)
     return Counts(sums[0].swapaxes(0, 1), sums[1].swapaxes(0, 1), lowest, highest)
+
+
+def check_scale(counts: Counts, advice: str) -> None:
+    """Refuse energies in a wrong unit, which would otherwise pile up at the end of an axis or fall off it."""
+    low, high, sizes = counts.lowest.min(), counts.highest.max(), np.sqrt(counts.squares).sum(axis=(0, 1))
+
+    def median(values: Array, shares: Array) -> float:
+        return values[np.searchsorted(shares.cumsum(), shares.sum() / 2)]
+
+    if not sizes.any() or not _LOW_ENERGY < median(TRUE_EDGES[1:], sizes.sum(axis=1)) < HIGH_ENERGY:
+        raise InputError(f"the true energies run from {low:.4g} to {high:.4g} GeV, unlike any beam's. {advice}")
+    if not 1 / _WIDEST_FACTOR < (ratio := median(RATIO_CENTERS, sizes.sum(axis=0))) < _WIDEST_FACTOR:
+        side = f"over {_WIDEST_FACTOR} times" if ratio > 1 else f"under 1/{_WIDEST_FACTOR} of"
+        raise InputError(f"most reconstructed energies are {side} the true ones. {advice}")

@@ -41,8 +41,10 @@ class Gaussian:
         for name, values, is_good in (("σ", sigmas, sigmas >= 0), ("1 + bias", scales, scales > 0)):
             if (faults := np.flatnonzero(~(is_good & np.isfinite(values)))).size:
                 raise InputError(f"the Gaussian's {name} is {values[faults[0]]:g} at E = {centers[faults[0]]:g} GeV")
-        columns = gaussian_columns(scales * centers, sigmas, scales * np.diff(true_edges) * (not at_centers), reco_edges)
+        columns = gaussian_columns(
+            scales * centers, sigmas, scales * np.diff(true_edges) * (not at_centers), reco_edges
+        )
         return MigrationMatrix.from_probabilities(columns, true_edges, reco_edges)
 
-    def fluctuated(self, random: np.random.Generator) -> None:
+    def fluctuated(self, noise: object) -> None:
         """A formula has no Monte Carlo error."""

@@ -127,7 +127,7 @@ class MigrationMatrix:
         values, covered = reco_shares @ self.probabilities @ true_shares, true_shares.sum(axis=0) > 1 - 1e-4
         return self.from_probabilities(values, true_edges, reco_edges, covered, self.classes)
 
-    def fluctuated(self, random: np.random.Generator) -> None:
+    def fluctuated(self, noise: object) -> None:
         """The events behind a given matrix are not known."""
 
 

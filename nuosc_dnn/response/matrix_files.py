@@ -44,7 +44,7 @@ class AedlSmearing:
             raise InputError(f"{error}. If the matrix has bins of its own, give true_edges and reco_edges") from None
         return MigrationMatrix.from_probabilities(values, true_edges, reco_edges)
 
-    def fluctuated(self, random: np.random.Generator) -> None:
+    def fluctuated(self, noise: object) -> None:
         """The events behind a given matrix are not known."""
 
 

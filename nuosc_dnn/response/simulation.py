@@ -1,22 +1,28 @@
 """A response from generator events, a detector and an estimator."""
 
-import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nuosc_dnn.core.parallel import Arrays, Compute, fingerprint
+from nuosc_dnn.core.parallel import Arrays, Compute, as_array, fingerprint, from_array
 from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.events.changed import file_digests
+from nuosc_dnn.events.selection import Tally
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
 from nuosc_dnn.reco.estimate import Estimator
+from nuosc_dnn.reco.familiarity import Census
+from nuosc_dnn.reco.model import Model
 from nuosc_dnn.reco.pipeline import Audit, Reconstruction
 from nuosc_dnn.response.building import Shape, check_shape, from_counts
 from nuosc_dnn.response.classes import Cut, class_labels, class_names, cut_migrations
-from nuosc_dnn.response.counts import Cells, add_up, count
+from nuosc_dnn.response.counts import Cells, add_up, check_scale, count
 from nuosc_dnn.response.model import Response
 
 
@@ -30,7 +36,28 @@ class Simulation:
 def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part) -> Arrays:
     found = reconstruction(part)
     events, labels = found.events, class_labels(cuts, found.seen, found.estimate)
-    return *count(events.energy, found.estimate.energy, events.neutrino, events.weight, labels), found.audit
+    return *count(events.energy, found.estimate.energy, events.neutrino, events.weight, labels), _packed(found.audit)
+
+
+def _packed(audit: Audit) -> NDArray[Any]:
+    """As an array, so that a checkpoint holds no pickle."""
+    tally, census = audit.tally, audit.census
+    counters = (list(each.items()) for each in (tally.left_out, tally.targets, tally.high_excess, census.targets))
+    return as_array([tally.kept, audit.trained_on, census.sums.tolist(), census.out_of_range, *counters])
+
+
+def _unpacked(array: NDArray[Any]) -> Audit:
+    kept, trained_on, sums, out_of_range, *counters = from_array(array)
+    left_out, targets, high_excess, met = (Counter(dict(pairs)) for pairs in counters)
+    return Audit(
+        Tally(kept, left_out, targets, dict(high_excess)), trained_on, Census(np.array(sums), met, out_of_range)
+    )
+
+
+def _identity(source: Source, job: Callable[[Part], Arrays], settings: dict[str, Any], size: int) -> str:
+    """Functions have no hash. They are known by what they make of the first part and of the shipped sample."""
+    probes = [job(part) for part in (*islice(source.parts(size), 1), *as_source(None).parts())]
+    return fingerprint(file_digests(source), settings, size, probes)
 
 
 def response_from_estimator(
@@ -50,20 +77,36 @@ def response_from_estimator(
     source, classes = as_source(events), class_names(cuts)
     check_shape(shape, classes)
     reconstruction = Reconstruction.of(estimator, detector, atmospheric=False, seed=seed)
-    audits = [Audit()]
+    model = reconstruction.estimator if isinstance(reconstruction.estimator, Model) else None
+    provenance = source.provenance.including(detector=reconstruction.detector.model_dump(), seed=seed, shape=shape)
+    if model:
+        provenance = provenance.including(model={"method": model.card.method, "sha256": model_digest(model)})
+    job, compute = partial(_count_part, reconstruction, cuts), Compute.of(compute)
+    identity = (
+        partial(_identity, source, job, provenance.settings, compute.chunk_size) if file_digests(source) else None
+    )
+    audit = Audit(domain=model.card.domain if model else None)
 
     def batches() -> Iterator[Cells]:
-        for *cells, audit in Compute.of(compute).map(partial(_count_part, reconstruction, cuts), source.parts(), "Events"):
-            audits[0] += audit
+        nonlocal audit
+        for *cells, account in compute.map(job, source.parts(compute.chunk_size), "Chunks of events", identity):
+            audit += _unpacked(account)
             yield Cells(*cells)
 
     counts = add_up(batches(), len(classes))
-    audits[0].report()
+    audit.report()
+    check_scale(counts, "Events and estimators give energies in GeV")
     return from_counts(
         counts,
         classes,
         shape,
         migrations=cut_migrations(cuts),
-        provenance=source.provenance.including(detector=reconstruction.detector.model_dump(), seed=seed, shape=shape),
+        notes=tuple(f"{note[0].upper()}{note[1:]}." for note in audit.notes()),
+        provenance=provenance,
         simulation=Simulation(source, reconstruction.detector, seed),
     )
+
+
+def model_digest(model: Model) -> str:
+    """The SHA-256 of a model's weights, the same whether or not it has been saved."""
+    return fingerprint(sorted(model.tensors.items()))

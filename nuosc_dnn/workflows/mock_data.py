@@ -11,7 +11,7 @@ from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.distortion import move_proton_energy_to_neutrons
-from nuosc_dnn.events.reweighting import _Reweighted
+from nuosc_dnn.events.changed import ChangedEvents
 from nuosc_dnn.events.source import Paths, Source, as_source
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.best_fit import fit
@@ -78,7 +78,7 @@ def _data_response(study: Study, name: str, data: Paths | Source | None, moved: 
     source = as_source(data or options["events"])
     if moved:
         change = partial(move_proton_energy_to_neutrons, fraction=moved)
-        source = _Reweighted(source, change, source.provenance.including(proton_energy_moved=moved))  # type: ignore[arg-type]
+        source = ChangedEvents(source, change, source.provenance.including(proton_energy_moved=moved))
     return study.response(name, compute, events=source)
 
 

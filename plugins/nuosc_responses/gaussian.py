@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 import nuosc_dnn as nd
-from nuosc_responses.formula import Formula
 from nuosc_responses.species import by_species
 
 Function = Callable[[np.ndarray], Any]
@@ -20,7 +19,7 @@ _LIMITS = {"resolution": _FRACTION, "bias": _FRACTION, "sigma": (3, "in GeV: for
 
 def _function(option: str, given: Curve) -> Function:
     try:
-        function = given if callable(given) else Formula(str(given))
+        function = given if callable(given) else nd.Formula(str(given))
         at_one = float(np.ravel(function(np.ones(2)))[0])
     except nd.InputError as error:
         raise nd.InputError(f"{option}: {error}") from None
@@ -42,7 +41,7 @@ def gaussian(
 ) -> nd.Response:
     """A Gaussian of relative width `resolution` (0.1, "0.15/sqrt(E)"), or of width `sigma` in GeV.
 
-    Its mean is E (1 + bias). Each option is a number, a formula or a function of E in GeV, for all species or by species.
+    Its mean is E (1 + bias). Each option is a number, a formula or a function of E in GeV, for all or by species.
     """
     option, width = ("resolution", resolution) if sigma is None else ("sigma", sigma)
     if width is None or (resolution is not None and sigma is not None):

@@ -1,0 +1,93 @@
+"""How a text table is laid out, as its first lines show."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+from nuosc_dnn.core.errors import InputError
+
+SEPARATORS = ("\t", ";", "|", ",", " ")  # a space stands for any run of blanks
+
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
+# 1,234 and 1.234 may each be about one or about a thousand.
+_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_UNIT = re.compile(r"[(\[]?([GM]eV|[-=:–]*)[)\]]?", re.IGNORECASE)
+_NOT_DATA = re.compile(r'[\s;,|"]*(#.*)?')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """``skipped`` lines come before the first row. With ``decimal`` empty, the numbers do not show their mark."""
+
+    separator: str
+    names: list[str]
+    header: str
+    skipped: int
+    decimal: str
+
+
+def cells(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == " " else line
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    except csv.Error:
+        return []
+
+
+def is_data(line: str) -> bool:
+    return not _NOT_DATA.fullmatch(line.rstrip("\n"))
+
+
+def _numbers(row: list[str]) -> list[str]:
+    return [cell for cell in row if _NUMBER.fullmatch(cell)]
+
+
+def _filled(row: list[str]) -> int:
+    """The length without the empty cells that a separator at the end of a line leaves."""
+    return max((place + 1 for place, cell in enumerate(row) if cell), default=0)
+
+
+def _header(lines: list[str], first: int, separator: str) -> int | None:
+    """The nearest line above the first full row that names its columns. Rows with gaps, and units, may lie between."""
+    row = cells(lines[first], separator)
+    for place in reversed(range(first)):
+        names = cells(lines[place].lstrip("# "), separator)
+        is_units = all(map(_UNIT.fullmatch, names))
+        is_named = sum(bool(name) and not _NUMBER.fullmatch(name) for name in names) > max(len(_numbers(names)), 1)
+        is_gappy_row = any(name.lower() in ("nan", "na", "null") for name in names)
+        if is_named and not (is_units or is_gappy_row) and _filled(row) <= len(names) and _filled(names) <= len(row):
+            return place
+    return None
+
+
+def _decimal(rows: list[list[str]]) -> str:
+    numbers = [cell for row in rows for cell in _numbers(row)]
+    telling = [cell for cell in numbers if not _EITHER.fullmatch(cell)]
+    last_marks = [mark for cell in telling for mark in re.findall("[.,]", cell)[-1:] if cell.count(mark) == 1]
+    return "," if last_marks.count(",") > last_marks.count(".") else "." if last_marks else ""
+
+
+def find_dialect(lines: list[str]) -> Dialect:
+    """The header is the line of names above the first row of numbers. Without one, columns are column1, column2, …"""
+    found = []
+    for order, separator in enumerate(SEPARATORS):
+        rows = {place: cells(line, separator) for place, line in enumerate(lines) if is_data(line)}
+        full = [place for place, row in rows.items() if len(_numbers(row)) > 1]
+        headers = (_header(lines, first, separator) for first in full[:5])
+        header = next((place for place in headers if place is not None), None)
+        if full and (header is not None or full[0] == min(rows)):
+            found.append((header is None, order, separator, rows, header))
+    if not found:
+        raise InputError(
+            "not a table: neither ROOT, nor Parquet, nor text with a line of names above rows of as many numbers"
+        )
+    _, _, separator, rows, header = min(found, key=lambda each: each[:2])
+    body = {place: row for place, row in rows.items() if header is None or place > header}
+    first = next(place for place, row in body.items() if not all(map(_UNIT.fullmatch, row)))
+    names = cells(lines[header].lstrip("# "), separator) if header is not None else []
+    width = len(body[first])
+    names = [
+        name or f"column{place + 1}" for place, name in enumerate((names + [""] * width)[: max(width, _filled(names))])
+    ]
+    decimal = _decimal(list(body.values())) or ("." if separator in ", " and '"' not in lines[first] else "")
+    return Dialect(separator, names, "" if header is None else lines[header].rstrip("\n"), first, decimal)

@@ -1,0 +1,140 @@
+"""A response from the columns of a user's own table."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from nuosc_dnn.core.errors import InputError, NuoscWarning
+from nuosc_dnn.core.parallel import Arrays, Compute, fingerprint, from_array
+from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.events.file import naming
+from nuosc_dnn.events.selection import Tally
+from nuosc_dnn.events.source import Paths, find_files
+from nuosc_dnn.events.tables.model import Rows, TableFile
+from nuosc_dnn.events.tables.opening import open_table
+from nuosc_dnn.response.building import Shape, check_shape, for_every_species, from_counts
+from nuosc_dnn.response.classes import default_migrations
+from nuosc_dnn.response.column_rows import Reading, check_class_count
+from nuosc_dnn.response.counts import Cells, Counts, add_up, check_scale, relabelled
+from nuosc_dnn.response.model import MOST_CLASSES, Response
+from nuosc_dnn.response.units import per_gev
+
+_CHARGED_CURRENT = re.compile(r"(.*\.)?(is_?)?cc", re.IGNORECASE)
+_WEIGHT = re.compile(r"(.*[._])?(weight|wgt|wght)s?", re.IGNORECASE)
+
+
+def _opened(
+    path: Path, roles: Mapping[str, str], scale: float, tree: str | None, decimal: str | None
+) -> tuple[TableFile, Reading]:
+    def suits(names: list[str]) -> bool:
+        try:
+            return bool(Reading.of(path, names, roles, scale))
+        except InputError:
+            return False
+
+    with naming(path):
+        table = open_table(path, tree, decimal, suits)
+        flags = [name for name in table.names if _CHARGED_CURRENT.fullmatch(name)]
+        if flags and "charged_current" not in roles:
+            # Neutral currents would pass for a long tail of the resolution.
+            if len(flags) > 1:
+                raise InputError(f"say with `charged_current` which column marks such events: {', '.join(flags)}")
+            roles = {**roles, "charged_current": flags[0]}
+        return table, Reading.of(path, table.names, roles, scale)
+
+
+def _count_piece(piece: tuple[Reading, Callable[[], Rows]]) -> Arrays:
+    return piece[0].counted(piece[1])
+
+
+def _stream(
+    tables: Sequence[tuple[TableFile, Reading]], compute: Compute, identity: Callable[[], str]
+) -> tuple[Counts, tuple[str, ...], Tally]:
+    """The counts, with their classes in natural order, whatever the order in which they turn up."""
+    classes: list[str] = []
+    tally = Tally()
+
+    def pieces() -> Iterator[tuple[Reading, Callable[[], Rows]]]:
+        for table, reading in tables:
+            with naming(table.path):
+                yield from ((reading, part) for part in table.parts(reading.columns, compute.chunk_size))
+
+    def batches() -> Iterator[Cells]:
+        nonlocal tally
+        for *cells, stored in compute.map(_count_piece, pieces(), "Chunks of rows", identity):
+            account = from_array(stored)
+            tally += Tally(account["kept"], Counter(account["left_out"]))
+            classes.extend(name for name in account["classes"] if name not in classes)
+            check_class_count(classes)
+            yield relabelled(Cells(*cells), [classes.index(name) for name in account["classes"]])
+
+    counts = add_up(batches(), MOST_CLASSES)
+    names = sorted(classes, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+    order = np.array([classes.index(name) for name in names], int)
+    return counts._replace(weights=counts.weights[:, order], squares=counts.squares[:, order]), tuple(names), tally
+
+
+def response_from_columns(
+    files: Paths,
+    true_energy: str,
+    reco_energy: str,
+    *,
+    weight: str | None = None,
+    flavour: str | None = None,
+    event_class: str | None = None,
+    charged_current: str | None = None,
+    select: str | None = None,
+    unit: str = "GeV",
+    tree: str | None = None,
+    decimal: str | None = None,
+    shape: Shape = "full",
+    class_migration: float | None = None,
+    compute: Compute | None = None,
+) -> Response:
+    """Stream ROOT trees, Parquet or CSV files. Each role is a column's name, or a formula of columns.
+
+    Args:
+        flavour: PDG codes or names, or one species for the whole file. Without it, the events describe every species.
+        event_class: Labels, up to 32 different ones. They must come from reconstructed quantities alone.
+        charged_current: 1 or 0. By default a column called cc or isCC, if there is one.
+        select: The rows to use, such as ``"cvn > 0.5 and Ereco > 0"``.
+        decimal: The decimal mark of a text file whose numbers do not show it.
+        class_migration: The uncertainty of each class's share of the events; by default 0.3.
+    """
+    optional = {"weight": weight, "flavour": flavour, "event_class": event_class, "charged_current": charged_current}
+    given = {"true_energy": true_energy, "reco_energy": reco_energy, "select": select, **optional}
+    roles = {role: text for role, text in given.items() if text is not None}
+    check_shape(shape, ())
+    if class_migration is not None and not 0 <= class_migration <= 1:
+        raise InputError(f"class_migration is a fraction from 0 to 1, not {class_migration:g}")
+    paths, compute = find_files(files), Compute.of(compute)
+    tables = [_opened(path, roles, per_gev(unit), tree, decimal) for path in paths]
+    inputs = [Provenance.of([path]) for path in paths]
+    settings = {"columns": roles, "unit": unit, "tree": tree, "decimal": decimal}
+    counts, classes, tally = _stream(
+        tables, compute, lambda: fingerprint([each.inputs for each in inputs], settings, compute.chunk_size)
+    )
+    where = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    notes = tally.notes()
+    if not tally.kept:
+        raise InputError(f"{where}: the selection is empty; {notes[0] if notes else 'there are no rows'}")
+    if weight is None and (unused := [name for name in tables[0][0].names if _WEIGHT.fullmatch(name)]):
+        notes.append(f"each event counts once, since `weight` does not name a column such as {unused[0]}")
+    for note in notes:
+        warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)
+    with naming(Path(where)):
+        check_shape(shape, classes)
+        check_scale(counts, "`unit` (GeV or MeV) holds for both; for one, write a formula: Ereco / 1000")
+        response = from_counts(
+            counts,
+            classes,
+            shape,
+            notes=tuple(f"{where}: {note}." for note in notes),
+            migrations=default_migrations(classes, *[class_migration] if class_migration is not None else []),
+            provenance=Provenance().including(*inputs, **settings, shape=shape, events=tally.kept),
+        )
+    return response if flavour is not None else for_every_species(response)
