@@ -66,6 +66,8 @@ from .sensitivity.toys import feldman_cousins as feldman_cousins
 from .sensitivity.toys import pseudo_experiments as pseudo_experiments
 from .workflows.check_globes import check_globes as check_globes
 from .workflows.compare import compare as compare
+from .workflows.detector_scan import scan_detector as scan_detector
+from .workflows.friend_tree import reconstruct as reconstruct
 from .workflows.mock_data import mock_data as mock_data
 from .workflows.paper.curves import exposure_curves as exposure_curves
 from .workflows.paper.run import paper as paper

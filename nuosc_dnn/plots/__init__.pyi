@@ -1,5 +1,14 @@
 from .comparison import gains as gains
 from .comparison import mock_data as mock_data
+from .detector_scan import against_detector as against_detector
+from .kinematics import correlations as correlations
+from .oscillation import event_spectra as event_spectra
+from .paper import distribution_panels as distribution_panels
+from .paper import exposure_panels as exposure_panels
+from .paper import loss_panels as loss_panels
+from .paper import resolution_panels as resolution_panels
+from .reconstruction import energy_distribution as energy_distribution
+from .reconstruction import resolution as resolution
 from .sensitivity import against_exposure as against_exposure
 from .sensitivity import contour as contour
 from .sensitivity import feldman_cousins as feldman_cousins
@@ -10,3 +19,4 @@ from .sensitivity import significance as significance
 from .spectra import migration as migration
 from .spectra import response as response
 from .spectra import spectrum as spectrum
+from .training import loss as loss

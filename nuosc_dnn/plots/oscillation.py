@@ -1,0 +1,55 @@
+"""Spectra and sensitivities, with one look for each experiment and each response throughout."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from nuosc_dnn.plots.looks import logarithmic, looks
+from nuosc_dnn.plots.style import BASELINE, axes_or_new, styled, text
+from nuosc_dnn.sensitivity.figures import HalfWidth, figure
+
+if TYPE_CHECKING:
+    from nuosc_dnn.workflows.paper.curves import Panel
+    from nuosc_dnn.workflows.paper.spectra import EventSpectra
+
+_HIGHEST_SHOWN = 8.0  # GeV
+
+
+@styled
+def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
+    """Signal and background. The background is drawn thin, and in its signal's look."""
+    ax, spectra = axes_or_new(ax), result.spectra
+    own = [name for name, each in spectra.items() if not each.is_swapped]
+    chosen = looks((name for name in spectra if name not in own), own)
+    for name, each in spectra.items():
+        edges, widths = np.repeat(each.edges, 2)[1:-1], np.diff(each.edges)
+        ax.plot(edges, np.repeat(each.signal / widths, 2), label=text(name), **chosen[name])
+        ax.plot(edges, np.repeat(each.background / widths, 2), **chosen[name] | {"linewidth": 0.6})
+    first = next(iter(spectra.values()))
+    ax.set(xlabel="Reconstructed energy [GeV]", ylabel="Events per GeV", ylim=(0, None))
+    ax.set_xlim(first.edges[0], min(first.edges[-1], _HIGHEST_SHOWN))
+    ax.set_title(text(first.rule) + (f", {first.exposure:.4g} kt·MW·yr" if first.exposure else ""))
+    background = Line2D([], [], color=BASELINE, linewidth=0.6, label="Thin: background")
+    ax.legend(handles=[*ax.get_legend_handles_labels()[0], background], handlelength=3)
+    return ax
+
+
+@styled
+def exposure_panel(panel: "Panel", ax: Axes | None = None) -> Axes:
+    """A precision is drawn on logarithmic axes, where the curves stay apart."""
+    ax, merit = axes_or_new(ax), figure(panel.figure)
+    chosen = looks(panel.gains, (name for name in panel.scans if name not in panel.gains))
+    for name, scan in panel.scans.items():
+        ax.plot(scan.exposure, merit.displayed(scan.values[merit.name]), label=text(name), **chosen[name])  # type: ignore[arg-type]
+    ax.set(xlabel="Exposure [kt·MW·yr]", ylabel=merit.title, title=panel.setting and f"True {panel.setting}")
+    ax.margins(x=0)
+    if isinstance(merit, HalfWidth):
+        ax.set(xscale="log", yscale="log")
+        logarithmic(ax.xaxis)
+        logarithmic(ax.yaxis, (1, 1.5, 2, 3, 5, 7))
+    else:
+        ax.set(xlim=(0, None), ylim=(0, None))
+    ax.grid(color="0.92")
+    return ax

@@ -1,0 +1,85 @@
+"""The layouts of the paper's figures. Each draws a result on a whole matplotlib figure, and returns that."""
+
+from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
+
+from nuosc_dnn.detector.kinematics import Correlations
+from nuosc_dnn.experiment.resolutions import Resolutions
+from nuosc_dnn.plots.kinematics import correlations
+from nuosc_dnn.plots.oscillation import event_spectra, exposure_panel
+from nuosc_dnn.plots.reconstruction import energy_distribution, resolution
+from nuosc_dnn.plots.style import styled, text
+from nuosc_dnn.plots.training import loss
+from nuosc_dnn.reco.distributions import Distributions
+from nuosc_dnn.reco.history import Losses
+
+if TYPE_CHECKING:
+    from nuosc_dnn.workflows.paper.curves import ExposureCurves
+    from nuosc_dnn.workflows.paper.spectra import EventSpectra
+
+
+def figure_or_new(figure: Figure | None) -> Figure:
+    if figure is not None:
+        return figure
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(10, 6.5))
+
+
+def legend_above(figure: Figure, columns: int) -> Figure:
+    """One legend for all panels, with the entries of the first."""
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=columns, handlelength=3
+    )
+    return figure
+
+
+@styled
+def correlation_panel(result: Correlations, figure: Figure | None = None) -> Figure:
+    figure = figure_or_new(figure)
+    correlations(result, figure.subplots())
+    return figure
+
+
+@styled
+def loss_panels(result: Losses, figure: Figure | None = None) -> Figure:
+    figure = figure_or_new(figure)
+    panels = figure.subplots(1, len(result.networks), squeeze=False)[0]
+    for ax, (name, card) in zip(panels, result.networks.items(), strict=True):
+        loss(card, ax).set_title(text(name))
+    return figure
+
+
+@styled
+def resolution_panels(result: Resolutions, figure: Figure | None = None) -> Figure:
+    """The resolution, and beside it the angle for atmospheric events or else the bias."""
+    figure = figure_or_new(figure)
+    quantities = "resolution", "angle_68" if result.curves("angle_68") else "bias"
+    for ax, quantity in zip(figure.subplots(1, 2), quantities, strict=True):
+        resolution(result, quantity, ax, legend=False)
+    return legend_above(figure, 4 if max(map(len, result.evaluations)) < 20 else 3)
+
+
+@styled
+def distribution_panels(result: Distributions, figure: Figure | None = None) -> Figure:
+    figure, columns = figure_or_new(figure), min(len(result.ranges), 3)
+    for index in range(len(result.ranges)):
+        ax = figure.add_subplot(-(-len(result.ranges) // columns), columns, index + 1)
+        energy_distribution(result, index, ax, legend=False)
+    return legend_above(figure, 3)
+
+
+@styled
+def spectrum_panel(result: "EventSpectra", figure: Figure | None = None) -> Figure:
+    figure = figure_or_new(figure)
+    event_spectra(result, figure.subplots())
+    return figure
+
+
+@styled
+def exposure_panels(result: "ExposureCurves", figure: Figure | None = None) -> Figure:
+    figure, columns = figure_or_new(figure), min(len(result.panels), 2)
+    for number, panel in enumerate(result.panels, start=1):
+        exposure_panel(panel, figure.add_subplot(-(-len(result.panels) // columns), columns, number))
+    return legend_above(figure, 5)

@@ -1,0 +1,103 @@
+"""The reconstructed energy of events in narrow ranges of true energy."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array, StoredArray
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.result import Record, Result, Table
+from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.events.source import Paths, Source, as_source
+from nuosc_dnn.reco.estimate import Estimator
+from nuosc_dnn.reco.pipeline import Reconstruction
+from nuosc_dnn.reco.spread import Moments
+
+PAPER_RANGES = ((0.5, 0.6), (1.0, 1.1), (2.0, 2.1), (3.0, 3.1), (4.0, 4.1), (5.0, 5.1))
+
+_TAIL = 0.8  # of the true energy
+_REACH, _MOST_BINS, _FEWEST_BINS = 1.6, 80, 20
+
+
+class Distribution(Record):
+    """One estimator in one range. ``density`` is per GeV; what its integral lacks of 1 lies past the last edge.
+
+    ``bias`` and ``resolution`` are the mean and standard deviation of E_reco/E_true − 1, and ``low_tail`` is the share
+    reconstructed below 80% of the true energy. Each is a value and its error, NaN where there are too few events.
+    """
+
+    events: int
+    edges: StoredArray
+    density: StoredArray
+    bias: StoredArray
+    resolution: StoredArray
+    low_tail: StoredArray
+
+
+class Distributions(Result):
+    """For each estimator, a ``Distribution`` in each of the ``ranges``."""
+
+    ranges: list[tuple[float, float]]
+    estimators: dict[str, list[Distribution]]
+
+    def tables(self) -> list[Table]:
+        def percent(pair: Array) -> str:
+            return "–" if np.isnan(pair[0]) else f"{100 * pair[0]:.1f} ± {100 * pair[1]:.1f}%"
+
+        rows = [
+            [f"{low:g}–{high:g}", name, f"{each.events:,}", *map(percent, (each.bias, each.resolution, each.low_tail))]
+            for index, (low, high) in enumerate(self.ranges)
+            for name, each in ((name, found[index]) for name, found in self.estimators.items())
+        ]
+        header = ["true GeV", "estimator", "events", "bias", "resolution", f"below {_TAIL:.0%}"]
+        return [Table("Reconstructed energy", header, rows)]
+
+
+class _Sums:
+    def __init__(self, low: float, high: float) -> None:
+        self.low, self.high = low, high
+        self.edges = np.linspace(0, _REACH * high, _MOST_BINS + 1)
+        self.counts, self.total = np.zeros(_MOST_BINS), 0.0
+        self.residual, self.tail = Moments(1), Moments(1)
+
+    def fill(self, true: Array, estimated: Array, weight: Array) -> None:
+        inside = (self.low <= true) & (true < self.high)
+        ratio, weight, only_bin = estimated[inside] / true[inside], weight[inside], np.zeros(inside.sum(), int)
+        self.counts += np.histogram(estimated[inside], self.edges, weights=weight)[0]
+        self.total += weight.sum()
+        self.residual.fill(only_bin, ratio - 1, weight)
+        self.tail.fill(only_bin, ratio < _TAIL, weight)
+
+    def distribution(self) -> Distribution:
+        events = int(self.residual.count[0])
+        merged = 1 if events >= 2000 else 2 if events >= 200 else _MOST_BINS // _FEWEST_BINS
+        counts, edges = self.counts.reshape(-1, merged).sum(axis=1), self.edges[::merged]
+        return Distribution(
+            events=events,
+            edges=edges,
+            density=counts / np.diff(edges) / (self.total if self.total > 0 else np.nan),
+            bias=np.ravel(self.residual.mean()),
+            resolution=np.ravel(self.residual.deviation()),
+            low_tail=np.ravel(self.tail.mean()),
+        )
+
+
+def energy_distributions(
+    events: Paths | Source | None,
+    estimators: Mapping[str, str | Path | Estimator],
+    ranges: Sequence[tuple[float, float]] = PAPER_RANGES,
+    detector: Detector | None = None,
+    seed: int = 0,
+) -> Distributions:
+    """Fig. 4 of arXiv:2405.15867. Estimators are given by name, each as for ``evaluate``; ``ranges`` are in GeV."""
+    if not (estimators and ranges and all(0 <= low < high < np.inf for low, high in ranges)):
+        raise InputError("give at least one estimator, and ranges of true energy in GeV such as [(2.0, 2.1)]")
+    source, found = as_source(events), {}
+    for name, estimator in estimators.items():
+        all_sums = [_Sums(low, high) for low, high in ranges]
+        for part in Reconstruction.of(estimator, detector, seed=seed).stream(source):
+            for sums in all_sums:
+                sums.fill(part.events.energy, part.estimate.energy, part.events.weight)
+        found[name] = [sums.distribution() for sums in all_sums]
+    return Distributions(ranges=list(ranges), estimators=found, provenance=source.provenance.including(seed=seed))

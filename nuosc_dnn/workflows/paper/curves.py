@@ -1,0 +1,147 @@
+"""Figures of merit against the exposure for several responses, with what each response gains."""
+
+from collections.abc import Mapping, Sequence
+
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.core.result import Record, Result, Table
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.oscillation.parameters import NAMES, Parameters, Settings, display_factor, label
+from nuosc_dnn.response.model import Response
+from nuosc_dnn.sensitivity.comparison import Gain
+from nuosc_dnn.sensitivity.exposure import ExposureScan, against_exposure
+from nuosc_dnn.sensitivity.figures import figure
+from nuosc_dnn.workflows.compare import compare
+
+EXPOSURES = (25, 50, 100, 150, 225, 336, 470, 624, 800, 1000)  # kt·MW·yr
+
+Case = str | tuple[str, Settings]  # a figure of merit, alone or with true values
+
+
+class Panel(Record):
+    """One figure of merit at one truth. ``setting`` shows the true values that were changed, if any."""
+
+    figure: str
+    setting: str
+    truth: Parameters
+    scans: dict[str, ExposureScan]
+    gains: dict[str, Gain]
+
+    @property
+    def title(self) -> str:
+        return figure(self.figure).title.rsplit(" [", 1)[0] + (f", {self.setting}" if self.setting else "")
+
+
+def percent(gain: float | None, error: float | None = None) -> str:
+    if gain is None:
+        return "out of reach"
+    return f"{100 * gain:+z.1f}".replace("-", "−") + (f" ± {100 * error:.1f}%" if error else "%")
+
+
+class ExposureCurves(Result):
+    """The gains are over the experiment named ``baseline``, at its own ``exposure`` in kt·MW·yr."""
+
+    baseline: str
+    exposure: float | None
+    panels: list[Panel]
+    notes: list[str]
+
+    def tables(self) -> list[Table]:
+        names = list(self.panels[0].gains)
+        own = [
+            [each.title, *(percent(gain.gain, gain.gain_error) for gain in each.gains.values())] for each in self.panels
+        ]
+        rivalled = [name for name in names if any(each.gains[name].gain_over_calorimetric for each in self.panels)]
+        rival = [
+            [each.title, *(percent(each.gains[name].gain_over_calorimetric) for name in rivalled)]
+            for each in self.panels
+        ]
+        tables = [
+            Table(f"Exposure gain over {self.baseline} at {self.exposure:.4g} kt·MW·yr", ["", *names], own, self.notes),
+            Table("Exposure gain over calorimetry on the same events", ["", *rivalled], rival),
+        ]
+        return [table for table in tables if len(table.header) > 1] + list(map(_values, self.panels))
+
+
+def _values(panel: Panel) -> Table:
+    merit, exposures = figure(panel.figure), next(iter(panel.scans.values())).exposure
+    rows = [
+        [name, *(f"{value:#.3g}" for value in merit.displayed(scan.values[merit.name]))]
+        for name, scan in panel.scans.items()
+    ]
+    header = ["kt·MW·yr", *(f"{exposure:.4g}" for exposure in (() if exposures is None else exposures))]
+    return Table(merit.title + (f" at {panel.setting}" if panel.setting else ""), header, rows)
+
+
+def _setting(settings: Settings, truth: Parameters) -> str:
+    def shown(name: str) -> str:
+        symbol, unit = label(name).removesuffix("]").split(" [")
+        value = f"{getattr(truth, name) * display_factor(name):.4g}".replace("-", "−")
+        return f"{symbol} = {value}{unit if unit == '°' else ' × ' + unit}"
+
+    return ", ".join(
+        str(value) if key.lower() == "preset" else shown(NAMES[Parameters.indices({key: value})[0]])
+        for key, value in settings.items()
+    )
+
+
+def _unconverged(panels: Sequence[Panel]) -> list[str]:
+    return [
+        f"Not every fit converged for {name} in: {panel.title}."
+        for panel in panels
+        for name, scan in panel.scans.items()
+        if not all(scan.converged[panel.figure]) or (name in panel.gains and not panel.gains[name].converged)
+    ]
+
+
+def exposure_curves(
+    experiments: Mapping[str, Experiment],
+    responses: Mapping[str, Response],
+    cases: Sequence[Case],
+    exposures: Sequence[float] = EXPOSURES,
+    *,
+    seed: int = 0,
+    compute: Compute | None = None,
+) -> ExposureCurves:
+    """Figs. 5b and 6 of arXiv:2405.15867. The ``responses`` go into the first of the ``experiments``.
+
+    A case is a figure of merit such as ``"dm31"``, or a pair such as ``("cp_violation", {"delta_cp": "-45deg"})``.
+    """
+    if not (experiments and responses and cases):
+        raise InputError("give at least one experiment, one response and one figure of merit")
+    if twice := experiments.keys() & responses.keys():
+        raise InputError(f"{min(twice)!r} names both an experiment and a response")
+    name, baseline = next(iter(experiments.items()))
+    everyone = {**experiments, **{key: baseline.with_response(each) for key, each in responses.items()}}
+    pairs = [(case, {}) if isinstance(case, str) else case for case in cases]
+    wanted = [(figure(merit).name, settings, baseline.truth.updated(settings)) for merit, settings in pairs]
+    panels, notes = {}, []
+    # Figures at one truth share their likelihoods.
+    for truth in dict.fromkeys(truth for *_, truth in wanted):
+        merits = [merit for merit, _, own in wanted if own == truth]
+        scans = {
+            key: against_exposure(each.with_truth(truth), merits, exposures, compute=compute)
+            for key, each in everyone.items()
+        }
+        found = compare(baseline.with_truth(truth), responses, figures=merits, seed=seed, compute=compute)
+        notes += found.notes
+        for merit in merits:
+            panels[merit, truth] = {
+                "scans": {key: _only(scan, merit) for key, scan in scans.items()},
+                "gains": {key: gains[merit] for key, gains in found.gains.items()},
+            }
+    listed = [
+        Panel(figure=merit, setting=_setting(settings, truth), truth=truth, **panels[merit, truth])  # type: ignore[arg-type]
+        for merit, settings, truth in wanted
+    ]
+    return ExposureCurves(
+        baseline=name,
+        exposure=baseline.exposure,
+        panels=listed,
+        notes=[*dict.fromkeys(notes), *_unconverged(listed)],
+        provenance=found.provenance.including(*(each.provenance for each in experiments.values())),
+    )
+
+
+def _only(scan: ExposureScan, merit: str) -> ExposureScan:
+    return scan.model_copy(update={"values": {merit: scan.values[merit]}, "converged": {merit: scan.converged[merit]}})

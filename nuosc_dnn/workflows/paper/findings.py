@@ -1,0 +1,103 @@
+"""What a result shows, in a sentence or two to set beside the paper's claim."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.detector.kinematics import Correlations
+from nuosc_dnn.experiment.resolutions import Resolutions
+from nuosc_dnn.reco.distributions import Distributions
+from nuosc_dnn.reco.history import Losses
+from nuosc_dnn.workflows.paper.curves import ExposureCurves, percent
+from nuosc_dnn.workflows.paper.inputs import CALORIMETRY, GAUSSIAN
+from nuosc_dnn.workflows.paper.spectra import EventSpectra
+
+_PEAK = 2.5  # GeV, of DUNE's flux
+
+
+def _at_peak(result: Resolutions, quantity: str, choose: Callable[[str], object] = bool) -> str:
+    index = int(np.searchsorted(result.bins, _PEAK)) - 1
+    scale, unit = (np.degrees(1), "°") if quantity == "angle_68" else (100, "%")
+    name = "68% angle" if quantity == "angle_68" else quantity
+    cells = [
+        f"{_number(scale * values[index], None if errors is None else scale * errors[index])}{unit} ({key})"
+        for key, (values, errors) in result.curves(quantity).items()
+        if choose(key) and np.isfinite(values[index])
+    ]
+    place = "{:g}–{:g} GeV".format(*result.bins[index : index + 2])
+    return f"At {place}, the {name} is {', '.join(cells)}." if cells else f"There are too few events at {place}."
+
+
+def _number(value: float, error: float | None) -> str:
+    return f"{value:z.1f}".replace("-", "−") + ("" if error is None else f" ± {error:.1f}")
+
+
+def _span(values: Sequence[float] | Array) -> str:
+    known = np.array(values)[np.isfinite(values)]
+    return " to ".join(_number(100 * each(known), None) for each in (np.min, np.max)) + "%" if known.size else "unknown"
+
+
+def kinematics(result: Correlations) -> str:
+    names, neutron = result.quantities, result.quantities.index("Kn")
+    seen = [index for index, name in enumerate(names) if "n" not in name and name != "Eν"]
+    row = np.nan_to_num(result.coefficients[neutron])
+    strongest = max(seen, key=lambda index: abs(row[index]))
+    return (
+        f"The neutrons' energy correlates with Eν by {row[0]:.2f} and, among what can be seen, most with "
+        f"{names[strongest]}, by {row[strongest]:.2f} ± {result.errors[neutron, strongest]:.3f}."
+    ).replace("-", "−")
+
+
+def training(result: Losses) -> str:
+    return " ".join(
+        f"{name}: the loss ends at {card.training_loss[-1]:#.3g} in training and {card.validation_loss[-1]:#.3g} in "
+        "validation."
+        for name, card in result.networks.items()
+    )
+
+
+def beam(result: Resolutions) -> str:
+    return _at_peak(result, "resolution")
+
+
+def atmospheric(result: Resolutions) -> str:
+    def blind(name: str) -> bool:
+        return result.evaluations[name].detector.neutrons == "none"
+
+    return f"{_at_peak(result, 'resolution', blind)} {_at_peak(result, 'angle_68', blind)}"
+
+
+def distributions(result: Distributions) -> str:
+    return " ".join(
+        f"{name}: the bias is {_span([each.bias[0] for each in found])}, and "
+        f"{_span([each.low_tail[0] for each in found])} of events lie below 80% of their energy."
+        for name, found in result.estimators.items()
+    )
+
+
+def spectrum(result: EventSpectra) -> str:
+    cells = ", ".join(f"{each.dip:,.0f} ({name})" for name, each in result.spectra.items())
+    return f"In the oscillation's dip, the signal per GeV falls to {cells}."
+
+
+def gains(result: ExposureCurves) -> str:
+    cells = [
+        f"{panel.title}: {percent(gain.gain, gain.gain_error)} ({percent(gain.gain_over_calorimetric)})"
+        for panel in result.panels
+        for gain in [panel.gains[GAUSSIAN]]
+    ]
+    return (
+        f"The network as a Gaussian gains over {result.baseline} (and over {CALORIMETRY.lower()}): {'; '.join(cells)}."
+    )
+
+
+def other_generator(result: Resolutions) -> str:
+    def blind(name: str) -> bool:
+        return name in result.evaluations and result.evaluations[name].detector.neutrons == "none"
+
+    return f"{_at_peak(result, 'bias', blind)} {_at_peak(result, 'resolution', blind)}"
+
+
+def other_species(result: Resolutions) -> str:
+    return _at_peak(result, "resolution")

@@ -1,0 +1,116 @@
+"""The whole paper in one call."""
+
+from functools import partial
+from pathlib import Path
+
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.progress import log
+from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.core.result import Result
+from nuosc_dnn.events.source import Paths
+from nuosc_dnn.experiment.exposure import known_exposure
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.experiment.resolutions import Resolutions
+from nuosc_dnn.plots.style import save
+from nuosc_dnn.workflows.paper.inputs import Inputs, Plan, Plate
+from nuosc_dnn.workflows.paper.networks import FILES, shipped_networks, trained_networks
+from nuosc_dnn.workflows.paper.plates import PLATES
+from nuosc_dnn.workflows.paper.samples import SYMBOLS, Samples
+from nuosc_dnn.workflows.paper.spectra import event_spectra
+from nuosc_dnn.workflows.paper.stages import Folder, key
+from nuosc_dnn.workflows.paper.summary import PAGE, SUMMARY, FigureSummary, Paper, write_paper_page
+from nuosc_dnn.workflows.study import load_experiment
+
+
+def _experiments(tdr: str | Path | None, cdr: str | Path | None) -> dict[str, Experiment]:
+    """What the late figures need of a definition is checked here, before the training."""
+    experiments = {"TDR": load_experiment(tdr)} if tdr else {"built-in DUNE": load_experiment()}
+    experiments |= {"CDR": load_experiment(cdr)} if cdr else {}
+    event_spectra(experiments)
+    for each in experiments.values():
+        known_exposure(each)
+    return experiments
+
+
+def _stand_ins(samples: Samples, experiments: dict[str, Experiment], is_shipped: bool, quick: bool) -> list[str]:
+    notes = {
+        "No --events were given, so the small shipped NuWro sample stands in.": is_shipped,
+        "With --quick, the shipped networks stand in for trained ones, and there are fewer exposures.": quick,
+        "No --tdr was given, so the built-in DUNE-like experiment stands in for the TDR.": "TDR" not in experiments,
+        "No --cdr was given, so the CDR's curves are left out.": "CDR" not in experiments,
+        f"There are too few νμ events, so {SYMBOLS[samples.species]} stand in.": samples.species != 14,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _make(plate: Plate, plan: Plan, place: Path) -> None:
+    numbers, *pictures = (place / name for name in plate.files)
+    result = plan.measure()
+    result.save(numbers)
+    save(partial(plate.draw, result), *pictures, size=plate.size)
+
+
+def _remarks(result: Result) -> str:
+    """What the evaluations warned of. It is kept with their numbers, so a resumed run still tells it."""
+    evaluations = result.evaluations if isinstance(result, Resolutions) else {}
+    return "".join(f" {name}: {note}." for name, each in evaluations.items() for note in each.notes)
+
+
+def paper(
+    output: str | Path,
+    events: Paths | None = None,
+    *,
+    other_generator: Paths | None = None,
+    tdr: str | Path | None = None,
+    cdr: str | Path | None = None,
+    quick: bool = False,
+    epochs: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Paper:
+    """Write every figure of arXiv:2405.15867 as PDF, PNG and JSON, and index.html with all of them.
+
+    The same call picks up where an interrupted one stopped.
+
+    Args:
+        events: Files, which are sorted into those that train, those that test, and those of another generator. By
+            default the shipped sample.
+        other_generator: The files for Fig. 7, where neither their names nor their format tell the generator.
+        tdr: The DUNE TDR's definition, into which the responses go. By default the built-in DUNE-like experiment.
+        cdr: The DUNE CDR's definition.
+        quick: Use the shipped networks instead of training six, and fewer exposures.
+        overwrite: Replace files that another run, or anyone else, has put under the same names.
+    """
+    if quick and epochs is not None:
+        raise InputError("--quick trains nothing, so it takes no --epochs")
+    experiments = _experiments(tdr, cdr)
+    samples = Samples.sorted(events, other_generator, trains=not quick)
+    provenance = Provenance(settings={"quick": quick, "epochs": epochs, "seed": seed}).including(
+        samples.provenance, *(each.provenance for each in experiments.values())
+    )
+    definitions = [(name, each.record().model_dump_json()) for name, each in experiments.items()]
+    folder = Folder(Path(output), key(samples.files, definitions, events is None, quick, epochs, seed), overwrite)
+    folder.claim([PAGE, SUMMARY, *FILES.values(), *(name for plate in PLATES for name in plate.files)])
+    networks = shipped_networks() if quick else trained_networks(samples, folder, epochs, seed)
+    inputs = Inputs(samples, networks, experiments, quick, seed)
+    figures, results = {}, {}
+    for number, plate in enumerate(PLATES, start=1):
+        progress = f"Figure {number} of {len(PLATES)}: {plate.name}"
+        described = partial(FigureSummary, title=plate.title, claim=plate.claim)
+        if isinstance(plan := plate.plan(inputs), str):
+            log.info("%s is left out. %s", progress, plan)
+            figures[plate.name] = described(finding=None, caption=plan, files=[])
+            continue
+        kept = folder.produce(progress, plate.files, partial(_make, plate, plan))
+        results[plate.name] = result = plate.result.load(kept / plate.files[0])
+        caption = plan.caption + _remarks(result)
+        figures[plate.name] = described(finding=plate.finding(result), caption=caption, files=plate.files)
+    notes = _stand_ins(samples, experiments, events is None, quick)
+    summary = Paper(event_files=list(samples.files), figures=figures, notes=notes, provenance=provenance)
+
+    def publish(place: Path) -> None:
+        summary.save(place / SUMMARY)
+        write_paper_page(place / PAGE, summary, results, folder.path)
+
+    folder.produce(f"The page: {folder.path / PAGE}", [PAGE, SUMMARY], publish)
+    return summary

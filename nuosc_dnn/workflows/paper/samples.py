@@ -1,0 +1,138 @@
+"""The events for each purpose, drawn from files that have their roles."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.events.flux import read_flux
+from nuosc_dnn.events.model import CHUNK_SIZE, Events
+from nuosc_dnn.events.reweighting import reweight
+from nuosc_dnn.events.source import EventFiles, Part, Paths, Source, as_source, open_events
+from nuosc_dnn.reco.card import VALIDATION_SHARE, lot
+from nuosc_dnn.workflows.paper.roles import InputFile, Role, survey, with_roles
+
+SYMBOLS = {14: "νμ", -14: "ν̄μ", 12: "νe", -12: "ν̄e"}
+# Of a split file, the events whose lot is below this are not fitted on: the first validate, and the rest test.
+HELD_OUT = 0.5
+FEWEST_EVENTS = 500
+
+_DUNE_FLUX = Path(__file__).parents[2] / "data" / "dune" / "flux_fhc.dat"
+
+Side = Literal["training", "test"] | None
+
+
+@dataclass(frozen=True)
+class _Cut:
+    split: tuple[str, ...]  # the SHA-256 of each file of which only one side is taken
+    side: Side
+    species: int | None
+
+    def __call__(self, events: Events) -> Events:
+        keep = np.full(len(events), True) if self.species is None else events.neutrino == self.species
+        if set(self.split) & set(events.provenance.inputs.values()):
+            lots = lot(events.key)
+            keep &= ((lots >= VALIDATION_SHARE) & (lots < HELD_OUT)) == (self.side == "test")
+        return events if keep.all() else events[keep]
+
+
+@dataclass(frozen=True)
+class _CutPart:
+    part: Part
+    cut: _Cut
+
+    def read(self) -> Events:
+        return self.cut(self.part.read())
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A source of events: some files, or one species in them, and of split files one side."""
+
+    files: tuple[InputFile, ...]
+    whole: EventFiles
+    cut: _Cut
+
+    def __bool__(self) -> bool:
+        return bool(self.files)
+
+    def __str__(self) -> str:
+        names = ", ".join(file.name for file in self.files)
+        return names if self.cut.species is None else f"{SYMBOLS[self.cut.species]} events of {names}"
+
+    @property
+    def generator(self) -> str:
+        return " and ".join(dict.fromkeys(file.generator for file in self.files if file.generator))
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.whole.provenance.including(species=self.cut.species, split=self.cut.split, side=self.cut.side)
+
+    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
+        return (_CutPart(part, self.cut) for part in self.whole.parts(size))
+
+    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
+        return map(self.cut, self.whole.chunks(size))
+
+
+@dataclass(frozen=True)
+class Samples:
+    files: tuple[InputFile, ...]
+    paths: tuple[Path, ...]
+
+    @classmethod
+    def sorted(cls, events: Paths | None, other_generator: Paths | None, trains: bool) -> "Samples":
+        """``events`` are by default the shipped sample."""
+        main: EventFiles = as_source(events)  # type: ignore[assignment]
+        other = open_events(other_generator) if other_generator else EventFiles([])
+        chosen = {path.resolve() for path in other.paths}
+        own = EventFiles(path for path in main.paths if path.resolve() not in chosen)
+        files = list(map(survey, own.files))
+        for file in map(survey, other.files):
+            files.append(file if file.role else file.given("other generator", "given as --other-generator"))
+        samples = cls(tuple(with_roles(files, trains)), own.paths + other.paths)
+        if not any(samples.test(species=code) for code in SYMBOLS):
+            found = ", ".join(f"{file.name} has {file.events:,}" for file in samples.test().files[:3])
+            raise InputError(f"the tests take at least {FEWEST_EVENTS} charged-current events of one species; {found}")
+        return samples
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance().including(*(Provenance(inputs={file.name: file.sha256}) for file in self.files))
+
+    def having(
+        self, roles: Collection[Role], spectrum: str | None = None, species: int | None = None, side: Side = "test"
+    ) -> Sample:
+        """Of the files in these roles, those with that spectrum and enough of that species; false if there are none."""
+        chosen = [
+            (file, path)
+            for file, path in zip(self.files, self.paths, strict=True)
+            if file.role in roles and spectrum in (None, file.spectrum) and species in (None, *file.neutrinos)
+        ]
+        if species and sum(file.neutrinos[species] for file, _ in chosen) < FEWEST_EVENTS:
+            chosen = []
+        split = tuple(file.sha256 for file, _ in chosen if side and file.role == "split")
+        files, paths = tuple(file for file, _ in chosen), [path for _, path in chosen]
+        return Sample(files, EventFiles(paths), _Cut(split, side, species))
+
+    def training(self, spectrum: str | None = None, species: int | None = None) -> Sample:
+        return self.having(("training", "split"), spectrum, species, "training")
+
+    def test(self, spectrum: str | None = None, species: int | None = None) -> Sample:
+        return self.having(("test", "split"), spectrum, species)
+
+    @property
+    def species(self) -> int:
+        """What the figures show: νμ, as in the paper, or failing that the commonest species among the test events."""
+        counts = sum((Counter(file.neutrinos) for file in self.test().files), Counter[int]())
+        return 14 if self.test(species=14) else counts.most_common(1)[0][0]
+
+
+def as_dune_beam(events: Source) -> Source:
+    """Events of a broad spectrum, reweighted to the νμ flux of the built-in DUNE-like experiment."""
+    return reweight(events, read_flux(_DUNE_FLUX)[14])  # type: ignore[index]

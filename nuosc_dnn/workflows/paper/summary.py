@@ -1,0 +1,68 @@
+"""The account of a run, and its page."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from nuosc_dnn.core.result import Record, Result, Table
+from nuosc_dnn.workflows.html import Section, write_page
+from nuosc_dnn.workflows.paper.roles import InputFile
+from nuosc_dnn.workflows.paper.samples import SYMBOLS
+
+PAGE, SUMMARY = "index.html", "summary.json"
+
+_ROLES = {"split": "training (60%) and test (40%)", "other generator": "Fig. 7"}
+
+
+class FigureSummary(Record):
+    """``claim`` is the paper's and ``finding`` this run's. A figure that was left out has no ``files``, and its
+    ``caption`` says why."""
+
+    title: str
+    claim: str
+    finding: str | None
+    caption: str
+    files: list[str]
+
+
+class Paper(Result):
+    """``figures`` are by the stem of their file names. ``notes`` say what stood in for an input that was not given."""
+
+    event_files: list[InputFile]
+    figures: dict[str, FigureSummary]
+    notes: list[str]
+
+    def events_table(self) -> Table:
+        rows = [
+            [
+                file.name,
+                ", ".join(f"{count:,} {SYMBOLS[code]}" for code, count in file.neutrinos.items()) or "none",
+                file.spectrum if file.events else "–",
+                _ROLES.get(str(file.role), str(file.role)),
+                file.reason,
+            ]
+            for file in self.event_files
+        ]
+        return Table("Event files", ["file", "usable events", "spectrum", "serves for", "because"], rows)
+
+    def tables(self) -> list[Table]:
+        lines = [f"{each.title}\n  {each.finding or 'Left out. ' + each.caption}" for each in self.figures.values()]
+        notes = [Table("Notes", (), (), self.notes)] if self.notes else []
+        return [self.events_table(), Table("Figures", (), (), lines), *notes]
+
+
+def write_paper_page(path: Path, paper: Paper, results: Mapping[str, Result], folder: Path) -> None:
+    """``results`` are those of the figures that were made, whose files are in ``folder``."""
+    opening = (
+        "The figures of Kopp, Machado, MacMahon and Martinez-Soler, “Improving Neutrino Energy Reconstruction with "
+        "Machine Learning”, made anew. No event that a network was fitted on serves to test it. Errors are statistical."
+    )
+    sections = [Section("", [opening, *paper.notes, paper.events_table()])]
+    for name, each in paper.figures.items():
+        parts: list[str | Table | Path] = [f"The paper: {each.claim}"]
+        if name in results:
+            parts += [f"Here: {each.finding}", folder / f"{name}.png", each.caption, *results[name].tables()]
+            parts.append(f"Files: {', '.join(each.files)}")
+        else:
+            parts.append(f"Left out. {each.caption}")
+        sections.append(Section(each.title, parts))
+    write_page(path, "arXiv:2405.15867, reproduced", sections, paper.provenance)
