@@ -79,13 +79,13 @@ class Tally:
             warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)
 
 
-def select(events: Events) -> tuple[Events, Tally]:
-    """The charged-current νe and νμ events, of either sign, that can be reconstructed; and the count of the rest."""
+def faults(events: Events) -> dict[str, Column]:
+    """Each reason for leaving an event out, with the events that it holds for. An event's first reason counts."""
     flavour = np.abs(events.neutrino)
     counts, pdg = ak.num(events.particles).to_numpy(), ak.flatten(events.particles.pdg).to_numpy()
     first_particle = at(pdg, np.where(counts > 0, np.cumsum(counts) - counts, -1))
     lepton = primary_lepton(events.neutrino, events.charged_current)
-    faults = {
+    return {
         "from electron scattering, with no neutrino": flavour == 11,
         "whose neutrino the file does not name": flavour == 0,
         "neutral-current": ~events.charged_current,
@@ -94,9 +94,13 @@ def select(events: Events) -> tuple[Events, Tally]:
         "with no positive neutrino energy": events.energy <= 0,
         "of weight zero": events.weight == 0,
     }
+
+
+def select(events: Events) -> tuple[Events, Tally]:
+    """The charged-current νe and νμ events, of either sign, that can be reconstructed; and the count of the rest."""
     keep = np.ones(len(events), bool)
     left_out: Counter[str] = Counter()
-    for reason, has_fault in faults.items():
+    for reason, has_fault in faults(events).items():
         if count := np.count_nonzero(has_fault & keep):
             left_out[reason] = int(count)
             keep &= ~has_fault

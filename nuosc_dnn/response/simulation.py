@@ -33,6 +33,17 @@ class Simulation:
     seed: int
 
 
+def settings_of(reconstruction: Reconstruction) -> dict[str, Any]:
+    """For the provenance. A model's hash is that of its weights, the same whether or not it has been saved."""
+    estimator = reconstruction.estimator
+    settings: dict[str, Any] = {"detector": reconstruction.detector.model_dump(), "seed": reconstruction.seed}
+    if not isinstance(estimator, Model):
+        return settings | {"estimator": getattr(estimator, "__name__", type(estimator).__name__)}
+    return settings | {
+        "model": {"method": estimator.card.method, "sha256": fingerprint(sorted(estimator.tensors.items()))}
+    }
+
+
 def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part) -> Arrays:
     found = reconstruction(part)
     events, labels = found.events, class_labels(cuts, found.seen, found.estimate)
@@ -78,9 +89,7 @@ def response_from_estimator(
     check_shape(shape, classes)
     reconstruction = Reconstruction.of(estimator, detector, atmospheric=False, seed=seed)
     model = reconstruction.estimator if isinstance(reconstruction.estimator, Model) else None
-    provenance = source.provenance.including(detector=reconstruction.detector.model_dump(), seed=seed, shape=shape)
-    if model:
-        provenance = provenance.including(model={"method": model.card.method, "sha256": model_digest(model)})
+    provenance = source.provenance.including(**settings_of(reconstruction), shape=shape)
     job, compute = partial(_count_part, reconstruction, cuts), Compute.of(compute)
     identity = (
         partial(_identity, source, job, provenance.settings, compute.chunk_size) if file_digests(source) else None
@@ -105,8 +114,3 @@ def response_from_estimator(
         provenance=provenance,
         simulation=Simulation(source, reconstruction.detector, seed),
     )
-
-
-def model_digest(model: Model) -> str:
-    """The SHA-256 of a model's weights, the same whether or not it has been saved."""
-    return fingerprint(sorted(model.tensors.items()))

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.events.tables.dialect import Dialect, cells, find_dialect, is_data
+from nuosc_dnn.events.tables.dialect import NOT_DATA, Dialect, cells, find_dialect, is_data
 from nuosc_dnn.events.tables.model import Rows
 from nuosc_dnn.events.text_file import opened_bytes
 
@@ -40,7 +40,7 @@ def _line(dialect: Dialect, text: str, first_line: int, row: int) -> str:
 
 def _bare_rows(dialect: Dialect, text: str) -> str:
     """Without empty rows, comments, and the headers that remain where files were joined."""
-    rows = re.sub(rf'\n(?:[ \t;,|"]*(?:#[^\n]*)?|{re.escape(dialect.header)})(?=\n)', "", f"\n{text}\n")
+    rows = re.sub(rf"\n(?:{NOT_DATA}|{re.escape(dialect.header)})(?=\n)", "", f"\n{text}\n")
     if dialect.separator == " ":
         return re.sub("  +", " ", rows.replace("\t", " ")).replace("\n ", "\n").replace(" \n", "\n")
     return rows.replace(f'{dialect.separator} "', f'{dialect.separator}"')

@@ -12,7 +12,8 @@ _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
 # 1,234 and 1.234 may each be about one or about a thousand.
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"[(\[]?([GM]eV|[-=:–]*)[)\]]?", re.IGNORECASE)
-_NOT_DATA = re.compile(r'[\s;,|"]*(#.*)?')
+# An empty row or a comment. A spreadsheet's #DIV/0! or #N/A is a cell.
+NOT_DATA = r'[ \t;,|"]*(?:#(?![A-Z/0]+[!?]|N/A)[^\n]*)?'
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def cells(line: str, separator: str) -> list[str]:
 
 
 def is_data(line: str) -> bool:
-    return not _NOT_DATA.fullmatch(line.rstrip("\n"))
+    return not re.fullmatch(NOT_DATA, line.rstrip("\n"))
 
 
 def _numbers(row: list[str]) -> list[str]:
@@ -48,16 +49,16 @@ def _filled(row: list[str]) -> int:
 
 
 def _header(lines: list[str], first: int, separator: str) -> int | None:
-    """The nearest line above the first full row that names its columns. Rows with gaps, and units, may lie between."""
-    row = cells(lines[first], separator)
+    """The nearest line above the first full row that names its columns. Units and rows with gaps may lie between."""
+    row, candidates = cells(lines[first], separator), []
     for place in reversed(range(first)):
         names = cells(lines[place].lstrip("# "), separator)
-        is_units = all(map(_UNIT.fullmatch, names))
-        is_named = sum(bool(name) and not _NUMBER.fullmatch(name) for name in names) > max(len(_numbers(names)), 1)
-        is_gappy_row = any(name.lower() in ("nan", "na", "null") for name in names)
-        if is_named and not (is_units or is_gappy_row) and _filled(row) <= len(names) and _filled(names) <= len(row):
-            return place
-    return None
+        words = [name for name in names if re.search(r"[^\W\d]", name) and name.lower() not in ("nan", "na", "null")]
+        is_named = len(words) - len(_numbers(words)) > max(len(_numbers(names)), 1)
+        fits = _filled(row) <= len(names) and _filled(names) <= len(row)
+        if is_named and fits and not all(map(_UNIT.fullmatch, names)):
+            candidates.append((bool(_numbers(names)), -place))
+    return -min(candidates)[1] if candidates else None
 
 
 def _decimal(rows: list[list[str]]) -> str:

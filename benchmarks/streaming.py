@@ -1,0 +1,120 @@
+"""From files to matrices: time beside a bare read, memory, and how both grow with the events.
+
+python benchmarks/streaming.py ../shared/events [MILLIONS] [--train]
+
+Each job runs in a fresh process, after a small run that loads the kernels. --train adds a training whose memory,
+file mappings apart, is capped (on Linux) below what its events would take.
+"""
+
+import resource
+import sys
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter, process_time
+from typing import Any
+
+from reading import repeat_tree, with_uproot
+
+import nuosc_dnn as nd
+
+Job = Callable[[Path], object]
+
+
+def simulated(name: str, threads: int, path: Path) -> object:
+    return nd.response(name, events=path, compute=nd.Compute(threads)).matrix("numu", [0.5, 1, 2, 4, 8])
+
+
+def from_columns(path: Path) -> object:
+    return nd.response_from_columns(path, "true_energy", "reco_energy", flavour="neutrino", weight="weight")
+
+
+def write_tables(events: Path, folder: Path, name: str) -> None:
+    from pyarrow import csv, parquet
+
+    for suffix in ("root", "parquet"):
+        nd.reconstruct(events, folder / f"{name}.{suffix}", "calorimetric")
+    csv.write_csv(parquet.read_table(folder / f"{name}.parquet"), folder / f"{name}.csv")
+
+
+def read_table(path: Path) -> None:
+    import uproot
+    from pyarrow import csv, parquet
+
+    names = ["true_energy", "reco_energy", "neutrino", "weight"]
+    if path.suffix == ".csv":
+        csv.read_csv(path, convert_options=csv.ConvertOptions(include_columns=names))
+    elif path.suffix == ".parquet":
+        parquet.read_table(path, columns=names)
+    else:
+        uproot.open(path)["nuosc"].arrays(names, library="np")
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def timed(job: Job, warm_up: Path, path: Path) -> str:
+    warnings.simplefilter("ignore")
+    job(warm_up)
+    times = []
+    for _ in range(3):
+        wall, cpu = perf_counter(), process_time()
+        job(path)
+        times.append((perf_counter() - wall, process_time() - cpu))
+    return "{:6.2f} s, {:6.2f} s of CPU, peak {:5.0f} MB".format(*min(times), peak_megabytes())
+
+
+def capped_training(warm_up: Path, path: Path, room: int = 400 * 2**20) -> str:
+    nd.train(warm_up, "paper", epochs=1)
+    status = Path("/proc/self/status").read_text()
+    held = int(status.partition("VmData:")[2].split()[0]) * 1024
+    resource.setrlimit(resource.RLIMIT_DATA, (held + room, held + room))
+    try:
+        nd.read_events(path)
+        fits = "fit"
+    except MemoryError:
+        fits = "do not fit"
+    start = perf_counter()
+    card = nd.train(path, "paper", epochs=1).card
+    return f"one epoch on {card.training_events:,} events, which {fits} in memory: {perf_counter() - start:.0f} s"
+
+
+def main(samples: Path, millions: int, with_training: bool) -> None:
+    with TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+
+        def fresh(function: Callable[..., Any], *arguments: Any) -> Any:
+            return pool.submit(function, *arguments).result()
+
+        folder = Path(scratch)
+        trees = {count: folder / f"{count}.root" for count in (100_000, millions * 100_000, millions * 10**6)}
+        for count, path in trees.items():
+            fresh(repeat_tree, samples / "nuwro_numu_fhc_a.root", path, count)
+        small, *_, large = trees.values()
+        jobs = {
+            "uproot's read": with_uproot,
+            "calorimetric, 1 thread": partial(simulated, "calorimetric", 1),
+            "calorimetric, 2 threads": partial(simulated, "calorimetric", 2),
+            "paper, 2 threads": partial(simulated, "paper", 2),
+            "best, 2 threads": partial(simulated, "best", 2),
+        }
+        for count, path in [(400_000, samples / "nuwro_numu_fhc_b.root"), *list(trees.items())[1:]]:
+            for name, job in jobs.items():
+                print(f"{count:>10,} events, {name:24}", fresh(timed, job, small, path), flush=True)
+        fresh(write_tables, small, folder, "small")
+        fresh(write_tables, large, folder, "large")
+        for suffix in ("root", "parquet", "csv"):
+            for name, job in (("bare read", read_table), ("columns", from_columns)):
+                taken = fresh(timed, job, folder / f"small.{suffix}", folder / f"large.{suffix}")
+                print(f"{millions * 10**6:>10,} rows, {suffix + ', ' + name:26}", taken, flush=True)
+        if with_training:
+            print(fresh(capped_training, small, large))
+
+
+if __name__ == "__main__":
+    sizes = [int(each) for each in sys.argv[2:] if each.isdigit()]
+    main(Path(sys.argv[1]), sizes[0] if sizes else 10, "--train" in sys.argv)
