@@ -31,3 +31,10 @@ def nuosc(capsys, monkeypatch, tmp_path):
         return SimpleNamespace(status=stop.value.code, out=printed.out, err=printed.err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def dune():
+    import nuosc_dnn as nd
+
+    return nd.load_experiment()

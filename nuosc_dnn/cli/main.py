@@ -37,7 +37,7 @@ def _print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    from globes_bridge import AedlError
+    from globes_bridge.errors import AedlError
 
     show_progress()
     with warnings.catch_warnings():

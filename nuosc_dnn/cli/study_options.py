@@ -1,7 +1,7 @@
 """Groups of options that many commands share, each of which a command receives as one object."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
@@ -121,12 +121,19 @@ class PlottedOutput(Output):
             raise InputError(f"--plot {self.plot}: the name must end in .png, .pdf or .svg")
         refuse_existing([self.plot] if self.plot else [], self.overwrite)
 
-    def draw(self, result: "Result", function: str) -> None:
-        """Show the result, and plot it with that function of ``nuosc_dnn.plots``."""
+    def draw(self, result: "Result", function: str, panels: Sequence[str] = ()) -> None:
+        """Show the result, and plot it with that function of ``nuosc_dnn.plots``, once for each name in ``panels``."""
         if self.plot:
             from nuosc_dnn import plots
             from nuosc_dnn.plots.style import save
 
+            arguments = [[result, name] for name in panels] or [[result]]
+            rows, columns = (len(arguments) + 2) // 3, min(len(arguments), 3)
+
+            def fill(figure: Any) -> None:
+                for number, each in enumerate(arguments, start=1):
+                    getattr(plots, function)(*each, ax=figure.add_subplot(rows, columns, number))
+
             with staged_file(self.plot, self.overwrite) as scratch:
-                save(lambda figure: getattr(plots, function)(result, ax=figure.add_subplot()), scratch)
+                save(fill, scratch, size=(4.2 * columns, 3.4 * rows) if columns > 1 else None)
         self.show(result)

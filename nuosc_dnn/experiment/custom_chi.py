@@ -21,8 +21,8 @@ class RuleSpectra:
 class ChiInput:
     """The function returns the rule's χ², with the priors on its nuisances, as a function registered with GLoBES does.
 
-    There is one nuisance for each of the rule's ``errors``, starting at 0. ``detectors`` holds every rule by name, for a
-    function that compares a near and a far detector.
+    There is one nuisance for each of the rule's ``errors``, starting at 0. ``detectors`` holds every rule by name,
+    for a function that compares a near and a far detector.
     """
 
     nuisances: Array

@@ -20,8 +20,9 @@ class CustomTerms:
         for sample in samples:
             if sample.is_custom and sample.chi.name not in experiment.chi_functions:
                 raise InputError(
-                    f"{experiment.name}: rule {sample.rule.name} uses the χ² function {sample.chi.name!r}, which is not "
-                    f"built into GLoBES. Supply it from Python: experiment.with_chi_function({sample.chi.name!r}, function)"
+                    f"{experiment.name}: rule {sample.rule.name} uses the χ² function {sample.chi.name!r}, "
+                    "which is not built into GLoBES. Supply it from Python: "
+                    f"experiment.with_chi_function({sample.chi.name!r}, function)"
                 )
             for variation in experiment.variations if sample.is_custom else ():
                 if (sample.detector_index, sample.rule.name) in variation.effects:
@@ -36,7 +37,7 @@ class CustomTerms:
         x = np.array(x[: max(self._densities) + 1])
         rules = self._latest.get(x.tobytes())
         if rules is None:
-            parameters = Parameters(*x[:DELTA_CP], wrap_phase(x[DELTA_CP]), *x[DELTA_CP + 1 : len(NAMES)])
+            parameters = Parameters(*np.where(np.equal(NAMES, "delta_cp"), wrap_phase(x[DELTA_CP]), x[: len(NAMES)]))
             paths = zip(self._experiment.detectors, self._densities, strict=True)
             rules = [rule for detector, scale in paths for rule in detector_rates(detector, parameters, x[scale]).rules]
             self._latest = {x.tobytes(): rules}

@@ -33,7 +33,7 @@ class Minima(NamedTuple):
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def select(self, chosen: slice | NDArray[np.integer] | NDArray[np.bool_]) -> "Minima":
-        return Minima(*(array[chosen] for array in self))
+        return Minima._make(array[chosen] for array in self)
 
     def lower_of(self, other: "Minima") -> "Minima":
         """For each problem the lower minimum; it counts as converged only if both do."""

@@ -71,8 +71,8 @@ def pose(
 ) -> Batch:
     """Problems that cover both octants, both orderings and the circle of δCP, unless told otherwise.
 
-    ``truths`` are whole parameter vectors; by default the data are theirs, and the priors are centred on them. ``fixed``
-    maps a parameter's index to its value. All of these broadcast against each other, one row for each problem.
+    ``truths`` are whole parameter vectors; by default the data are theirs, and the priors are centred on them.
+    ``fixed`` maps a parameter's index to its value. All of these broadcast, to one row for each problem.
     """
     fixed = fixed or {}
     truths = np.atleast_2d(likelihood.nominal if truths is None else truths)
@@ -89,12 +89,13 @@ def pose(
         is_upper = (truths[:, THETA23] > MAXIMAL) == (octant == "true")
         lower[is_upper, THETA23] = upper[~is_upper, THETA23] = MAXIMAL
     held = {int(index): centers[:, index] for index in np.flatnonzero(likelihood.widths == 0)}
-    orderings = _dm31_starts(truths)[{"both": slice(2), "true": slice(1), "wrong": slice(1, 2)}[ordering]]
+    right, wrong = _dm31_starts(truths)
+    orderings = {"both": (right, wrong), "true": (right,), "wrong": (wrong,)}[ordering]
     if DM31 in held and ordering == "wrong":
-        held[DM31] = orderings[0]
+        held[DM31] = wrong
     for index, values in (held | dict(fixed)).items():
         lower[:, index] = upper[:, index] = values
-    choices = {
+    choices: dict[int, tuple[Array, ...]] = {
         DM31: orderings,
         THETA23: _theta23_starts(truths),
         DELTA_CP: tuple(truths[:, DELTA_CP] + turn * np.pi for turn in (0, 1, 0.5, -0.5)),

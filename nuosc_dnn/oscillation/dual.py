@@ -125,10 +125,10 @@ def _store(typing_context: Any, table: Any, row: Any, number: Any) -> Any:
     return (types.none(table, types.intp, _DUAL), emit) if table.layout == "C" else None
 
 
-value: Callable[[Number], float] = _value
+value: Any = _value
 """The number without its derivatives."""
-chain: Callable[[Number, float, float], Number] = _chain
+chain: Any = _chain
 """``chain(x, f, slope)`` is f(x), given the function's value and slope at x."""
-load: Callable[[Any, Any], Number] = _load
+load: Any = _load
 """``load(table, row)`` reads a dual from an array of shape [rows, LANES]."""
-store: Callable[[Any, Any, Number], None] = _store
+store: Any = _store

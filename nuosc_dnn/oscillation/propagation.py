@@ -87,7 +87,10 @@ def _split(masses: Numbers, energy: float, length: float, density: Number) -> Nu
     """
     k = length * KILOMETRE / 2e9 / energy
     third = (length * KILOMETRE * POTENTIAL / 3.0) * density
-    a = (k * masses[0] + 2.0 * third, k * masses[1], k * masses[2], k * masses[3] - third, k * masses[4], k * masses[5] - third)  # fmt: skip
+    a = (
+        k * masses[0] + 2.0 * third, k * masses[1], k * masses[2],
+        k * masses[3] - third, k * masses[4], k * masses[5] - third,
+    )  # fmt: skip
     cofactors = (
         a[3] * a[5] - a[4] * a[4], a[2] * a[4] - a[1] * a[5], a[1] * a[4] - a[2] * a[3],
         a[0] * a[5] - a[2] * a[2], a[1] * a[2] - a[0] * a[4], a[0] * a[3] - a[1] * a[1],
@@ -159,7 +162,9 @@ def _row_times(row: Numbers, s: Numbers, column: int) -> Numbers:
 
 
 @routine
-def _through_layers(mixed: Numbers, energy: float, sign: float, lengths: Array, densities: Array, scale: Number) -> Numbers:  # fmt: skip
+def _through_layers(
+    mixed: Numbers, energy: float, sign: float, lengths: Array, densities: Array, scale: Number
+) -> Numbers:
     zero = (0.0 * scale, 0.0 * scale)
     one = (zero[0] + 1.0, zero[1])
     s = ((one, zero, zero), (zero, one, zero), (zero, zero, one))
@@ -196,7 +201,9 @@ def _filtered(mixed: Numbers, energy: float, sign: float, length: float, density
         sine, cosine = _sin_cos(difference)
         both = _rows(_mix(1.0, a, damping * cosine, b), _mix(0.0, a, -1.0 * damping * sine, b))
         plus = _flavour_probabilities(both, mixed[1], sign)
-        minus = _flavour_probabilities(_rows(_mix(0.0, a, damping, b), (zero, zero, zero, zero, zero, zero)), mixed[1], sign)  # fmt: skip
+        minus = _flavour_probabilities(
+            _rows(_mix(0.0, a, damping, b), (zero, zero, zero, zero, zero, zero)), mixed[1], sign
+        )
         total = (
             total[0] + plus[0] - minus[0], total[1] + plus[1] - minus[1],
             total[2] + plus[2] - minus[2], total[3] + plus[3] - minus[3],

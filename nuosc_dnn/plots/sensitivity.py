@@ -62,7 +62,7 @@ def contour(results: Contour | Mapping[str, Contour], ax: Axes | None = None) ->
     """The 68.3%, 90% and 99.73% regions of two parameters."""
     ax, dashes = axes_or_new(ax), ("-", "--", ":")
     for name, result in by_name(results).items():
-        (key,) = ax.plot([], [], **line_style(name) | {"linestyle": "-"})
+        (key,) = ax.plot([], [], **line_style(name, linestyle="-"))
         x, y = display_factor(result.x) * result.x_values, display_factor(result.y) * result.y_values
         # √Δχ² is nearly straight between grid points, which makes for smooth lines.
         levels = np.sqrt(list(CONTOUR_LEVELS.values()))
@@ -71,7 +71,7 @@ def contour(results: Contour | Mapping[str, Contour], ax: Axes | None = None) ->
         ax.plot([], [], color=BASELINE, linestyle=dash, linewidth=1.5, label=name)
     parameter_axis(ax, result.x)
     ax.set_ylabel(label(result.y))
-    legend(ax)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax
 
 
@@ -81,14 +81,10 @@ def precision(results: Precision | Mapping[str, Precision], ax: Axes | None = No
     ax, named = axes_or_new(ax), by_name(results)
     first = next(iter(named.values())).intervals
     for number, (name, result) in enumerate(named.items()):
-        ends = np.array(
-            [
-                [result.intervals[key].minus, result.intervals[key].plus] / np.float64(each.half_width)
-                for key, each in first.items()
-            ]
-        )
+        ends = np.array([(result.intervals[key].minus, result.intervals[key].plus) for key in first])
+        ends /= [[each.half_width] for each in first.values()]
         rows = np.arange(len(first)) + 0.6 * ((number + 0.5) / len(named) - 0.5)
-        ax.errorbar(0 * rows, rows, xerr=ends.T, capsize=4, **line_style(name) | {"linestyle": "none"})
+        ax.errorbar(0 * rows, rows, xerr=ends.T, capsize=4, **line_style(name, linestyle="none"))
     ax.set_yticks(
         range(len(first)),
         [f"{label(key)}\n±{display_factor(key) * each.half_width:.3g}" for key, each in first.items()],

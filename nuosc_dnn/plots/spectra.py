@@ -8,7 +8,6 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from globes_bridge.model import Detector, Rule
-from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.experiment.model import Experiment, RuleKey
 from nuosc_dnn.experiment.rates import Spectra
@@ -74,7 +73,7 @@ def spectrum(
 def response(
     experiments: Experiment | Mapping[str, Experiment], rule: str, ax: Axes | None = None, detector: int = 0
 ) -> Axes:
-    """The standard deviation of E_reco / E_true for one rule's selected signal, as the experiment's matrices have it."""
+    """The standard deviation of E_reco / E_true for one rule's selected signal, from the experiment's matrices."""
     ax = axes_or_new(ax)
     for name, chosen, rules, spectra in _each(experiments, rule, detector):
         counts = sum(

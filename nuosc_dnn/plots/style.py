@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
+from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,7 +17,7 @@ BASELINE = "#555555"
 OWN_RESPONSE = "own response"
 
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.cycler(color=COLOURS * 2, linestyle=["-"] * len(COLOURS) + ["--"] * len(COLOURS)),
+    "axes.prop_cycle": cycler(color=COLOURS * 2, linestyle=["-"] * len(COLOURS) + ["--"] * len(COLOURS)),
     "font.size": 12,
     "axes.titlesize": 12,
     "legend.fontsize": 10,
@@ -67,16 +68,17 @@ def text(name: str) -> str:
 
 @styled
 def save(draw: Callable[[Figure], object], *paths: Path, size: tuple[float, float] | None = None) -> None:
-    """Draw on a figure that pyplot does not know of, and write it with no date, so that a rerun gives the same bytes."""
+    """Draw on a figure that pyplot does not know of, and write it undated, so that a rerun gives the same bytes."""
     figure = Figure(figsize=size)
     draw(figure)
     for path in paths:
         figure.savefig(path, metadata={".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix))
 
 
-def line_style(name: str) -> dict[str, Any]:
+def line_style(name: str, **changes: Any) -> dict[str, Any]:
     """The experiment's own response is grey, and takes no colour from the others."""
-    return {"label": text(name)} | ({"color": BASELINE, "linestyle": "--"} if name == OWN_RESPONSE else {})
+    own = {"color": BASELINE, "linestyle": "--"} if name == OWN_RESPONSE else {}
+    return {"label": text(name)} | own | changes
 
 
 def by_name(results: Drawn | Mapping[str, Drawn]) -> Mapping[str, Drawn]:

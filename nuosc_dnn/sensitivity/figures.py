@@ -41,7 +41,7 @@ class Figure(ABC):
 
     @abstractmethod
     def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        """``near`` is the reading of an almost equal likelihood, whose minima may be followed instead of searched for."""
+        """``near`` is the reading of an almost equal likelihood, whose minima may be followed without a search."""
 
     def displayed(self, value: Any) -> Any:
         return value
@@ -140,7 +140,7 @@ class HalfWidth(Figure):
 
 
 def figure(name: str) -> Figure:
-    """A hypothesis, a parameter, or for CP violation and the ordering ``cp_violation_50%`` or ``cp_violation_3sigma``."""
+    """A hypothesis, a parameter, or a share of δCP, as in ``cp_violation_50%`` and ``mass_ordering_5sigma``."""
     name = name.replace("-", "_")
     if name in HYPOTHESES:
         return Exclusion(name)

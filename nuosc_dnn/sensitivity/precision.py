@@ -48,7 +48,7 @@ def _room(likelihood: Likelihood, index: int, side: int) -> float:
 def interval_ends(
     likelihood: Likelihood, index: int, exposure: float = 1.0, near: Sequence[End] | None = None
 ) -> tuple[End, End]:
-    """Below and above the truth. ``near`` are the ends of an almost equal likelihood, whose minima are then followed."""
+    """Below and above the truth. ``near`` are the ends of an almost equal likelihood, whose minima are followed."""
     data: Array = likelihood.expected(likelihood.nominal)
     parabolic = 0.0 if near else _parabolic_error(likelihood, index, exposure)
 

@@ -22,6 +22,7 @@ from nuosc_dnn.sensitivity.significance import Values
 CONTOUR_LEVELS = {"68.3%": 2.296, "90%": 4.605, "99.73%": 11.829}
 
 _SIGMAS_SHOWN = 4.5
+_CHI2_SHOWN = 16.0
 
 
 class Profile(Scan):
@@ -71,8 +72,15 @@ def _around(likelihood: Likelihood, name: str, best: Array, points: int) -> Arra
         return np.linspace(-np.pi, np.pi, points)
     below, above = (_SIGMAS_SHOWN * end.distance for end in interval_ends(likelihood, index))
     middles = [best[index], *([2 * MAXIMAL + 0.02 - best[index]] if index == THETA23 else [])]
-    ends = np.clip([min(middles) - below, max(middles) + above], likelihood.lower[index], likelihood.upper[index])
-    return np.linspace(*ends, points)
+    low, high = np.clip([min(middles) - below, max(middles) + above], likelihood.lower[index], likelihood.upper[index])
+    return np.linspace(low, high, points)
+
+
+def _zoomed(likelihood: Likelihood, name: str, values: Array, data: Array) -> Array:
+    """As many values, over the part of their range that the outermost contour can reach."""
+    chi2 = minimise(likelihood, pose(likelihood, fixed={index_of(name): values}, data=data)).chi2
+    inside = np.flatnonzero(chi2 < chi2.min() + _CHI2_SHOWN)
+    return np.linspace(values[max(inside[0] - 1, 0)], values[min(inside[-1] + 1, len(values) - 1)], len(values))
 
 
 def _grid(
@@ -86,6 +94,9 @@ def _grid(
     likelihood, data = run.likelihood, run.likelihood.observed()
     best = minimise(likelihood, pose(likelihood, data=data))
     values = [given[name] if name in given else _around(likelihood, name, best.parameters[0], points) for name in axes]
+    if len(axes) > 1:
+        pairs = zip(axes, values, strict=True)
+        values = [each if name in given else _zoomed(likelihood, name, each, data) for name, each in pairs]
     mesh = np.meshgrid(*values, indexing="ij")
     fixed = {index: grid.ravel() for index, grid in zip(indices, mesh, strict=True)}
     minima = minimise(likelihood, pose(likelihood, fixed=fixed, data=data), compute)
@@ -102,7 +113,7 @@ def profile(
     points: int = 41,
     compute: Compute | None = None,
 ) -> Profile:
-    """Δχ² at each value of the parameter, whose own prior is dropped; for the experiment's data, or else Asimov data."""
+    """Δχ² at each value of the parameter, whose own prior is dropped; for the experiment's data, or Asimov data."""
     fields, (scanned,) = _grid(experiment, {parameter: values}, points, compute)
     return Profile(**fields, parameter=parameter, values=scanned)
 

@@ -19,7 +19,7 @@ MOST_POINTS = 100_000
 
 
 class Scan(Result):
-    """Each point carries its best fit, nuisances included, and whether it converged. Grids are flattened in ``converged``."""
+    """Each point carries its best fit, nuisances included, and whether it converged (flattened, for a grid)."""
 
     experiment: str
     chi2: StoredArray

@@ -28,7 +28,9 @@ def _fit_piece(likelihood: Likelihood, seed: int, piece: tuple[Array, int, int, 
     """Each piece has its own random stream, so that toy k is the same whatever the number of toys or of workers."""
     truth, point, first, count = piece
     random = np.random.default_rng([seed, point, first])
-    data = random.poisson(likelihood.expected(truth), (_TOYS_IN_A_PIECE, likelihood.spans[-1].stop))[:count]
+    data = random.poisson(likelihood.expected(truth), (_TOYS_IN_A_PIECE, likelihood.spans[-1].stop))[:count].astype(
+        float
+    )
     # A prior stands for another measurement, which fluctuates too.
     widths = np.where(np.isfinite(likelihood.widths), likelihood.widths, 0)
     centers = truth + widths * random.standard_normal((count, len(truth)))
@@ -83,7 +85,7 @@ def pseudo_experiments(
 
 
 class FeldmanCousins(Result):
-    """``critical[point, level]`` is the Δχ² below which that share of the toys lies; NaN where they are too few to tell."""
+    """``critical[point, level]`` is the Δχ² below which that share of the toys lies; NaN where they are too few."""
 
     experiment: str
     true_delta_cp: StoredArray
@@ -124,7 +126,7 @@ def feldman_cousins(
     seed: int = 0,
     compute: Compute | None = None,
 ) -> FeldmanCousins:
-    """Quantiles of χ²(true δCP) − χ²(best δCP) over pseudo-experiments, at each true δCP (Feldman and Cousins, 1998)."""
+    """Quantiles of χ²(true δCP) − χ²(best δCP) over toys, at each true δCP (Feldman and Cousins, 1998)."""
     deltas = (
         np.linspace(-np.pi, np.pi, check_count("points", points))
         if values is None

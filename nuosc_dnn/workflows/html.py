@@ -10,7 +10,8 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.core.result import Table
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 66rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
+  max-width: 66rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
 img { max-width: 100% }
 .table { overflow-x: auto; margin: 1.2rem 0 }
@@ -50,7 +51,8 @@ def write_page(path: Path, title: str, sections: Sequence[Section], provenance: 
             *(_part(part, section.title) for part in section.parts),
         ]
     record = escape(provenance.model_dump_json(indent=1))
-    lines.append(
-        f"<h2>Provenance</h2><details><summary>Versions, inputs and settings</summary><pre>{record}</pre></details></html>"
-    )
+    lines += [
+        "<h2>Provenance</h2><details><summary>Versions, inputs and settings</summary>",
+        f"<pre>{record}</pre></details></html>",
+    ]
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")

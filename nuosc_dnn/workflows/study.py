@@ -183,8 +183,8 @@ def load_experiment(
 ) -> Experiment:
     """The experiment of a ``.glb`` file or of a fit config, or ``"dune"``, which is built in.
 
-    ``truth`` changes the true parameters, ``variables`` sets AEDL variables, and ``search_path`` says where else to look
-    for included files. ``exposure`` states the definition's own exposure in kt·MW·yr, where it cannot be read from it.
+    ``truth`` changes the true parameters, ``variables`` sets AEDL variables, and ``search_path`` says where else to
+    look for included files. ``exposure`` states the definition's own kt·MW·yr, where that cannot be read from it.
     """
     return load_study(
         source,

@@ -81,7 +81,7 @@ def exposure(
         years=numbers("--years", years) if years else None,
         compute=compute,
     )
-    output.draw(result, "against_exposure")
+    output.draw(result, "against_exposure", list(result.values))
 
 
 @app.command()
