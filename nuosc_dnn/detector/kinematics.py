@@ -2,6 +2,7 @@
 
 import awkward as ak
 import numpy as np
+from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array, StoredArray
 from nuosc_dnn.core.errors import InputError
@@ -35,7 +36,7 @@ class Correlations(Result):
         return [Table("Pearson correlations", ["", *self.quantities], rows, [note])]
 
 
-def _quantities(events: Events) -> tuple[Array, Array]:
+def _quantities(events: Events) -> tuple[Array, NDArray[np.intp]]:
     """[quantity, event], and the positions of those events."""
     counts, flat = ak.num(events.particles).to_numpy(), ak.flatten(events.particles)
     pdg, owner = flat["pdg"].to_numpy(), np.repeat(np.arange(len(events)), counts)
@@ -44,7 +45,7 @@ def _quantities(events: Events) -> tuple[Array, Array]:
     def system(code: int) -> tuple[Array, Array]:
         own, mass = momenta[:, pdg == code], kind_and_mass(code)[1]
         kinetic = np.sqrt((own**2).sum(axis=0) + mass**2) - mass
-        sums = np.array([np.bincount(owner[pdg == code], values, len(events)) for values in (kinetic, *own)])
+        sums = np.array([np.bincount(owner[pdg == code], values, len(events)) for values in (kinetic, *own)], float)
         return sums[0], sums[1:]
 
     (proton_energy, proton), (neutron_energy, neutron) = system(_PROTON), system(_NEUTRON)

@@ -1,6 +1,6 @@
 """Spectra and sensitivities, with one look for each experiment and each response throughout."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,30 +15,36 @@ if TYPE_CHECKING:
     from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
 _HIGHEST_SHOWN = 8.0  # GeV
+_SYMBOLS = {"nue": r"$\nu_e$", "nuebar": r"$\bar\nu_e$", "numu": r"$\nu_\mu$", "numubar": r"$\bar\nu_\mu$"}
 
 
 @styled
 def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
-    """Signal and background. The background is drawn thin, and in its signal's look."""
+    """Each background is drawn thin, in its signal's look. Where they coincide, the first is on top."""
     ax, spectra = axes_or_new(ax), result.spectra
     own = [name for name, each in spectra.items() if not each.is_swapped]
     chosen = looks((name for name in spectra if name not in own), own)
-    for name, each in spectra.items():
+    for number, (name, each) in enumerate(spectra.items()):
+        thin: dict[str, Any] = {"linewidth": 0.7, "zorder": 1 - number / len(spectra)}
         edges, widths = np.repeat(each.edges, 2)[1:-1], np.diff(each.edges)
         ax.plot(edges, np.repeat(each.signal / widths, 2), label=text(name), **chosen[name])
-        ax.plot(edges, np.repeat(each.background / widths, 2), **chosen[name] | {"linewidth": 0.6})
+        ax.plot(
+            edges,
+            np.repeat(each.background / widths, 2),
+            **chosen[name] | thin,
+        )
     first = next(iter(spectra.values()))
     ax.set(xlabel="Reconstructed energy [GeV]", ylabel="Events per GeV", ylim=(0, None))
     ax.set_xlim(first.edges[0], min(first.edges[-1], _HIGHEST_SHOWN))
-    ax.set_title(text(first.rule) + (f", {first.exposure:.4g} kt·MW·yr" if first.exposure else ""))
-    background = Line2D([], [], color=BASELINE, linewidth=0.6, label="Thin: background")
+    ax.set_title(f"{_SYMBOLS[result.species]} sample" + (f", {first.exposure:.4g} kt·MW·yr" if first.exposure else ""))
+    background = Line2D([], [], color=BASELINE, linewidth=0.7, label="Backgrounds (thin)")
     ax.legend(handles=[*ax.get_legend_handles_labels()[0], background], handlelength=3)
     return ax
 
 
 @styled
 def exposure_panel(panel: "Panel", ax: Axes | None = None) -> Axes:
-    """A precision is drawn on logarithmic axes, where the curves stay apart."""
+    """The legend gives each response's gain. A precision has logarithmic axes, where the curves stay apart."""
     ax, merit = axes_or_new(ax), figure(panel.figure)
     chosen = looks(panel.gains, (name for name in panel.scans if name not in panel.gains))
     for name, scan in panel.scans.items():
@@ -48,8 +54,14 @@ def exposure_panel(panel: "Panel", ax: Axes | None = None) -> Axes:
     if isinstance(merit, HalfWidth):
         ax.set(xscale="log", yscale="log")
         logarithmic(ax.xaxis)
-        logarithmic(ax.yaxis, (1, 1.5, 2, 3, 5, 7))
+        logarithmic(ax.yaxis, (1, 1.5, 2, 3, 4, 5, 7))
     else:
         ax.set(xlim=(0, None), ylim=(0, None))
     ax.grid(color="0.92")
+    keys = [
+        Line2D([], [], label="–" if each.gain is None else f"{each.gain:+z.0%}".replace("-", "−"), **chosen[name])
+        for name, each in panel.gains.items()
+    ]
+    place: Any = "upper right" if isinstance(merit, HalfWidth) else "lower right"
+    ax.legend(handles=keys, title=f"Gain over {text(next(iter(panel.scans)))}", title_fontsize=10, loc=place)
     return ax

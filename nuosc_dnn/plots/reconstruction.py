@@ -1,6 +1,7 @@
 """Resolution and bias against energy, and distributions of the reconstructed energy."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -36,15 +37,20 @@ def resolution(
     chosen = looks(result.evaluations, result.matrices)
     markers = dict(zip(COLOURS, _MARKERS, strict=True))
     centres = (result.bins[1:] + result.bins[:-1]) / 2
-    for name, (values, errors) in curves.items():
+    for number, (name, (values, errors)) in enumerate(curves.items()):
         colour = chosen[name]["color"]
-        ax.plot(centres, scale * values, label=text(name), marker=markers.get(colour), markersize=4, **chosen[name])
+        # Earlier curves lie on top, with smaller markers, so that both of two equal curves can be seen.
+        marks: dict[str, Any] = {"marker": markers.get(colour), "markersize": 3.5 if colour == COLOURS[0] else 5}
+        ax.plot(centres, scale * values, label=text(name), zorder=3 - number / len(curves), **marks, **chosen[name])
         if errors is not None:
             ax.vlines(centres, scale * (values - errors), scale * (values + errors), colour, linewidth=1)
     ax.set(xscale="log", xlabel="True neutrino energy [GeV]", ylabel=label)
     logarithmic(ax.xaxis)
     if quantity == "bias":
         ax.axhline(0, color="0.8", linewidth=0.8, zorder=0)
+    elif quantity == "angle_68":
+        ax.set_yscale("log")
+        logarithmic(ax.yaxis)
     else:
         ax.set_ylim(bottom=0)
     if legend:
@@ -57,7 +63,7 @@ def energy_distribution(result: Distributions, index: int = 0, ax: Axes | None =
     """The range of true energy at this ``index``. The first estimator's histogram is filled."""
     ax, (low, high) = axes_or_new(ax), result.ranges[index]
     for number, ((name, found), colour) in enumerate(zip(result.estimators.items(), cycle(COLOURS))):
-        look = {"linewidth": 1.8} if number else {"fill": True, "alpha": 0.55}
+        look: dict[str, Any] = {"linewidth": 1.8} if number else {"fill": True, "alpha": 0.55}
         ax.stairs(np.nan_to_num(found[index].density), found[index].edges, color=colour, label=text(name), **look)
     ax.axvspan(low, high, color="0.8", zorder=0, linewidth=0, label="True energy")
     ax.set(xlabel="Reconstructed energy [GeV]", ylabel="Share of events per GeV", xlim=found[index].edges[[0, -1]])

@@ -67,7 +67,7 @@ class _Sums:
         self.counts += np.histogram(estimated[inside], self.edges, weights=weight)[0]
         self.total += weight.sum()
         self.residual.fill(only_bin, ratio - 1, weight)
-        self.tail.fill(only_bin, ratio < _TAIL, weight)
+        self.tail.fill(only_bin, (ratio < _TAIL).astype(float), weight)
 
     def distribution(self) -> Distribution:
         events = int(self.residual.count[0])

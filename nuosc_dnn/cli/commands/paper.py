@@ -13,15 +13,11 @@ def paper_command(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for figures and page.")],
     events: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="FILE", help="A file of events, or a glob; repeatable. [default: the shipped sample]"
-        ),
+        typer.Option(metavar="FILE", help="A file of events, or a glob; repeatable. [default: the shipped sample]"),
     ] = None,
     other_generator: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="FILE", help="Events for Fig. 7. [default: those of --events from another generator]"
-        ),
+        typer.Option(metavar="FILE", help="Events for Fig. 7. [default: those of --events from another generator]"),
     ] = None,
     tdr: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The DUNE TDR's .glb file. [default: the built-in DUNE]")

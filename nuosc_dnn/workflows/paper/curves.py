@@ -32,10 +32,14 @@ class Panel(Record):
         return figure(self.figure).title.rsplit(" [", 1)[0] + (f", {self.setting}" if self.setting else "")
 
 
+def number(value: float, error: float | None = None, sign: str = "") -> str:
+    """With one decimal, or two where the error needs them."""
+    decimals = 2 if error and error < 0.095 else 1
+    return f"{value:{sign}z.{decimals}f}".replace("-", "−") + (f" ± {max(error, 0.01):.{decimals}f}" if error else "")
+
+
 def percent(gain: float | None, error: float | None = None) -> str:
-    if gain is None:
-        return "out of reach"
-    return f"{100 * gain:+z.1f}".replace("-", "−") + (f" ± {100 * error:.1f}%" if error else "%")
+    return "out of reach" if gain is None else number(100 * gain, error and 100 * error, "+") + "%"
 
 
 class ExposureCurves(Result):
@@ -131,7 +135,7 @@ def exposure_curves(
                 "gains": {key: gains[merit] for key, gains in found.gains.items()},
             }
     listed = [
-        Panel(figure=merit, setting=_setting(settings, truth), truth=truth, **panels[merit, truth])  # type: ignore[arg-type]
+        Panel(figure=merit, setting=_setting(settings, truth), truth=truth, **panels[merit, truth])
         for merit, settings, truth in wanted
     ]
     return ExposureCurves(

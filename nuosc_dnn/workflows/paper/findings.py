@@ -1,6 +1,6 @@
 """What a result shows, in a sentence or two to set beside the paper's claim."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -9,33 +9,33 @@ from nuosc_dnn.detector.kinematics import Correlations
 from nuosc_dnn.experiment.resolutions import Resolutions
 from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
-from nuosc_dnn.workflows.paper.curves import ExposureCurves, percent
+from nuosc_dnn.workflows.paper.curves import ExposureCurves, number, percent
 from nuosc_dnn.workflows.paper.inputs import CALORIMETRY, GAUSSIAN
 from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
 _PEAK = 2.5  # GeV, of DUNE's flux
 
 
-def _at_peak(result: Resolutions, quantity: str, choose: Callable[[str], object] = bool) -> str:
+def _at_peak(result: Resolutions, quantity: str, names: Collection[str] | None = None) -> str:
     index = int(np.searchsorted(result.bins, _PEAK)) - 1
     scale, unit = (np.degrees(1), "°") if quantity == "angle_68" else (100, "%")
     name = "68% angle" if quantity == "angle_68" else quantity
     cells = [
-        f"{_number(scale * values[index], None if errors is None else scale * errors[index])}{unit} ({key})"
+        f"{number(scale * values[index], None if errors is None else scale * errors[index])}{unit} ({key})"
         for key, (values, errors) in result.curves(quantity).items()
-        if choose(key) and np.isfinite(values[index])
+        if (names is None or key in names) and np.isfinite(values[index])
     ]
     place = "{:g}–{:g} GeV".format(*result.bins[index : index + 2])
     return f"At {place}, the {name} is {', '.join(cells)}." if cells else f"There are too few events at {place}."
 
 
-def _number(value: float, error: float | None) -> str:
-    return f"{value:z.1f}".replace("-", "−") + ("" if error is None else f" ± {error:.1f}")
+def _without_neutrons(result: Resolutions) -> list[str]:
+    return [name for name, each in result.evaluations.items() if each.detector.neutrons == "none"]
 
 
 def _span(values: Sequence[float] | Array) -> str:
     known = np.array(values)[np.isfinite(values)]
-    return " to ".join(_number(100 * each(known), None) for each in (np.min, np.max)) + "%" if known.size else "unknown"
+    return " to ".join(number(100 * each(known)) for each in (np.min, np.max)) + "%" if known.size else "unknown"
 
 
 def kinematics(result: Correlations) -> str:
@@ -44,8 +44,8 @@ def kinematics(result: Correlations) -> str:
     row = np.nan_to_num(result.coefficients[neutron])
     strongest = max(seen, key=lambda index: abs(row[index]))
     return (
-        f"The neutrons' energy correlates with Eν by {row[0]:.2f} and, among what can be seen, most with "
-        f"{names[strongest]}, by {row[strongest]:.2f} ± {result.errors[neutron, strongest]:.3f}."
+        f"The neutrons' energy correlates with Eν by {row[0]:.3f} and, among what can be seen, most with "
+        f"{names[strongest]}, by {row[strongest]:.3f} ± {result.errors[neutron, strongest]:.3f}."
     ).replace("-", "−")
 
 
@@ -57,14 +57,12 @@ def training(result: Losses) -> str:
     )
 
 
-def beam(result: Resolutions) -> str:
+def resolution(result: Resolutions) -> str:
     return _at_peak(result, "resolution")
 
 
 def atmospheric(result: Resolutions) -> str:
-    def blind(name: str) -> bool:
-        return result.evaluations[name].detector.neutrons == "none"
-
+    blind = _without_neutrons(result)
     return f"{_at_peak(result, 'resolution', blind)} {_at_peak(result, 'angle_68', blind)}"
 
 
@@ -93,11 +91,5 @@ def gains(result: ExposureCurves) -> str:
 
 
 def other_generator(result: Resolutions) -> str:
-    def blind(name: str) -> bool:
-        return name in result.evaluations and result.evaluations[name].detector.neutrons == "none"
-
+    blind = _without_neutrons(result)
     return f"{_at_peak(result, 'bias', blind)} {_at_peak(result, 'resolution', blind)}"
-
-
-def other_species(result: Resolutions) -> str:
-    return _at_peak(result, "resolution")

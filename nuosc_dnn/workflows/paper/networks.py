@@ -16,7 +16,7 @@ from nuosc_dnn.workflows.paper.stages import Folder, key
 Setting = tuple[str, bool]  # the neutron scenario, and whether the events are atmospheric
 Networks = dict[Setting, Model]
 
-FILES = {
+FILES: dict[Setting, str] = {
     (neutrons, atmospheric): shipped_name("paper", neutrons, atmospheric)
     for atmospheric, neutrons in product((False, True), NEUTRON_SCENARIOS)
 }

@@ -16,7 +16,7 @@ DISCOVERY: list[Case] = [
 PRECISION: list[Case] = ["dm31", "theta23", "delta_cp", "theta13"]
 ORDERING: list[Case] = [("mass_ordering", {"delta_cp": "-90deg"}), ("mass_ordering", {"delta_cp": "90deg"})]
 
-_FEW_EXPOSURES = (100, 336, 1000)
+_FEW_EXPOSURES = (50, 150, 336, 624, 1000)
 _GAIN = (
     "If the baseline needs s times the exposure to reach the same figure, the gain is s − 1. Its error comes from the "
     "finite number of events. The simulated detector is idealised, so a network earns only what it adds to calorimetry."

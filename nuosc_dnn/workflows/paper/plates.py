@@ -42,7 +42,7 @@ PLATES = (
         "Calorimetry lies between the CDR and the TDR, and the network is better at all energies. The neutrons' energy "
         "improves it further, to over a factor of two at high energies. Their direction adds nothing.",
         plan=reconstruction.beam,
-        finding=findings.beam,
+        finding=findings.resolution,
     ),
     _resolutions(
         "fig3b_atmospheric",
@@ -103,6 +103,6 @@ PLATES = (
         "Electron neutrinos and antineutrinos",
         "Results for antineutrinos are similar, and for electron neutrinos essentially the same.",
         plan=reconstruction.other_species,
-        finding=findings.other_species,
+        finding=findings.resolution,
     ),
 )

@@ -56,7 +56,10 @@ def kinematics(inputs: Inputs) -> Plan:
 def training(inputs: Inputs) -> Plan:
     models = {"Beam": inputs.networks["none", False], "Atmospheric": inputs.networks["none", True]}
     whose = "The recorded training of the shipped networks" if inputs.quick else "The networks of this run"
-    caption = f"{whose}, without neutrons. The training loss is a mean over the epoch; validation follows at its end."
+    caption = (
+        f"{whose}, without neutrons. The training loss is a mean over the epoch, and validation follows at its end. "
+        "The validation events are few and always the same, which sets their curve off by a constant."
+    )
     return Plan(partial(losses, models), caption)
 
 

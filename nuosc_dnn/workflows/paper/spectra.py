@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from nuosc_dnn.core.arrays import StoredArray
-from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.rates import Spectra
 from nuosc_dnn.experiment.swap import species_of
+from nuosc_dnn.response.model import SPECIES
 
 _DIP = (1.5, 4.0)  # GeV: where DUNE's first oscillation maximum is looked for
 
@@ -33,7 +34,9 @@ class Spectrum(Record):
 
 
 class EventSpectra(Result):
+    species: str
     spectra: dict[str, Spectrum]
+    notes: list[str]
 
     def tables(self) -> list[Table]:
         rows = [
@@ -41,7 +44,7 @@ class EventSpectra(Result):
             for name, each in self.spectra.items()
         ]
         header = ["", "rule", "signal", "background", "least signal per GeV at {:g}–{:g} GeV".format(*_DIP)]
-        return [Table("Expected events", header, rows)]
+        return [Table("Expected events", header, rows, self.notes)]
 
 
 def _spectrum(experiment: Experiment, species: str) -> Spectrum:
@@ -74,7 +77,11 @@ def event_spectra(experiments: Mapping[str, Experiment], species: str = "numu") 
     """
     if not experiments:
         raise InputError("give at least one experiment")
+    if species not in SPECIES:
+        raise unknown_name("species", species, SPECIES)
     return EventSpectra(
+        species=species,
         spectra={name: _spectrum(experiment, species) for name, experiment in experiments.items()},
+        notes=list(dict.fromkeys(note for each in experiments.values() for note in each.notes)),
         provenance=Provenance().including(*(each.provenance for each in experiments.values()), species=species),
     )

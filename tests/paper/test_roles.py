@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+import nuosc_dnn as nd
+from nuosc_dnn.workflows.paper.samples import Samples
+
+
+def roles(paths, other=None, trains=True):
+    return {file.name: file.role for file in Samples.sorted(paths, other, trains).files}
+
+
+def test_files_are_sorted_by_name_generator_and_content(write, numu, beam):
+    expected = {
+        write("nuwro_fhc_a.root", beam[:700]): "training",
+        write("nuwro_fhc_b.root", beam[700:1400]): "test",
+        write("nuwro_train.root", numu[10_000:10_700]): "training",
+        write("nuwro_wide.root", numu[11_000:11_700]): "test",
+        write("GENIE_fhc.root", beam[1400:3000]): "other generator",
+        write("nuwro_nc.root", numu[12_000:12_100], cc=np.zeros(100, bool)): "unused",
+    }
+    assert roles(list(expected)) == {path.name: role for path, role in expected.items()}
+
+
+def test_the_start_of_a_training_file_under_another_name_tests_nothing(write, numu):
+    paths = [write("train.root", numu[:3000]), write("test.root", numu[:1000])]
+    assert roles(paths) == {"train.root": "split", "test.root": "unused"}
+
+
+def test_a_file_named_as_other_generator_never_trains(write, beam):
+    own, other = write("a.root", beam[:2000]), write("b.root", beam[2000:3000])
+    assert roles([own, other], other) == {"a.root": "split", "b.root": "other generator"}
+
+
+def test_a_lone_file_divides_into_two_sides_with_nothing_in_common(write, numu):
+    samples = Samples.sorted(write("all.root", numu[:5000]), None, trains=True)
+    training, test = (nd.read_events(side).key for side in (samples.training(), samples.test()))
+    assert len(np.union1d(training, test)) == len(training) + len(test) == 5000
+    assert len(test) == pytest.approx(2000, abs=120)
+    assert np.array_equal(np.concatenate([part.read().key for part in samples.test().parts(999)]), test)
+
+
+def test_the_real_files(shared):
+    found = roles(shared / "events" / "*_fhc*.root")
+    assert found == {
+        "genie_numu_fhc.root": "other generator",
+        "nuwro_numu_fhc_a.root": "training",
+        "nuwro_numu_fhc_b.root": "test",
+    }
