@@ -14,6 +14,7 @@ from nuosc_dnn.core.kernels import inline, routine
 from nuosc_dnn.fit.layout import Layout
 from nuosc_dnn.fit.prediction import Scratch
 from nuosc_dnn.fit.statistic import Objective, evaluate
+from nuosc_dnn.oscillation.parameters import DELTA_CP
 
 CONVERGED, OUTRUN, FAILED = range(3)
 
@@ -22,9 +23,11 @@ _TOLERANCE_AT_KINK = 1e-3
 _MOST_STEPS = 150
 _MEMORY = 15  # steps, after which the correction is learnt anew
 _LEAST_DAMPING = 1e-6
-_BESIDE_KINK = 1e-10
+BESIDE_KINK = 1e-10
 # A start is given up when it would still lose after falling this many times as far as predicted, and a margin more.
-_CAUTION, _MARGIN = 3.0, 1.0
+_CAUTION, MARGIN = 3.0, 1.0
+# It is also given up when its step ends this near a known minimum: in each parameter, and as a share of the fall.
+_NEAR, _SAME_VALLEY = 0.15, 0.05
 
 
 class Space(NamedTuple):
@@ -81,34 +84,33 @@ def _forget(state: State) -> None:
 
 @routine
 def _solve(state: State, damping: float) -> float:
-    """Newton's step over the free parameters, by Cholesky. Returns the predicted fall, or −1 if there is no minimum."""
+    """Newton's step over the free parameters. Returns the predicted fall, or −1 if there is no minimum.
+
+    Elimination begins with the nuisances, most of which do not touch each other.
+    """
     factor, step, size = state.factor, state.step, len(state.x)
-    fall = 0.0
     for row in range(size):
-        for column in range(row + 1):
-            entry = (
-                (state.curvature[row, column] + state.correction[row, column])
-                * state.is_free[row]
-                * state.is_free[column]
-            )
-            for inner in range(column):
-                entry -= factor[row, inner] * factor[column, inner]
-            if column < row:
-                factor[row, column] = entry * factor[column, column]
-            else:
-                entry += damping + 1e-13 * state.curvature[row, row] if state.is_free[row] else 1.0
-                if not entry > 0.0:
-                    return -1.0
-                factor[row, row] = 1.0 / math.sqrt(entry)
-        entry = -state.gradient[row] * state.is_free[row]
-        for inner in range(row):
-            entry -= factor[row, inner] * step[inner]
-        step[row] = entry * factor[row, row]
-        fall += 0.5 * step[row] ** 2
-    for row in range(size - 1, -1, -1):
+        for column in range(size):
+            entry = state.curvature[row, column] + state.correction[row, column]
+            factor[row, column] = entry * state.is_free[row] * state.is_free[column]
+        factor[row, row] += damping + 1e-13 * state.curvature[row, row] if state.is_free[row] else 1.0
+        step[row] = -state.gradient[row] * state.is_free[row]
+    fall = 0.0
+    for last in range(size - 1, -1, -1):
+        if not factor[last, last] > 0.0:
+            return -1.0
+        inverse = factor[last, last] = 1.0 / factor[last, last]
+        fall += 0.5 * step[last] ** 2 * inverse
+        for row in range(last):
+            share = factor[last, row] * inverse
+            if share != 0.0:
+                step[row] -= share * step[last]
+                for column in range(row + 1):
+                    factor[row, column] -= share * factor[last, column]
+    for row in range(size):
+        for column in range(row):
+            step[row] -= factor[row, column] * step[column]
         step[row] *= factor[row, row]
-        for inner in range(row):
-            step[inner] -= factor[row, inner] * step[row]
     return fall
 
 
@@ -146,7 +148,7 @@ def _bounds(objective: Objective, space: Space, x: Array, index: int) -> tuple[f
     """A step ends at a kink."""
     lower, upper = objective.lower[index], objective.upper[index]
     if space.has_kink[index] and lower < upper:
-        return (_BESIDE_KINK, upper) if x[index] >= 0.0 else (lower, -_BESIDE_KINK)
+        return (BESIDE_KINK, upper) if x[index] >= 0.0 else (lower, -BESIDE_KINK)
     return lower, upper
 
 
@@ -160,33 +162,32 @@ def _choose_free(objective: Objective, space: Space, state: State, may_cross: bo
         state.is_free[index] = lower < upper and not (at <= lower and slope > 0.0) and not (at >= upper and slope < 0.0)
         state.trial[index] = at
         if may_cross and space.has_kink[index] and lower < upper and not state.is_free[index]:
-            state.trial[index], crosses = (-_BESIDE_KINK if at >= 0.0 else _BESIDE_KINK), True
+            state.trial[index], crosses = (-BESIDE_KINK if at >= 0.0 else BESIDE_KINK), True
     return crosses
 
 
 @routine
-def _step_within_bounds(objective: Objective, space: Space, state: State, damping: float) -> float:
-    """As ``_solve``, but what the step would take across the bound that it is at is held too."""
-    while True:
-        fall, is_blocked = _solve(state, damping), False
-        for index in range(len(state.x) if fall > TOLERANCE else 0):
-            lower, upper = _bounds(objective, space, state.x, index)
-            if (state.x[index] <= lower and state.step[index] < 0.0) or (
-                state.x[index] >= upper and state.step[index] > 0.0
-            ):
-                state.is_free[index], is_blocked = 0.0, True
-        if not is_blocked:
-            return fall
+def _hold_blocked(objective: Objective, space: Space, state: State) -> bool:
+    """Hold what the step would take across the bound that it is at. Returns whether there is any."""
+    is_blocked = False
+    for index in range(len(state.x)):
+        lower, upper = _bounds(objective, space, state.x, index)
+        at, step = state.x[index], state.step[index]
+        if state.is_free[index] and ((at <= lower and step < 0.0) or (at >= upper and step > 0.0)):
+            state.is_free[index], is_blocked = 0.0, True
+    return is_blocked
 
 
 @routine
-def _propose(objective: Objective, space: Space, state: State, radius: float) -> float:
-    """Put a step no longer than the radius into ``state.trial``. Returns the fall that it should bring."""
+def _propose(objective: Objective, space: Space, state: State, fall: float, radius: float) -> float:
+    """Shorten Newton's step to the radius, and put it into ``state.trial``. Returns the fall that it should bring."""
     damping = _LEAST_DAMPING
-    fall = _step_within_bounds(objective, space, state, damping)
-    while _longest(state.step) > radius:
-        damping = max(3.0 * damping, 0.1 * fall / _longest(state.step) ** 2)
-        fall = _step_within_bounds(objective, space, state, damping)
+    while True:
+        if not (fall > TOLERANCE and _hold_blocked(objective, space, state)):
+            if not _longest(state.step) > radius:
+                break
+            damping = max(3.0 * damping, 0.1 * fall / _longest(state.step) ** 2)
+        fall = _solve(state, damping)
     # Cutting short only the parameter that meets a bound would leave the valley that the step follows.
     part = 1.0
     for index in range(len(state.x)):
@@ -202,8 +203,26 @@ def _propose(objective: Objective, space: Space, state: State, radius: float) ->
 
 
 @routine
+def _leads_to(minimum: Array, space: Space, state: State, fall: float) -> bool:
+    """Whether Newton's step ends at a minimum that is known, as the curvature measures distances."""
+    miss, size = state.residual, len(state.x)
+    for index in range(size):
+        offset = state.x[index] - minimum[index]
+        if index == DELTA_CP:
+            offset = (offset + math.pi) % (2.0 * math.pi) - math.pi
+        miss[index] = offset / space.steps[index] + state.step[index]
+        if abs(miss[index]) > _NEAR:
+            return False
+    rise = 0.0
+    for row in range(size):
+        for column in range(size):
+            rise += 0.5 * miss[row] * state.curvature[row, column] * miss[column]
+    return rise < _SAME_VALLEY * min(fall, 10.0)
+
+
+@routine
 def descend(
-    layout: Layout, objective: Objective, space: Space, scratch: Scratch, state: State, to_beat: float
+    layout: Layout, objective: Objective, space: Space, scratch: Scratch, state: State, to_beat: float, known: Array
 ) -> tuple[float, int, int]:
     """From ``state.trial`` to a minimum in ``state.x``. Returns its χ², how the descent ended, and the evaluations."""
     _forget(state)
@@ -241,7 +260,10 @@ def descend(
             return chi2, CONVERGED, evaluations
         if radius < 1e-7:
             return chi2, CONVERGED if fall < _TOLERANCE_AT_KINK else FAILED, evaluations
-        if evaluations > 1 and chi2 - _CAUTION * fall - _MARGIN > to_beat:
+        if evaluations > 1 and chi2 - _CAUTION * fall - MARGIN > to_beat:
             return chi2, OUTRUN, evaluations
-        promised, is_step = _propose(objective, space, state, radius), True
+        for minimum in known:
+            if chi2 > to_beat and _leads_to(minimum, space, state, fall):
+                return chi2, OUTRUN, evaluations
+        promised, is_step = _propose(objective, space, state, fall, radius), True
     return chi2, FAILED, _MOST_STEPS

@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import inline, kernel
-from nuosc_dnn.fit.descent import CONVERGED, FAILED, Space, State, descend
+from nuosc_dnn.core.kernels import inline, kernel, routine
+from nuosc_dnn.fit.descent import BESIDE_KINK, CONVERGED, FAILED, MARGIN, Space, State, descend
 from nuosc_dnn.fit.layout import Layout
 from nuosc_dnn.fit.prediction import Scratch, fill_table, predict
 from nuosc_dnn.fit.statistic import Objective, evaluate
@@ -37,33 +39,47 @@ def _copy(source: Array, target: Array) -> None:
         target[index] = source[index]
 
 
+@routine
+def _keep_ordering(objective: Objective, start: Array) -> None:
+    if objective.lower[DM31] < objective.upper[DM31]:
+        objective.lower[DM31], objective.upper[DM31] = (0.0, math.inf) if start[DM31] > 0.0 else (-math.inf, 0.0)
+
+
 @kernel
 def fill_minima(layout: Layout, batch: Any, space: Space, scratch: Scratch, state: State, out: Any) -> None:
     """For each problem of the batch, the lowest of the minima reached from its starts."""
+    _, count, size = batch.starts.shape
+    known, depths = np.empty((count, size)), np.empty(count)
     for problem in range(len(batch.data)):
         lower, upper = batch.lower[problem].copy(), batch.upper[problem].copy()
         objective = Objective(
             batch.data[problem], batch.exposure[problem], batch.centers[problem], batch.inverse_widths, lower, upper
         )
-        starts, best = batch.starts[problem], out.parameters[problem]
-        lowest, converged, unresolved = math.inf, False, math.inf
-        for attempt in range(len(starts) + len(best)):
-            # After the starts, the best fit is tried on the other side of each kink: both sides can hold a minimum.
-            kink = attempt - len(starts)
-            if kink >= 0 and not (space.has_kink[kink] and lower[kink] < upper[kink]):
+        lowest, converged, unresolved, found = math.inf, False, math.inf, 0
+        for attempt in range(count + count * size):
+            # After the starts, each close rival is tried on the other side of each kink: both sides can hold a minimum.
+            rival, kink = divmod(attempt - count, size)
+            if rival >= found:
+                break
+            if rival < 0:
+                _copy(batch.starts[problem, attempt], state.trial)
+            elif space.has_kink[kink] and abs(known[rival, kink]) > BESIDE_KINK and depths[rival] < lowest + MARGIN:
+                _copy(known[rival], state.trial)
+                state.trial[kink] = min(max(-state.trial[kink], lower[kink]), upper[kink])
+            else:
                 continue
-            _copy(starts[attempt] if kink < 0 else best, state.trial)
-            if kink >= 0:
-                state.trial[kink] = -best[kink]
-            if batch.lower[problem, DM31] < batch.upper[problem, DM31]:
-                lower[DM31], upper[DM31] = (0.0, math.inf) if state.trial[DM31] > 0.0 else (-math.inf, 0.0)
-            chi2, ending, evaluations = descend(layout, objective, space, scratch, state, lowest)
+            _keep_ordering(objective, state.trial)
+            chi2, ending, evaluations = descend(layout, objective, space, scratch, state, lowest, known[:found])
             out.evaluations[problem] += evaluations
+            if ending == CONVERGED and (rival < 0 or chi2 < depths[rival]):
+                place, found = (found, found + 1) if rival < 0 else (rival, found)
+                _copy(state.x, known[place])
+                depths[place] = chi2
             if ending == FAILED:
                 unresolved = min(unresolved, chi2)
             if chi2 < lowest - _TIE or attempt == 0 or (chi2 < lowest + _TIE and ending == CONVERGED and not converged):
                 lowest, converged = chi2, ending == CONVERGED
-                _copy(state.x, best)
+                _copy(state.x, out.parameters[problem])
         out.chi2[problem] = lowest
         # A start that failed close above the best one might have ended below it.
-        out.converged[problem] = converged and not lowest + 1e-3 < unresolved < lowest + 1.0
+        out.converged[problem] = converged and not lowest + 1e-3 < unresolved < lowest + MARGIN
