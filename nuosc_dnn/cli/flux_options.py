@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nuosc_dnn.core.errors import InputError
-
 if TYPE_CHECKING:
     from nuosc_dnn.events.source import Source
 
@@ -19,9 +17,6 @@ OriginalFlux = Annotated[
 
 
 def chosen_events(files: list[str] | list[Path] | None, flux: str | None, original: str | None) -> "Source":
-    from nuosc_dnn.events.reweighting import reweight
-    from nuosc_dnn.events.source import as_source
+    from nuosc_dnn.events.reweighting import with_flux
 
-    if flux is None and original is not None:
-        raise InputError("--original-flux needs --flux, the flux to reweight to")
-    return as_source(files or None) if flux is None else reweight(files or None, flux, original)
+    return with_flux(files or None, flux, original)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nuosc_dnn.cli.detector_options import DetectorFile, Neutrons, chosen_detector
+from nuosc_dnn.cli.flux_options import Flux, OriginalFlux
 from nuosc_dnn.cli.options import (
     Defines,
     ExperimentName,
@@ -74,6 +75,8 @@ def chosen_study(
     search_path: SearchPath = None,
     exposure_scale: ExposureScale = 1.0,
     events: EventFiles = None,
+    flux: Flux = None,
+    original_flux: OriginalFlux = None,
     neutrons: Neutrons = None,
     detector: DetectorFile = None,
     seed: Annotated[int | None, typer.Option(min=0, help="The seed of the random numbers. [default: 0]")] = None,
@@ -81,6 +84,7 @@ def chosen_study(
     from nuosc_dnn.workflows.study import load_study
 
     study = load_study(experiment, **loading(truth, defines, search_path, exposure_scale))
+    study = replace(study, fluxes=(flux or study.fluxes[0], original_flux or study.fluxes[1]))
     if neutrons and study.detector and not detector:
         return study.using(events, study.detector.with_neutrons(neutrons), seed)
     return study.using(events, chosen_detector(neutrons, detector), seed)
@@ -91,6 +95,8 @@ def chosen_analysis(study: "Study", response: ResponseName = None) -> "Study":
     """The study, with the response already swapped into its experiment."""
     if response is None and study.events and not study.config.events:
         raise InputError("--events has no effect without --response")
+    if response is None and any(study.fluxes) and not study.config.flux:
+        raise InputError("--flux reweights a response's events, and not the experiment: it needs --response")
     return replace(study, experiment=study.with_response(response)) if response else study
 
 

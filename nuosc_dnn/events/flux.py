@@ -12,6 +12,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.events.file import naming
 from nuosc_dnn.events.root_file import opened_root
+from nuosc_dnn.events.tables.dialect import COMMENT
 
 Shape = Callable[[Array], ArrayLike]
 """A density as a function of the energy in GeV."""
@@ -32,8 +33,10 @@ class Flux:
             raise InputError(
                 f"a flux needs two or more points: {len(self.energies)} energies, {len(self.values)} values"
             )
+        if not (np.isfinite(self.energies).all() and np.isfinite(self.values).all()):
+            raise InputError("the flux holds NaN or infinity")
         if not (np.diff(self.energies) >= 0).all():
-            raise InputError("a flux's energies must rise")
+            raise InputError("a flux's energies come first, and must rise")
 
     def __call__(self, energy: Array) -> Array:
         return np.interp(energy, self.energies, self.values, left=0, right=0)
@@ -77,7 +80,7 @@ def _histogram(path: Path, name: str | None) -> Flux:
 def _table(text: str) -> Array:
     rows: list[list[float]] = []
     for number, line in enumerate(text.splitlines(), start=1):
-        cells = re.sub(r'[,;"]', " ", line.partition("#")[0]).strip()
+        cells = re.sub(r'[,;"]', " ", re.sub(COMMENT, "", line)).strip()
         is_heading = not rows and not _ENDS_IN_NUMBER.search(cells)
         if not cells or is_heading:
             continue
@@ -88,5 +91,5 @@ def _table(text: str) -> Array:
         if len(rows[-1]) != len(rows[0]):
             raise InputError(f"line {number}: {len(rows[-1])} numbers, where the first row has {len(rows[0])}")
     if not rows:
-        raise InputError("no rows of numbers")
+        raise InputError("no rows of numbers alone: the energy in GeV, and the flux")
     return np.array(rows)

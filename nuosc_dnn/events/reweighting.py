@@ -155,3 +155,10 @@ def reweight(
     effect = {str(species): float(spectra[species].weighted @ _EDGES[1:]) for species in spectra}
     provenance = source.provenance.including(Provenance.of(files), reweighting=effect)
     return ChangedEvents(source, _Reweighting(ratio, scales), provenance)
+
+
+def with_flux(events: Paths | Source | None, flux: str | None, original: str | None) -> Source:
+    """For options that may be left out: the events as they are, or reweighted."""
+    if flux is None and original is not None:
+        raise InputError("an original flux needs the flux to reweight to: --flux, or `flux` in a config")
+    return as_source(events) if flux is None else reweight(events, flux, original)

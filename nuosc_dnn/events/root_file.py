@@ -1,10 +1,11 @@
 """ROOT files: finding the tree of events, and cutting it into parts."""
 
+import threading
 import warnings
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,19 +28,40 @@ _HEAD = 1000
 _LARGEST_BLOCK = 1_000_000
 
 
+class _Bytes(threading.local):
+    """A file for uproot that threads can share, and that holds no handle between reads."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._position = path, 0
+
+    def seek(self, position: int) -> None:
+        self._position = position
+
+    def read(self, count: int) -> bytes:
+        with self._path.open("rb", buffering=0) as stream:
+            stream.seek(self._position)
+            return stream.read(count)
+
+
+@lru_cache(maxsize=4)
+def _root_file(path: Path, version: tuple[int, ...]) -> Any:
+    """A tree's index grows with its entries, so reading it for each chunk would take quadratic time."""
+    return uproot.open(_Bytes(path), array_cache=None, use_threads=False)
+
+
 @contextmanager
 def opened_root(path: Path) -> Iterator[Any]:
-    with path.open("rb") as stream:
-        try:
-            with uproot.open(stream, array_cache=None) as file:
-                if (size := path.stat().st_size) < file.file.fEND:
-                    raise InputError(f"truncated: it has {size:,} of {file.file.fEND:,} bytes. Copy or make it again")
-                yield file
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # uproot and each decompressor report damage in their own ways.
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(f"truncated or damaged ({type(error).__name__}: {cause}). Copy or make it again") from None
+    status = path.stat()
+    try:
+        file = _root_file(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        if status.st_size < file.file.fEND:
+            raise InputError(f"truncated: it has {status.st_size:,} of {file.file.fEND:,} bytes. Copy or make it again")
+        yield file
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # uproot and each decompressor report damage in their own ways.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"truncated or damaged ({type(error).__name__}: {cause}). Copy or make it again") from None
 
 
 def _read(path: Path, tree: str, reader: TreeReader, start: int, stop: int) -> Record:

@@ -77,6 +77,8 @@ class Config(_Section):
     data: dict[str, list[float]] = {}
     run_plan: list[Stage] = []
     events: Texts = []
+    flux: str | None = None  # the events are reweighted to it
+    original_flux: str | None = None
     detector: Detector | None = None
     seed: int = Field(0, ge=0)
     responses: dict[str, Annotated[ResponseChoice, _keyed("plugin")]] = {}

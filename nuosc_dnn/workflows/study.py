@@ -68,6 +68,7 @@ class Study:
     events: "Paths | Source | None" = None
     detector: Detector | None = None
     seed: int = 0
+    fluxes: tuple[str | None, str | None] = (None, None)  # the wanted one and the events' original one
 
     def using(
         self, events: "Paths | Source | None" = None, detector: Detector | None = None, seed: int | None = None
@@ -82,9 +83,9 @@ class Study:
 
     @cached_property
     def source(self) -> "Source":
-        from nuosc_dnn.events.source import as_source
+        from nuosc_dnn.events.reweighting import with_flux
 
-        return as_source(self.events)
+        return with_flux(self.events, *self.fluxes)
 
     def _choice(self, name: str) -> ResponseChoice:
         from nuosc_dnn.response.registry import plugin_names
@@ -166,7 +167,8 @@ def load_study(
         experiment = replace(experiment, provenance=provenance)
     events = located(config.events, folder, is_path=True) or None
     experiment = experiment.with_truth(truth).scaled(exposure_scale)
-    study = Study(experiment, config, folder, origin, events, config.detector, config.seed)
+    flux, original = (name and str(folder / Path(name).expanduser()) for name in (config.flux, config.original_flux))
+    study = Study(experiment, config, folder, origin, events, config.detector, config.seed, (flux, original))
     for name in config.responses:
         study.options(name)
     return study

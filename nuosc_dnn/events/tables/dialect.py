@@ -12,8 +12,9 @@ _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
 # 1,234 and 1.234 may each be about one or about a thousand.
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"[(\[]?([GM]eV|[-=:–]*)[)\]]?", re.IGNORECASE)
-# An empty row or a comment. A spreadsheet's #DIV/0! or #N/A is a cell.
-NOT_DATA = r'[ \t;,|"]*(?:#(?![A-Z/0]+[!?]|N/A)[^\n]*)?'
+# A spreadsheet's #DIV/0! or #N/A is a cell.
+COMMENT = r"#(?![A-Z/0]+[!?]|N/A)[^\n]*"
+NOT_DATA = rf'[ \t;,|"]*(?:{COMMENT})?'
 
 
 @dataclass(frozen=True)
