@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -122,7 +123,7 @@ class Compute:
             yield lambda piece: _finished(function(piece)), 1
         else:
             with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-                yield partial(pool.submit, function), 2 * threads
+                yield lambda piece: pool.submit(function, piece), 2 * threads
 
 
 @cache
@@ -137,9 +138,14 @@ def _finished(arrays: Arrays) -> Future[Arrays]:
     return future
 
 
-def _stored(file: Path) -> Arrays:
-    with np.load(file) as stored:
-        return list(stored.values())
+def _stored(file: Path) -> Future[Arrays] | None:
+    """A checkpoint that a crash has cut short is removed, and its piece is done again."""
+    try:
+        with file.open("rb") as stream:
+            return _finished(list(np.load(stream).values()))
+    except (OSError, EOFError, ValueError, BadZipFile):
+        file.unlink(missing_ok=True)
+        return None
 
 
 def _in_order(submit: Submit, pieces: Iterable[Any], ahead: int, folder: Path | None) -> Iterator[Arrays]:
@@ -157,7 +163,7 @@ def _in_order(submit: Submit, pieces: Iterable[Any], ahead: int, folder: Path | 
     try:
         for number, piece in enumerate(pieces):
             file = folder / f"{number}.npz" if folder else None
-            pending.append((_finished(_stored(file)) if file and file.exists() else submit(piece), file))
+            pending.append(((_stored(file) if file else None) or submit(piece), file))
             if len(pending) >= ahead:
                 yield oldest()
         while pending:

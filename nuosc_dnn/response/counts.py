@@ -1,7 +1,7 @@
 """Events counted by species, class, true energy and E_reco / E_true, on bins that suit any experiment."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import boost_histogram as bh
 import numpy as np
@@ -27,7 +27,7 @@ _LOW_ENERGY = 0.02  # GeV
 class Cells(NamedTuple):
     """The filled cells of one batch of events, and the range of each species' true energies."""
 
-    index: NDArray[np.intp]
+    places: NDArray[np.intp]
     weights: Array
     squares: Array
     lowest: Array
@@ -54,7 +54,7 @@ def count(
     kind_axis = bh.axis.Integer(0, int(kinds.max(initial=0)) + 1, underflow=False, overflow=False)
     histogram = bh.Histogram(kind_axis, _LOG_TRUE_AXIS, _RATIO_AXIS, storage=bh.storage.Weight())
     histogram.fill(kinds, np.log(true), np.arcsinh(np.log(ratio) / _CORE), weight=weight)
-    cells = histogram.view().reshape(-1)
+    cells: Any = histogram.view().reshape(-1)
     index = np.flatnonzero(cells.variance)
     lowest, highest = np.full(len(SPECIES), np.inf), np.zeros(len(SPECIES))
     for each in np.flatnonzero(np.bincount(species)):
@@ -66,16 +66,16 @@ def count(
 def relabelled(cells: Cells, labels: Sequence[int]) -> Cells:
     """With class i renumbered as ``labels[i]``."""
     size = len(SPECIES) * _LOG_TRUE_AXIS.size * _RATIO_BINS
-    old, within = np.divmod(cells.index, size)
-    return cells._replace(index=np.array(labels, np.intp)[old] * size + within)
+    old, within = np.divmod(cells.places, size)
+    return cells._replace(places=np.array(labels, np.intp)[old] * size + within)
 
 
 def add_up(batches: Iterable[Cells], classes: int) -> Counts:
     sums = np.zeros((2, classes, len(SPECIES), _LOG_TRUE_AXIS.size, _RATIO_BINS))
     lowest, highest = np.full(len(SPECIES), np.inf), np.zeros(len(SPECIES))
     for cells in batches:
-        sums[0].reshape(-1)[cells.index] += cells.weights
-        sums[1].reshape(-1)[cells.index] += cells.squares
+        sums[0].reshape(-1)[cells.places] += cells.weights
+        sums[1].reshape(-1)[cells.places] += cells.squares
         lowest, highest = np.minimum(lowest, cells.lowest), np.maximum(highest, cells.highest)
     return Counts(sums[0].swapaxes(0, 1), sums[1].swapaxes(0, 1), lowest, highest)
 

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from nuosc_dnn.core.errors import InputError, invalid, unknown_name
+from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.response.model import Response
 
@@ -57,7 +58,7 @@ def checked_options(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     }
     config = ConfigDict(arbitrary_types_allowed=True, alias_generator=lambda field: field.removeprefix("option_"))
     try:
-        converted = create_model("Options", __config__=config, **fields).model_validate(options)
+        converted: Any = create_model("Options", __config__=config, **fields).model_validate(options)
     except ValidationError as error:
         raise invalid(f"plugin {name}", error) from None
     return {**options, **{field.removeprefix("option_"): value for field, value in converted}}
@@ -82,6 +83,8 @@ def response(name: str, /, **options: Any) -> Response:
     >>> response("gaussian", resolution=0.1)
     <Response for nue, nuebar, numu, numubar>
     """
+    if options.get("compute") is not None:
+        options["compute"] = Compute.of(options["compute"])
     made = plugin(name)(**checked_options(name, options))
     if not isinstance(made, Response):
         raise InputError(f"the plugin {name!r} returned {type(made).__name__}, and not a Response")

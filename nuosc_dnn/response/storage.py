@@ -90,8 +90,9 @@ def save_response(response: Response | MigrationMatrix, path: str | Path, overwr
         "provenance": response.provenance.model_dump(mode="json"),
     }
     arrays = {f"{number}.{name}": each for number, (_, own) in enumerate(pieces) for name, each in own.items()}
+    arrays[HEADER] = json.dumps(header)
     with staged_file(path, overwrite) as scratch, scratch.open("wb") as stream:
-        np.savez_compressed(stream, **arrays | {HEADER: json.dumps(header)})
+        np.savez_compressed(stream, **arrays)
 
 
 def from_arrays(arrays: dict[str, Any]) -> Response:

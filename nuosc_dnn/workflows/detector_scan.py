@@ -152,7 +152,7 @@ def scan_detector(
     return DetectorScan(
         experiment=found.experiment,
         setting=setting,
-        values=points,  # type: ignore[arg-type]
+        values=points,
         nominal=nominal.settings()[setting],
         baseline=found.baseline,
         gains=gains,

@@ -18,7 +18,7 @@ from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import FORMAT_VERSION, Result, Table
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.observe import true_direction
-from nuosc_dnn.events.selection import faults
+from nuosc_dnn.events.selection import count_codes, faults
 from nuosc_dnn.events.source import EventFiles, Part, Paths, Source, as_source
 from nuosc_dnn.reco.estimate import Estimate, Estimator
 from nuosc_dnn.reco.pipeline import Audit, Reconstruction
@@ -64,7 +64,12 @@ def _rows(reconstruction: Reconstruction, part: Part) -> Any:
     found, reasons = reconstruction(events), faults(events)
     reasons[_TRAINED_ON] = ~np.isin(events.key, found.events.key)
     status = np.select(list(reasons.values()), range(1, len(reasons) + 1)).astype(np.int8)
-    columns = {"status": status, "true_energy": events.energy, "neutrino": events.neutrino, "weight": events.weight}
+    columns: Columns = {
+        "status": status,
+        "true_energy": events.energy,
+        "neutrino": events.neutrino,
+        "weight": events.weight,
+    }
     estimated = _estimated(found.estimate)
     if reconstruction.atmospheric:
         turned = true_direction(found.events, reconstruction.seed).T
@@ -130,7 +135,7 @@ def reconstruct(
         for columns, _, own in chain([first], parts):
             write(columns)
             audit += own
-            counts += dict(enumerate(np.bincount(columns["status"]).tolist()))  # type: ignore[arg-type]
+            counts += count_codes(columns["status"])
         audit.report()
     return FriendTree(
         path=str(path),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import nuosc_dnn as nd
 from nuosc_responses.species import SPECIES, by_species
@@ -41,7 +41,7 @@ def matrix(
 
     ``file`` and ``name`` (of the histogram, array or block) are for all species, or given by species.
     """
-    edges = {"true_edges": true_edges, "reco_edges": reco_edges}
+    edges: dict[str, Any] = {"true_edges": true_edges, "reco_edges": reco_edges}
     read = cache(partial(nd.read_matrix, true_axis=true_axis, unit=unit, contents=contents, **edges))
     if not isinstance(file, Mapping) and not isinstance(name, Mapping):
         responses = [read(path, name) for path in nd.find_files(file)]

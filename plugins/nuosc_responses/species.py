@@ -1,15 +1,14 @@
 """Options that are the same for all species, or given for each."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any
 
 import nuosc_dnn as nd
 
-Value = TypeVar("Value")
 SPECIES = ("nue", "nuebar", "numu", "numubar")
 
 
-def by_species(option: str, given: Value | Mapping[str, Value]) -> dict[str, Value]:
+def by_species(option: str, given: Any) -> dict[str, Any]:
     """What is given for a neutrino holds for its antineutrino too, unless that has its own."""
     if not isinstance(given, Mapping):
         return dict.fromkeys(SPECIES, given)

@@ -8,6 +8,8 @@ from pathlib import Path
 import awkward as ak
 import pyarrow as pa
 from pyarrow import parquet
+from uproot.interpretation.identify import UnknownInterpretation
+from uproot.interpretation.objects import CannotBeAwkward
 
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.events.root_file import basket_ranges, basket_starts, opened_root, tree_names
@@ -19,10 +21,15 @@ def _entry(first: int, row: int) -> str:
 
 
 def _read_tree(path: Path, name: str, names: Sequence[str], start: int, stop: int) -> Rows:
+    columns = {}
     with opened_root(path) as file:
-        tree = file[name]
-        arrays = {each: tree[each].array(entry_start=start, entry_stop=stop) for each in names}
-    return Rows({each: ak.to_arrow(arrays[each], extensionarray=False) for each in names}, partial(_entry, start))
+        for each in names:
+            try:
+                array = file[name][each].array(entry_start=start, entry_stop=stop)
+            except (UnknownInterpretation, CannotBeAwkward):
+                raise InputError(f"the branch {each} holds objects, and not numbers or text") from None
+            columns[each] = ak.to_arrow(array, extensionarray=False)
+    return Rows(columns, partial(_entry, start))
 
 
 class RootTable:

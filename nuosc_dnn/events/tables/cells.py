@@ -25,7 +25,7 @@ class Reference(NamedTuple):
     """A column and, where it holds lists, a position in them, or ":" for every entry as an event of its own."""
 
     column: str
-    index: str = ""
+    position: str = ""
 
 
 def split_index(name: str) -> tuple[str, str]:
