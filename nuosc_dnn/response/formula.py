@@ -13,6 +13,7 @@ from nuosc_dnn.core.errors import InputError
 
 LONGEST = 400  # characters
 HIGHEST_POWER = 10
+_MOST_TERMS = 150
 
 # In this order. Python's | binds more loosely than +, as a sum in quadrature does.
 _SPELLINGS = {"&&": "&", "||": "|", "&": " and ", "|": " or ", "⊕": "|", "^": "**", "−": "-", "×": "*", "·": "*"}
@@ -63,6 +64,8 @@ class Formula:
             self._tree = ast.parse(_PERCENT.sub(r"(\1/100)", _NOT.sub("~", text)).strip(), mode="eval").body
         except (SyntaxError, ValueError):
             raise InputError(f"{self.text!r} is not a formula. Write every *, and use {_GRAMMAR}") from None
+        if sum(isinstance(node, ast.expr) for node in ast.walk(self._tree)) > _MOST_TERMS:
+            raise InputError(f"{self.text!r} is past the limit of {_MOST_TERMS} numbers, names and operations")
         names: dict[str, float] = {}
         self.evaluate(lambda name: names.setdefault(name, 1.0))
         self.names = list(names)

@@ -57,11 +57,12 @@ def checked_options(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
         if named[key].annotation is not inspect.Parameter.empty
     }
     config = ConfigDict(arbitrary_types_allowed=True, alias_generator=lambda field: field.removeprefix("option_"))
+    checker: Any = create_model("Options", __config__=config, **fields)
     try:
-        converted: Any = create_model("Options", __config__=config, **fields).model_validate(options)
+        converted = dict(checker.model_validate(options))
     except ValidationError as error:
         raise invalid(f"plugin {name}", error) from None
-    return {**options, **{field.removeprefix("option_"): value for field, value in converted}}
+    return {**options, **{field.removeprefix("option_"): value for field, value in converted.items()}}
 
 
 def _recorded(value: Any) -> Any:

@@ -72,6 +72,8 @@ SAVED = {
     "empty rows and comments": lambda text: text.replace("other\n", "other\n,,,,\n\n# next\n"),
     "capitals and units": headed(lambda _: "E TRUE [GeV], e_reco (GeV), W, PDG, Sample"),
     "a row of units": headed(lambda header: f"{header}\nGeV,GeV,,,"),
+    "a comment that looks like a header": headed(lambda header: f"{header}\n# E_reco,E_true,w,pdg,sample"),
+    "ROOT's descriptor": headed(lambda _: "E_true/D:E_reco:w:pdg/I:sample/C"),
     "all quoted": lambda text: "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines()),
     "trailing separators": lambda text: text.replace("\n", ",\n"),
     "aligned, as by savetxt": lambda text: "# " + text.replace("qe like", '"qe like"').replace(",", "   "),

@@ -26,7 +26,7 @@ def _read_tree(path: Path, name: str, names: Sequence[str], start: int, stop: in
         for each in names:
             try:
                 array = file[name][each].array(entry_start=start, entry_stop=stop)
-            except (UnknownInterpretation, CannotBeAwkward):
+            except (UnknownInterpretation, CannotBeAwkward, KeyError):
                 raise InputError(f"the branch {each} holds objects, and not numbers or text") from None
             columns[each] = ak.to_arrow(array, extensionarray=False)
     return Rows(columns, partial(_entry, start))

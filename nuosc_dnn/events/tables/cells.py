@@ -117,7 +117,7 @@ class Cells:
 
 def label(value: object, decimal: str = ".") -> str:
     """The same for 1, 1.0 and "1.00", and for True and "TRUE"."""
-    text = str(value).strip()
+    text = (value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)).strip()
     try:
         number = float(_WORDS.get(text.lower(), text).replace(decimal or ".", ".").replace("−", "-"))
     except ValueError:

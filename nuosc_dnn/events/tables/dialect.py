@@ -12,6 +12,7 @@ _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
 # 1,234 and 1.234 may each be about one or about a thousand.
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"[(\[]?([GM]eV|[-=:–]*)[)\]]?", re.IGNORECASE)
+_ROOT_DESCRIPTOR = re.compile(r"\w+(/\w)?(:\w+(/\w)?)+")  # as TTree::ReadFile takes it
 # A spreadsheet's #DIV/0! or #N/A is a cell.
 COMMENT = r"#(?![A-Z/0]+[!?]|N/A)[^\n]*"
 NOT_DATA = rf'[ \t;,|"]*(?:{COMMENT})?'
@@ -40,6 +41,13 @@ def is_data(line: str) -> bool:
     return not re.fullmatch(NOT_DATA, line.rstrip("\n"))
 
 
+def _names(line: str, separator: str) -> list[str]:
+    line = line.lstrip("# ")
+    if _ROOT_DESCRIPTOR.fullmatch(line.strip()):
+        return [name.partition("/")[0] for name in line.strip().split(":")]
+    return cells(line, separator)
+
+
 def _numbers(row: list[str]) -> list[str]:
     return [cell for cell in row if _NUMBER.fullmatch(cell)]
 
@@ -50,16 +58,16 @@ def _filled(row: list[str]) -> int:
 
 
 def _header(lines: list[str], first: int, separator: str) -> int | None:
-    """The nearest line above the first full row that names its columns. Units and rows with gaps may lie between."""
+    """The nearest line above the first full row that names its columns. A comment counts only if no other line does."""
     row, candidates = cells(lines[first], separator), []
     for place in reversed(range(first)):
-        names = cells(lines[place].lstrip("# "), separator)
+        names = _names(lines[place], separator)
         words = [name for name in names if re.search(r"[^\W\d]", name) and name.lower() not in ("nan", "na", "null")]
         is_named = len(words) - len(_numbers(words)) > max(len(_numbers(names)), 1)
         fits = _filled(row) <= len(names) and _filled(names) <= len(row)
         if is_named and fits and not all(map(_UNIT.fullmatch, names)):
-            candidates.append((bool(_numbers(names)), -place))
-    return -min(candidates)[1] if candidates else None
+            candidates.append((bool(_numbers(names)), not is_data(lines[place]), -place))
+    return -min(candidates)[-1] if candidates else None
 
 
 def _decimal(rows: list[list[str]]) -> str:
@@ -86,7 +94,7 @@ def find_dialect(lines: list[str]) -> Dialect:
     _, _, separator, rows, header = min(found, key=lambda each: each[:2])
     body = {place: row for place, row in rows.items() if header is None or place > header}
     first = next(place for place, row in body.items() if not all(map(_UNIT.fullmatch, row)))
-    names = cells(lines[header].lstrip("# "), separator) if header is not None else []
+    names = _names(lines[header], separator) if header is not None else []
     width = len(body[first])
     names = [
         name or f"column{place + 1}" for place, name in enumerate((names + [""] * width)[: max(width, _filled(names))])
