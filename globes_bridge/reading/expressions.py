@@ -68,6 +68,8 @@ class Evaluator:
     def __init__(self, variables: Mapping[str, Value], grids: Mapping[str, Callable[[Place], Array]]) -> None:
         self._variables: dict[str, Value | UndefinedError] = dict(variables)
         self._grids = grids
+        self._still_given = set(variables)
+        self.given_and_used: set[str] = set()
 
     def __call__(self, tree: Tree[Word]) -> Value:
         return getattr(self, f"_{tree.data}")(*tree.children)
@@ -94,6 +96,7 @@ class Evaluator:
             )
         if isinstance(value := self._variables[word], UndefinedError):
             raise value
+        self.given_and_used |= self._still_given & {str(word)}
         return value
 
     def _assignment(self, word: Word, tree: Tree[Word]) -> Value:
@@ -101,6 +104,7 @@ class Evaluator:
         if word.startswith("%") != isinstance(value, np.ndarray | tuple):
             raise word.place.error(f"cannot assign this to {word}: lists, and only they, have names that begin with %")
         self._variables[word] = value
+        self._still_given.discard(word)
         return value
 
     def _unary(self, sign: Word, tree: Tree[Word]) -> Value:

@@ -24,7 +24,8 @@ _COUNTERS = {
 
 class Interpreter:
     def __init__(self, variables: Mapping[str, Value], start: Place) -> None:
-        self._variables = variables
+        self._variables, self._start = variables, start
+        self._evaluators: list[Evaluator] = []
         self.sections: list[Section] = []
         self._begin_experiment(start)
 
@@ -43,6 +44,11 @@ class Interpreter:
                 self._execute(statement, self.sections[-1].settings)
         if sum(len(section.of_kind("channel")) for section in self.sections) > limits.CHANNELS:
             raise self.sections[-1].settings.place.error(f"past the limit of {limits.CHANNELS:,} channels in all")
+        for name in self._variables:
+            if not any(name in each.given_and_used for each in self._evaluators):
+                self._start.warn(
+                    f"the given {name} has no effect: the file sets that variable itself, or never uses it"
+                )
         return self.sections
 
     def _begin_experiment(self, place: Place) -> None:
@@ -52,6 +58,7 @@ class Interpreter:
             "samplingbincenter": self._centers(Section.sampling),
         }
         self._evaluate = Evaluator(self._variables, grids)
+        self._evaluators.append(self._evaluate)
 
     def _begin_detector(self, place: Place) -> None:
         parent = self.sections[-1]

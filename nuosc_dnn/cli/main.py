@@ -48,3 +48,8 @@ def main(arguments: list[str] | None = None) -> None:
             is_about_file = isinstance(error, OSError) and error.filename
             print("error:", f"{error.filename}: {error.strerror}" if is_about_file else error, file=sys.stderr)  # type: ignore[union-attr]
             sys.exit(2)
+        except ModuleNotFoundError as error:
+            if error.name != "torch":
+                raise
+            print("error: training needs PyTorch. Run `pip install torch`; pytorch.org has CPU builds", file=sys.stderr)
+            sys.exit(2)

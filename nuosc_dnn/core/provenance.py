@@ -4,7 +4,8 @@ import hashlib
 import platform
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ _PACKAGES = ("nuosc-dnn", "numpy", "scipy", "numba", "iminuit", "torch", "uproot
 
 @cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES}
+    installed = {name: package.version for name in _PACKAGES for package in islice(distributions(name=name), 1)}
+    return {"python": platform.python_version()} | installed
 
 
 def _sha256(path: Path) -> str:

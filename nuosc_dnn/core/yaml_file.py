@@ -1,5 +1,6 @@
 """Reading a user's YAML file."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,29 @@ class _Loader(yaml.SafeLoader):
                     )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+# Numbers as YAML 1.2 has them. By the older rules 1e-3 is text, 010 is eight and 1:30 is ninety.
+_NUMBERS = {
+    "tag:yaml.org,2002:int": r"[-+]?(0|[1-9][\d_]*)$",
+    "tag:yaml.org,2002:float": r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\.inf)$",
+}
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag not in _NUMBERS]
+    for first, resolvers in _Loader.yaml_implicit_resolvers.items()
+}
+for _tag, _pattern in _NUMBERS.items():
+    _Loader.add_implicit_resolver(_tag, re.compile(_pattern), list("-+.0123456789"))
+
+
+def lower_keys(settings: Any) -> Any:
+    """A mapping with its keys in lower case; anything else as it is."""
+    if not isinstance(settings, dict):
+        return settings
+    lowered = {str(key).lower(): value for key, value in settings.items()}
+    if len(lowered) < len(settings):
+        raise InputError("a key is given twice, in different letter case")
+    return lowered
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:

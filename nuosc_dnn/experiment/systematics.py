@@ -1,5 +1,6 @@
 """Systematics beyond an AEDL file's own, as the first-order change of each channel's spectrum."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -34,6 +35,16 @@ class Systematic(BaseModel):
     @classmethod
     def _one_or_many(cls, patterns: Any) -> Any:
         return [patterns] if isinstance(patterns, str) else patterns
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _any_spelling(cls, kind: Any) -> str:
+        return re.sub("[- ]", "_", str(kind).lower()).replace("normalization", "normalisation")
+
+    @field_validator("error", mode="before")
+    @classmethod
+    def _from_percent(cls, error: Any) -> Any:
+        return float(error[:-1]) / 100 if isinstance(error, str) and error.endswith("%") else error
 
     @field_validator("error")
     @classmethod

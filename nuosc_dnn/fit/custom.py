@@ -12,11 +12,13 @@ from nuosc_dnn.experiment.rates import RuleRates, detector_rates
 from nuosc_dnn.experiment.samples import Sample
 from nuosc_dnn.fit.layout import density_names
 from nuosc_dnn.fit.statistic import Objective
-from nuosc_dnn.oscillation.parameters import DELTA_CP, NAMES, Parameters, wrap_phase
+from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31, NAMES, Parameters, wrap_phase
 
 
 class CustomTerms:
-    def __init__(self, experiment: Experiment, samples: list[Sample], spans: list[slice], names: Sequence[str]) -> None:
+    def __init__(
+        self, experiment: Experiment, samples: list[Sample], spans: list[slice], names: Sequence[str], by_dm32: bool
+    ) -> None:
         for sample in samples:
             if sample.is_custom and sample.chi.name not in experiment.chi_functions:
                 raise InputError(
@@ -27,7 +29,7 @@ class CustomTerms:
             for variation in experiment.variations if sample.is_custom else ():
                 if (sample.detector_index, sample.rule.name) in variation.effects:
                     raise InputError(f"the systematic {variation.name!r} cannot enter your own χ² {sample.chi.name!r}")
-        self._experiment, self._samples, self._spans = experiment, samples, spans
+        self._experiment, self._samples, self._spans, self._by_dm32 = experiment, samples, spans, by_dm32
         self._densities = [names.index(name) for name in density_names(experiment.detectors)]
         self._nuisances = [[names.index(each.name) for each in sample.own_nuisances] for sample in samples]
         self._latest: dict[bytes, list[RuleRates]] = {}
@@ -35,6 +37,7 @@ class CustomTerms:
     def _rates(self, x: Array) -> list[RuleRates]:
         """Most of a minimiser's calls change nuisances only, so the latest rates are kept."""
         x = np.array(x[: max(self._densities) + 1])
+        x[DM31] += self._by_dm32 * x[DM21]
         rules = self._latest.get(x.tobytes())
         if rules is None:
             parameters = Parameters(*np.where(np.equal(NAMES, "delta_cp"), wrap_phase(x[DELTA_CP]), x[: len(NAMES)]))

@@ -53,6 +53,7 @@ class Layout(NamedTuple):
     line_rows: NDArray[np.uint32]
     line_weights: Array
     table_rows: int
+    by_dm32: bool = False
 
 
 def _path(detector: Detector) -> tuple[bytes, bytes]:

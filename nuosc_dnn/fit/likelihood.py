@@ -15,7 +15,7 @@ from nuosc_dnn.fit.kernels import chi2_at, fill_expected
 from nuosc_dnn.fit.layout import density_names, lay_out
 from nuosc_dnn.fit.prediction import Scratch
 from nuosc_dnn.fit.statistic import Objective
-from nuosc_dnn.oscillation.parameters import NAMES, Parameters
+from nuosc_dnn.oscillation.parameters import DM31, NAMES, Parameters
 
 MOST_NUISANCES = 1000
 
@@ -42,9 +42,10 @@ class Likelihood:
     """χ² over the six oscillation parameters, then the density scales, then the nuisances: see ``names``.
 
     Data are every bin of every rule, in order. Only the bins in the rules' energy windows count.
+    With ``by_dm32``, the place of Δm²31 in every parameter vector holds Δm²32.
     """
 
-    def __init__(self, experiment: Experiment, systematics: bool = True) -> None:
+    def __init__(self, experiment: Experiment, systematics: bool = True, by_dm32: bool = False) -> None:
         self.experiment = experiment
         self.samples = samples(experiment, systematics)
         nuisances = _nuisances(self.samples)
@@ -58,6 +59,7 @@ class Likelihood:
 
         self.nominal = vector(experiment.truth.as_array(), 1.0, 0.0)
         self.centers = vector(experiment.truth.as_array(), 1.0, [nuisance.center for nuisance in nuisances])
+        self.nominal[DM31] = self.centers[DM31] = experiment.truth.dm31 - by_dm32 * experiment.truth.dm21
         self.widths = vector(
             [experiment.priors.get(name, math.inf) for name in NAMES],
             experiment.priors.get("density_scale", math.inf),
@@ -66,14 +68,14 @@ class Likelihood:
         self.inverse_widths = np.divide(1, self.widths, out=np.zeros_like(self.widths), where=self.widths > 0)
         self.lower, self.upper = vector(_LOWER, 0.0, -math.inf), vector(_UPPER, math.inf, math.inf)
 
-        self.layout = lay_out(experiment.detectors, self.samples, self.names)
+        self.layout = lay_out(experiment.detectors, self.samples, self.names)._replace(by_dm32=by_dm32)
         has_kink = np.isin(np.arange(len(self.names)), self.layout.shifts[:, 0])
         steps = vector(_STEPS, _DENSITY_STEP, [min(20 * nuisance.width, 1.0) or 1.0 for nuisance in nuisances])
         self.space = Space(np.where(has_kink, np.minimum(steps, 0.05), steps), has_kink.astype(float))
         ends = np.cumsum([len(sample.detector.bin_centers) for sample in self.samples])
         self.spans = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         has_custom = any(sample.is_custom for sample in self.samples)
-        self.custom = CustomTerms(experiment, self.samples, self.spans, self.names) if has_custom else None
+        self.custom = CustomTerms(experiment, self.samples, self.spans, self.names, by_dm32) if has_custom else None
 
     def point(self, parameters: Parameters) -> Array:
         """These oscillation parameters, with everything else at its nominal value."""

@@ -52,7 +52,7 @@ def fill_table(layout: Layout, x: Array, scratch: Scratch) -> None:
         _variable(scratch, 1, x[0]), _variable(scratch, 2, x[1]), _variable(scratch, 3, x[2]),
         _variable(scratch, 4, x[3]), _variable(scratch, 5, x[4]), _variable(scratch, 6, x[5]),
     )  # fmt: skip
-    mixed = mixing(*v)
+    mixed = mixing(v[0], v[1], v[2], v[3], v[4], v[5] + v[4] if layout.by_dm32 else v[5])
     table = scratch.table
     for beam in layout.beams:
         scale = _variable(scratch, 7, x[beam.density])

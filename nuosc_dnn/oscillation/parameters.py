@@ -15,7 +15,7 @@ MIXING_ANGLES = NAMES[:3]
 ANGLES = NAMES[:4]
 LARGEST_SPLITTING = 1.0  # eV²; far above three-flavour values, and below a forgotten "e-3"
 
-_TWINS = {f"sin2_{name}": name for name in MIXING_ANGLES} | {"dm32": "dm31"}
+TWINS = {f"sin2_{name}": name for name in MIXING_ANGLES} | {"dm32": "dm31"}
 Settings = Mapping[str, float | str]
 
 
@@ -41,7 +41,10 @@ def parse_value(name: str, value: float | str) -> float:
 
 def check_value(name: str, value: float) -> float:
     """Refuse what lies outside the parameter's range, which is mostly degrees given as radians."""
-    if name in ANGLES:
+    if name.startswith("sin2_"):
+        if not 0 <= value <= 1:
+            raise InputError(f"{name}={value:g} is outside 0 to 1")
+    elif name in ANGLES:
         low, high, span = (
             (-2 * math.pi, 2 * math.pi, "−2π to 2π") if name == "delta_cp" else (0, math.pi / 2, "0 to π/2")
         )
@@ -94,16 +97,14 @@ class Parameters:
         base = self.preset(str(given.pop("preset"))) if "preset" in given else self
         values: dict[str, float] = {}
         for name, value in given.items():
-            if name not in NAMES and name not in _TWINS:
-                raise unknown_name("parameter", name, [*NAMES, *_TWINS, "preset"])
-            if _TWINS.get(name) in given:
-                raise InputError(f"{name} and {_TWINS[name]} are the same parameter: give one of them")
+            if name not in NAMES and name not in TWINS:
+                raise unknown_name("parameter", name, [*NAMES, *TWINS, "preset"])
+            if TWINS.get(name) in given:
+                raise InputError(f"{name} and {TWINS[name]} are the same parameter: give one of them")
             number = parse_value(name, value)
             if name.startswith("sin2_"):
-                if not 0 <= number <= 1:
-                    raise InputError(f"{name}={value} is outside 0 to 1")
-                number = math.asin(math.sqrt(number))
-            values[_TWINS.get(name, name)] = number
+                number = math.asin(math.sqrt(check_value(name, number)))
+            values[TWINS.get(name, name)] = number
         if "dm32" in given:
             values["dm31"] += values.get("dm21", base.dm21)
         return replace(base, **values)
@@ -111,7 +112,7 @@ class Parameters:
     @staticmethod
     def indices(settings: Settings) -> list[int]:
         """Which parameters the settings name, in whichever form."""
-        return [index_of(_TWINS.get(name.lower(), name.lower())) for name in settings]
+        return [index_of(TWINS.get(name.lower(), name.lower())) for name in settings]
 
     def as_array(self) -> Array:
         return np.array(astuple(self))
@@ -135,11 +136,13 @@ PRESETS = {
 
 def label(name: str) -> str:
     """The parameter's symbol, with the unit of tables and plots."""
-    symbols = {"delta_cp": "δCP", "dm21": "Δm²21", "dm31": "Δm²31"}
+    if name.startswith("sin2_"):
+        return name.replace("sin2_theta", "sin²θ")
+    symbols = {"delta_cp": "δCP", "dm21": "Δm²21", "dm31": "Δm²31", "dm32": "Δm²32"}
     unit = "°" if name in ANGLES else "10⁻⁵ eV²" if name == "dm21" else "10⁻³ eV²"
     return f"{symbols.get(name, name.replace('theta', 'θ'))} [{unit}]"
 
 
 def display_factor(name: str) -> float:
     """What turns radians or eV² into the unit of ``label``."""
-    return 180 / math.pi if name in ANGLES else 1e5 if name == "dm21" else 1e3
+    return 180 / math.pi if name in ANGLES else {"dm21": 1e5, "dm31": 1e3, "dm32": 1e3}.get(name, 1.0)

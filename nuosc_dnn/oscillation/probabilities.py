@@ -34,7 +34,7 @@ def probabilities(
     over fast oscillations, as GLoBES's low-pass filter does.
 
     >>> float(probabilities(Parameters(), 2.5, 1284.9, 2.848)[1, 0].round(3))
-    0.092
+    0.09
     """
     at = np.asarray(energies, dtype=float)
     layers = np.array(np.broadcast_arrays(np.atleast_1d(lengths), densities), dtype=float)

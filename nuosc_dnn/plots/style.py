@@ -39,8 +39,13 @@ Drawn = TypeVar("Drawn")
 
 @contextmanager
 def style() -> Iterator[None]:
-    with mpl.rc_context(_STYLE):
+    # rc_context would also undo the interactive mode that a notebook's first figure switches on.
+    before = {key: mpl.rcParams[key] for key in _STYLE}
+    mpl.rcParams.update(_STYLE)
+    try:
         yield
+    finally:
+        mpl.rcParams.update(before)
 
 
 def styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:

@@ -16,14 +16,15 @@ def first_crossing(rising: Callable[[float], float], guess: float, limit: float,
     x, previous = min(guess, limit), None
     for step in range(_MOST_STEPS):
         height = math.log(max(rising(x), 1e-300))
+        power = 1.0 if previous is None else (height - previous[1]) / math.log(x / previous[0])
         if abs(height) < _TOLERANCE:
-            break
+            # The last small step matters where the differences between nearly equal answers are wanted.
+            return min(x * math.exp(-height / max(power, 0.1)), limit)
         if height < 0 and x == limit:
             return None
         below, above = (x, above) if height < 0 else (below, x)
         if above - below < _TOLERANCE * x:
             break  # a jump
-        power = 1.0 if previous is None else (height - previous[1]) / math.log(x / previous[0])
         previous = x, height
         aim = x * math.exp(max(min(-height / max(power, 1e-9), math.log(growth)), -5.0))
         is_stuck = above < math.inf and step > 5 and step % 2 == 0

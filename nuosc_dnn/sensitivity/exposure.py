@@ -72,7 +72,7 @@ def against_exposure(
         raise InputError("give one of: exposures, scales, or a run plan with its years")
     if plan:
         length = sum(stage.years for stage in plan)
-        years = np.linspace(0, length, min(round(length), 30) + 2)[1:] if years is None else np.ravel(years)
+        years = np.linspace(0, length, np.clip(round(length), 2, 30) + 1)[1:] if years is None else np.ravel(years)
         check_count("exposures", len(years), most=1000)
         stages = [staged(experiment, plan, float(each)) for each in years]
         scales = [known_exposure(each) / known_exposure(experiment) for each in stages]

@@ -1,19 +1,19 @@
 """Δχ² over one or two parameters, minimised over all the others."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array, StoredArray
-from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.fit.minima import minimise
 from nuosc_dnn.fit.problems import MAXIMAL, pose
-from nuosc_dnn.oscillation.parameters import DELTA_CP, THETA23, index_of, label
+from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31, NAMES, THETA23, TWINS, index_of, label
 from nuosc_dnn.sensitivity.precision import interval_ends
 from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values, shown
 from nuosc_dnn.sensitivity.significance import Values
@@ -65,41 +65,57 @@ class Contour(Scan):
         return [Table(f"Grid points inside each contour: {self.experiment}", header, rows, self.notes)]
 
 
-def _around(likelihood: Likelihood, name: str, best: Array, points: int) -> Array:
-    """The whole circle of δCP, both octants of θ23, and otherwise a few σ around the best fit."""
-    index = index_of(name)
-    if index == DELTA_CP:
-        return np.linspace(-np.pi, np.pi, points)
-    below, above = (_SIGMAS_SHOWN * end.distance for end in interval_ends(likelihood, index))
-    middles = [best[index], *([2 * MAXIMAL + 0.02 - best[index]] if index == THETA23 else [])]
-    low, high = np.clip([min(middles) - below, max(middles) + above], likelihood.lower[index], likelihood.upper[index])
-    return np.linspace(low, high, points)
+class _Axis:
+    """A scanned parameter, under the name that the user chose for it."""
 
+    def __init__(self, name: str, values: Values | None) -> None:
+        if name not in NAMES and name not in TWINS:
+            raise unknown_name("parameter", name, [*NAMES, *TWINS])
+        self.name, self.index = name, index_of(TWINS.get(name, name))
+        self.given = None if values is None else parameter_values(name, values)
 
-def _zoomed(likelihood: Likelihood, name: str, values: Array, data: Array) -> Array:
-    """As many values, over the part of their range that the outermost contour can reach."""
-    chi2 = minimise(likelihood, pose(likelihood, fixed={index_of(name): values}, data=data)).chi2
-    inside = np.flatnonzero(chi2 < chi2.min() + _CHI2_SHOWN)
-    return np.linspace(values[max(inside[0] - 1, 0)], values[min(inside[-1] + 1, len(values) - 1)], len(values))
+    def in_fit(self, values: Array) -> Array:
+        return np.arcsin(np.sqrt(values)) if self.name.startswith("sin2_") else values
+
+    def around(self, likelihood: Likelihood, best: Array, points: int) -> Array:
+        """The whole circle of δCP, both octants of θ23, and otherwise a few σ around the best fit."""
+        index = self.index
+        if index == DELTA_CP:
+            return np.linspace(-np.pi, np.pi, points)
+        below, above = (_SIGMAS_SHOWN * end.distance for end in interval_ends(likelihood, index))
+        middles = [best[index], *([2 * MAXIMAL + 0.02 - best[index]] if index == THETA23 else [])]
+        ends = np.clip([min(middles) - below, max(middles) + above], likelihood.lower[index], likelihood.upper[index])
+        low, high = np.sin(ends) ** 2 if self.name.startswith("sin2_") else ends
+        return np.linspace(low, high, points)
+
+    def zoomed(self, likelihood: Likelihood, values: Array, data: Array) -> Array:
+        """As many values, over the part of their range that the outermost contour can reach."""
+        chi2 = minimise(likelihood, pose(likelihood, fixed={self.index: self.in_fit(values)}, data=data)).chi2
+        inside = np.flatnonzero(chi2 < chi2.min() + _CHI2_SHOWN)
+        return np.linspace(values[max(inside[0] - 1, 0)], values[min(inside[-1] + 1, len(values) - 1)], len(values))
 
 
 def _grid(
-    experiment: Experiment, axes: Mapping[str, Values | None], points: int, compute: Compute | None
+    experiment: Experiment, axes: Sequence[_Axis], points: int, compute: Compute | None
 ) -> tuple[dict[str, Any], list[Array]]:
-    given = {name: parameter_values(name, values) for name, values in axes.items() if values is not None}
-    indices = list(map(index_of, axes))
     check_count("points", points, 2)
-    check_count("points", int(np.prod([len(given[name]) if name in given else points for name in axes])))
-    run = Run(experiment.with_priors(**dict.fromkeys(axes)))
+    check_count("points", int(np.prod([points if axis.given is None else len(axis.given) for axis in axes])))
+    by_dm32 = any(axis.name == "dm32" for axis in axes)
+    run = Run(experiment.with_priors(**{NAMES[axis.index]: None for axis in axes}), by_dm32)
     likelihood, data = run.likelihood, run.likelihood.observed()
     best = minimise(likelihood, pose(likelihood, data=data))
-    values = [given[name] if name in given else _around(likelihood, name, best.parameters[0], points) for name in axes]
-    if len(axes) > 1:
-        pairs = zip(axes, values, strict=True)
-        values = [each if name in given else _zoomed(likelihood, name, each, data) for name, each in pairs]
+
+    def along(axis: _Axis) -> Array:
+        if axis.given is not None:
+            return axis.given
+        wide = axis.around(likelihood, best.parameters[0], points)
+        return axis.zoomed(likelihood, wide, data) if len(axes) > 1 else wide
+
+    values = list(map(along, axes))
     mesh = np.meshgrid(*values, indexing="ij")
-    fixed = {index: grid.ravel() for index, grid in zip(indices, mesh, strict=True)}
+    fixed = {axis.index: axis.in_fit(grid.ravel()) for axis, grid in zip(axes, mesh, strict=True)}
     minima = minimise(likelihood, pose(likelihood, fixed=fixed, data=data), compute)
+    minima.parameters[:, DM31] += by_dm32 * minima.parameters[:, DM21]
     lowest = min(best.chi2[0], minima.chi2.min())
     notes = [f"Fitted to the given data, whose lowest χ² is {lowest:.3f}."] if experiment.has_data else []
     return run.fields(minima._replace(chi2=minima.chi2 - lowest), mesh[0].shape, notes), values
@@ -114,7 +130,7 @@ def profile(
     compute: Compute | None = None,
 ) -> Profile:
     """Δχ² at each value of the parameter, whose own prior is dropped; for the experiment's data, or Asimov data."""
-    fields, (scanned,) = _grid(experiment, {parameter: values}, points, compute)
+    fields, (scanned,) = _grid(experiment, [_Axis(parameter, values)], points, compute)
     return Profile(**fields, parameter=parameter, values=scanned)
 
 
@@ -129,7 +145,7 @@ def contour(
     compute: Compute | None = None,
 ) -> Contour:
     """Δχ² on a grid of two parameters, whose own priors are dropped; for the experiment's data, or else Asimov data."""
-    if x == y:
-        raise InputError(f"a contour needs two different parameters, not {x} twice")
-    fields, (along_x, along_y) = _grid(experiment, {x: x_values, y: y_values}, points, compute)
+    if TWINS.get(x, x) == TWINS.get(y, y):
+        raise InputError(f"a contour needs two different parameters, not {x} and {y}")
+    fields, (along_x, along_y) = _grid(experiment, [_Axis(x, x_values), _Axis(y, y_values)], points, compute)
     return Contour(**fields, x=x, y=y, x_values=along_x, y_values=along_y)

@@ -13,7 +13,7 @@ from nuosc_dnn.core.result import Result
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.fit.minima import Minima, load_kernels
-from nuosc_dnn.oscillation.parameters import check_value, display_factor, index_of, parse_value
+from nuosc_dnn.oscillation.parameters import ANGLES, check_value, display_factor, parse_value
 
 MOST_POINTS = 100_000
 
@@ -41,10 +41,10 @@ class Scan(Result):
 class Run:
     """A scan under way: its likelihood and its clock."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, by_dm32: bool = False) -> None:
         load_kernels()
         self._start = perf_counter()
-        self.likelihood = Likelihood(experiment)
+        self.likelihood = Likelihood(experiment, by_dm32=by_dm32)
 
     def fields(self, minima: Minima, shape: tuple[int, ...] = (-1,), notes: Sequence[str] = ()) -> dict[str, Any]:
         experiment, columns = self.likelihood.experiment, zip(self.likelihood.names, minima.parameters.T, strict=True)
@@ -61,7 +61,7 @@ class Run:
 
 def shown(name: str, value: float) -> str:
     """In the unit of the parameter's label."""
-    return f"{round(value * display_factor(name), 9) + 0:.{4 if name.startswith('dm') else 2}f}"
+    return f"{round(value * display_factor(name), 9) + 0:.{2 if name in ANGLES else 4}f}"
 
 
 def check_count(what: str, count: int, least: int = 1, most: int = MOST_POINTS) -> int:
@@ -72,7 +72,6 @@ def check_count(what: str, count: int, least: int = 1, most: int = MOST_POINTS) 
 
 def parameter_values(name: str, values: ArrayLike | Sequence[float | str]) -> Array:
     """Numbers, or text such as ``40deg``, within the parameter's range."""
-    index_of(name)
     given = np.ravel(np.array(values, dtype=object))
     check_count("points", len(given))
     return np.array([check_value(name, parse_value(name, value)) for value in given])

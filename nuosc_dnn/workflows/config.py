@@ -2,12 +2,12 @@
 
 import glob
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from nuosc_dnn.core.errors import InputError, invalid, unknown_name
-from nuosc_dnn.core.yaml_file import read_yaml
+from nuosc_dnn.core.yaml_file import lower_keys, read_yaml
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.experiment.exposure import Stage
 from nuosc_dnn.experiment.systematics import Systematic
@@ -24,7 +24,14 @@ def _keyed(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
+def _known_version(version: int) -> int:
+    if version != 1:
+        raise ValueError(f"version {version} needs a newer nuosc-dnn; this one reads version 1")
+    return version
+
+
 Texts = Annotated[list[str], BeforeValidator(_listed)]
+Systematics = Annotated[list[Annotated[Systematic, BeforeValidator(lower_keys)]], BeforeValidator(_listed)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -36,9 +43,10 @@ class _Section(BaseModel):
     def _known_keys(cls, settings: Any) -> Any:
         if not isinstance(settings, dict) or cls.model_config["extra"] == "allow":
             return settings
+        settings = lower_keys(settings)
         for key in settings:
             if key not in cls.model_fields:
-                raise unknown_name("key", str(key), cls.model_fields)
+                raise unknown_name("key", key, cls.model_fields)
         # A key with nothing after it is what remains when its entries are commented out.
         return {key: value for key, value in settings.items() if value is not None}
 
@@ -52,7 +60,7 @@ class Definition(_Section):
     exposure: Positive | None = None  # what the file's own exposure is, in kt·MW·yr
     exposure_scale: Positive = 1.0
     antineutrino_fraction: float | None = None
-    systematics: list[Systematic] = []
+    systematics: Systematics = []
 
 
 class ResponseChoice(_Section):
@@ -65,21 +73,21 @@ class ResponseChoice(_Section):
 
 
 class Config(_Section):
-    format_version: Literal[1] = 1
+    format_version: Annotated[int, AfterValidator(_known_version)] = 1
     experiment: Annotated[
         list[Annotated[Definition, _keyed("file")]], BeforeValidator(_listed), Field(min_length=1)
     ] = [Definition(file=BUILT_IN)]
     shared_systematics: bool | Texts = False
     exposure_scale: Positive = 1.0
     truth: Annotated[dict[str, Any], _keyed("preset")] = {}
-    priors: dict[str, Any] = {}
-    systematics: list[Systematic] = []
+    priors: Annotated[dict[str, Any], BeforeValidator(lower_keys)] = {}
+    systematics: Systematics = []
     data: dict[str, list[float]] = {}
-    run_plan: list[Stage] = []
+    run_plan: list[Annotated[Stage, BeforeValidator(lower_keys)]] = []
     events: Texts = []
     flux: str | None = None  # the events are reweighted to it
     original_flux: str | None = None
-    detector: Detector | None = None
+    detector: Annotated[Detector | None, BeforeValidator(lower_keys)] = None
     seed: int = Field(0, ge=0)
     responses: dict[str, Annotated[ResponseChoice, _keyed("plugin")]] = {}
 

@@ -16,10 +16,10 @@ h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
 img { max-width: 100% }
 .table { overflow-x: auto; margin: 1.2rem 0 }
 .table p { margin: .4rem 0; color: #444 }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: 600; white-space: nowrap }
-th, td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #e5e5e5 }
-th:first-child, td:first-child { text-align: left; padding-left: 0 }
+th, td { padding: .2rem .5rem; text-align: right; white-space: nowrap; border-bottom: 1px solid #e5e5e5 }
+th:first-child, td:first-child { text-align: left; padding-left: 0; white-space: normal }
 pre { overflow-x: auto; font-size: .8rem }
 """
 

@@ -166,3 +166,10 @@ def test_mangled_input_is_read_or_refused_in_words(definitions, tmp_path, file, 
         assert re.match(r".*\.(glb|inc|dat)(, line \d+)?: ", str(error))
     else:
         assert all(np.isfinite(channel.smearing.matrix).all() for channel in definition.detectors[0].channels)
+
+
+@pytest.mark.parametrize("line", ["MASS = 20  $target_mass = MASS", "$target_mass = 20"])
+def test_a_variable_without_effect_gets_a_warning(edited, line):
+    with pytest.warns(AedlWarning, match="MASS has no effect"):
+        definition = read(edited("$target_mass = 20", line), {"MASS": 5})
+    assert definition.detectors[0].target_mass == 20

@@ -71,3 +71,20 @@ def test_a_default_contour_holds_its_regions(dune):
 def test_bad_values_are_refused(dune, values):
     with pytest.raises(nd.InputError):
         nd.profile(dune, "theta23", values)
+
+
+def test_sin2_is_the_same_profile(dune):
+    assert nd.profile(dune, "sin2_theta23", [0.5]).chi2 == pytest.approx(nd.profile(dune, "theta23", ["45deg"]).chi2)
+
+
+def test_dm32_is_held_while_dm21_floats(dune):
+    scan = nd.profile(dune, "dm32", [2.43e-3])
+    dm21, dm31 = scan.best_fit["dm21"][0], scan.best_fit["dm31"][0]
+    assert dm31 - dm21 == pytest.approx(2.43e-3, rel=1e-9)
+
+    def by_hand(solar):
+        prior = ((solar - dune.truth.dm21) / dune.priors["dm21"]) ** 2
+        return nd.fit(dune, fixed={"dm21": solar, "dm32": 2.43e-3}).chi2 + prior
+
+    assert scan.chi2[0] == pytest.approx(by_hand(dm21), abs=2e-3)
+    assert min(by_hand(dm21 - 5e-7), by_hand(dm21 + 5e-7)) > scan.chi2[0] + 0.02

@@ -18,7 +18,7 @@ Values = Annotated[
     str | None, typer.Option(metavar="A,B,...", help="Such as 40deg,45deg. [default: around the best fit]")
 ]
 Points = Annotated[int, typer.Option(help="How many values, where none are given.")]
-PARAMETERS = "theta12, theta13, theta23, delta_cp, dm21 or dm31."
+PARAMETERS = "theta12, theta13, theta23, delta_cp, dm21 or dm31; or sin2_theta23, dm32 and their like."
 
 
 @app.command()

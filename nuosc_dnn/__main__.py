@@ -1,0 +1,6 @@
+"""``python -m nuosc_dnn`` is the ``nuosc`` command."""
+
+from nuosc_dnn.cli.main import main
+
+if __name__ == "__main__":
+    main()
