@@ -55,15 +55,18 @@ def compare(path: Path, peer: Callable[[Path], None] | None) -> None:
     print(f"{path.name}: {ours(path) / taken:,.0f} events/s{beside}")
 
 
-def repeat_tree(source: Path, path: Path, events: int) -> None:
+def repeat_tree(source: Path, path: Path, events: int, like_root: bool = False) -> None:
+    """In large ZSTD baskets, which uproot reads fastest; or in small zlib ones, as ROOT writes by default."""
+    basket, compression = (4000, uproot.ZLIB(1)) if like_root else (100_000, uproot.ZSTD(1))
     with uproot.open(source) as file:
         arrays = file["FlatTree_VARS"].arrays(SCALARS + VECTORS, entry_stop=100_000, how=dict)
     branches = {name: arrays[name] for name in SCALARS} | {"fsp": ak.zip({name: arrays[name] for name in VECTORS})}
-    with uproot.recreate(path, compression=uproot.ZSTD(1)) as file:
+    with uproot.recreate(path, compression=compression) as file:
         types = {name: array.type.content for name, array in branches.items()}
         tree = file.mktree("FlatTree_VARS", types, field_name=lambda _, inner: inner)
         for _ in range(events // 100_000):
-            tree.extend(branches)
+            for start in range(0, 100_000, basket):
+                tree.extend({name: array[start : start + basket] for name, array in branches.items()})
 
 
 def stream(path: Path) -> str:

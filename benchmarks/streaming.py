@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,8 +62,8 @@ def peak_megabytes() -> float:
 def timed(job: Job, warm_up: Path, path: Path) -> str:
     warnings.simplefilter("ignore")
     job(warm_up)
-    times = []
-    for _ in range(3):
+    times: list[tuple[float, float]] = []
+    while len(times) < 3 and sum(wall for wall, _ in times) < 8:
         wall, cpu = perf_counter(), process_time()
         job(path)
         times.append((perf_counter() - wall, process_time() - cpu))
@@ -91,20 +92,21 @@ def main(samples: Path, millions: int, with_training: bool) -> None:
             return pool.submit(function, *arguments).result()
 
         folder = Path(scratch)
-        trees = {count: folder / f"{count}.root" for count in (100_000, millions * 100_000, millions * 10**6)}
-        for count, path in trees.items():
-            fresh(repeat_tree, samples / "nuwro_numu_fhc_a.root", path, count)
-        small, *_, large = trees.values()
-        jobs = {
-            "uproot's read": with_uproot,
-            "calorimetric, 1 thread": partial(simulated, "calorimetric", 1),
-            "calorimetric, 2 threads": partial(simulated, "calorimetric", 2),
-            "paper, 2 threads": partial(simulated, "paper", 2),
-            "best, 2 threads": partial(simulated, "best", 2),
-        }
-        for count, path in [(400_000, samples / "nuwro_numu_fhc_b.root"), *list(trees.items())[1:]]:
-            for name, job in jobs.items():
-                print(f"{count:>10,} events, {name:24}", fresh(timed, job, small, path), flush=True)
+        small, tenth, large, like_root = (folder / f"{name}.root" for name in ("head", "tenth", "all", "zlib"))
+        sizes = {small: 100_000, tenth: millions * 100_000, large: millions * 10**6, like_root: millions * 100_000}
+        for path, count in sizes.items():
+            fresh(repeat_tree, samples / "nuwro_numu_fhc_a.root", path, count, path == like_root)
+        jobs: dict[str, Job] = {"uproot's read": with_uproot}
+        for name, threads in product(("calorimetric", "paper", "best"), (1, 2)):
+            jobs[f"{name}, threads={threads}"] = partial(simulated, name, threads)
+        for path in (tenth, large, like_root):
+            for name, job in list(jobs.items())[: 3 if path == like_root else None]:
+                taken = fresh(timed, job, small, path)
+                print(
+                    f"{sizes[path]:>10,} events, {'zlib' if path == like_root else 'ZSTD'}, {name:24}",
+                    taken,
+                    flush=True,
+                )
         fresh(write_tables, small, folder, "small")
         fresh(write_tables, large, folder, "large")
         for suffix in ("root", "parquet", "csv"):

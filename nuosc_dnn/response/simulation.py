@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.parallel import Arrays, Compute, as_array, fingerprint, from_array
-from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.detector.detector import PARTICLES, Detector
 from nuosc_dnn.events.changed import file_digests
 from nuosc_dnn.events.selection import Tally
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
+from nuosc_dnn.reco.calorimetry import calorimetric
 from nuosc_dnn.reco.estimate import Estimator
 from nuosc_dnn.reco.familiarity import Census
 from nuosc_dnn.reco.model import Model
@@ -42,6 +43,13 @@ def settings_of(reconstruction: Reconstruction) -> dict[str, Any]:
     return settings | {
         "model": {"method": estimator.card.method, "sha256": fingerprint(sorted(estimator.tensors.items()))}
     }
+
+
+def _without_directions(reconstruction: Reconstruction) -> Reconstruction:
+    """The energies come out the same, a quarter sooner. The kernel takes an angle of NaN for one not measured."""
+    detector = reconstruction.detector
+    rows = {name: getattr(detector, name).model_copy(update={"angle": np.nan}) for name in PARTICLES}
+    return replace(reconstruction, detector=detector.model_copy(update=rows))
 
 
 def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part) -> Arrays:
@@ -90,7 +98,9 @@ def response_from_estimator(
     reconstruction = Reconstruction.of(estimator, detector, atmospheric=False, seed=seed)
     model = reconstruction.estimator if isinstance(reconstruction.estimator, Model) else None
     provenance = source.provenance.including(**settings_of(reconstruction), shape=shape)
-    job, compute = partial(_count_part, reconstruction, cuts), Compute.of(compute)
+    is_sum = reconstruction.estimator is calorimetric and not cuts
+    job = partial(_count_part, _without_directions(reconstruction) if is_sum else reconstruction, cuts)
+    compute = Compute.of(compute)
     identity = (
         partial(_identity, source, job, provenance.settings, compute.chunk_size) if file_digests(source) else None
     )
