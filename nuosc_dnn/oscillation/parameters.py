@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -115,7 +115,7 @@ class Parameters:
         return [index_of(TWINS.get(name.lower(), name.lower())) for name in settings]
 
     def as_array(self) -> Array:
-        return np.array(astuple(self))
+        return np.array([getattr(self, name) for name in NAMES])
 
 
 def _global_fit(theta12: float, theta13: float, theta23: float, delta: float, dm21: float, dm3l: float) -> Parameters:

@@ -5,18 +5,28 @@ from numpy.typing import ArrayLike
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.core.kernels import kernel
+from nuosc_dnn.core.kernels import inline, kernel
 from nuosc_dnn.oscillation.parameters import Parameters
-from nuosc_dnn.oscillation.propagation import mixing, transitions
+from nuosc_dnn.oscillation.propagation import Numbers, in_one_layer, mixing, transitions
+
+
+@inline
+def _put(out: Array, index: int, nine: Numbers) -> None:
+    for pair in range(9):
+        out[9 * index + pair] = min(max(nine[pair], 0.0), 1.0)
 
 
 @kernel
 def _fill(out: Array, x: Array, energies: Array, sign: float, lengths: Array, densities: Array, width: float) -> None:
     mixed = mixing(x[0], x[1], x[2], x[3], x[4], x[5])
-    for index in range(len(energies)):
-        nine = transitions(mixed, energies[index], sign, lengths, densities, 1.0, width)
-        for pair in range(9):
-            out[index, pair] = min(max(nine[pair], 0.0), 1.0)
+    if len(lengths) == 1 and width <= 0:
+        # A loop of its own, which the compiler runs on several energies at once.
+        length, density = lengths[0], densities[0]
+        for index in range(len(energies)):
+            _put(out, index, in_one_layer(mixed, energies[index], sign, length, density))
+    else:
+        for index in range(len(energies)):
+            _put(out, index, transitions(mixed, energies[index], sign, lengths, densities, 1.0, width))
 
 
 def probabilities(
@@ -44,7 +54,7 @@ def probabilities(
         raise InputError("lengths and densities must be finite and not negative, one of each for every layer")
     if filter_width > 0 and layers.shape[1] > 1:
         raise InputError("the low-pass filter needs a single layer of constant density")
-    out = np.empty((at.size, 9))
+    out = np.empty(9 * at.size)
     sign = -1.0 if antineutrino else 1.0
     _fill(out, parameters.as_array(), at.flatten(), sign, layers[0], layers[1], float(filter_width))
     return out.reshape(*at.shape, 3, 3)

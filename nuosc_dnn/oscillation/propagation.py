@@ -10,6 +10,8 @@ A symmetric matrix is the tuple (ee, eμ, eτ, μμ, μτ, ττ). A complex numb
 import math
 from typing import Any
 
+import numpy as np
+
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, routine
 from nuosc_dnn.oscillation.dual import Number, chain, value
@@ -20,12 +22,21 @@ POTENTIAL = 7.63247e-14 * 0.5
 
 _TINY = 1e-16  # added to a squared phase, it keeps an exact degeneracy from dividing by zero
 
+_SINE, _COSINE = (tuple((-1) ** n / math.factorial(2 * n + odd) for n in range(10, -1, -1)) for odd in (1, 0))
+
 Numbers = Any  # a tuple of them
 
 
 @inline
 def _sin_cos(angle: Number) -> Numbers:
-    sine, cosine = math.sin(value(angle)), math.cos(value(angle))
+    """By Taylor series within a quarter turn, good to 1e-15. A call to libm would keep loops from vectorising."""
+    half_turns = np.rint(value(angle) * (1.0 / math.pi))
+    x = value(angle) - half_turns * math.pi
+    sine = cosine = 0.0
+    for term in range(len(_SINE)):
+        sine, cosine = sine * (x * x) + _SINE[term], cosine * (x * x) + _COSINE[term]
+    sign = 1.0 - 2.0 * (half_turns - 2.0 * np.floor(0.5 * half_turns))
+    sine, cosine = sign * x * sine, sign * cosine
     return chain(angle, sine, cosine), chain(angle, cosine, -sine)
 
 
@@ -212,15 +223,25 @@ def _filtered(mixed: Numbers, energy: float, sign: float, length: float, density
 
 
 @inline
+def _completed(four: Numbers) -> Numbers:
+    ee, em, me, mm = four
+    return ee, em, 1.0 - ee - em, me, mm, 1.0 - me - mm, 1.0 - ee - me, 1.0 - em - mm, ee + em + me + mm - 1.0
+
+
+@inline
+def in_one_layer(mixed: Numbers, energy: float, sign: float, length: float, density: Number) -> Numbers:
+    """``transitions`` without a filter and without a branch."""
+    real, imaginary = _evolution(mixed[0], energy, length, sign * density)
+    return _completed(_flavour_probabilities(_rows(real, imaginary), mixed[1], sign))
+
+
+@inline
 def transitions(
     mixed: Numbers, energy: float, sign: float, lengths: Array, densities: Array, scale: Number, filter_width: float
 ) -> Numbers:
     """The nine probabilities, at index 3 × initial + final. ``scale`` multiplies the densities."""
     if len(lengths) > 1:
-        ee, em, me, mm = _through_layers(mixed, energy, sign, lengths, densities, scale)
-    elif filter_width > 0:
-        ee, em, me, mm = _filtered(mixed, energy, sign, lengths[0], sign * densities[0] * scale, filter_width)
-    else:
-        real, imaginary = _evolution(mixed[0], energy, lengths[0], sign * densities[0] * scale)
-        ee, em, me, mm = _flavour_probabilities(_rows(real, imaginary), mixed[1], sign)
-    return ee, em, 1.0 - ee - em, me, mm, 1.0 - me - mm, 1.0 - ee - me, 1.0 - em - mm, ee + em + me + mm - 1.0
+        return _completed(_through_layers(mixed, energy, sign, lengths, densities, scale))
+    if filter_width > 0:
+        return _completed(_filtered(mixed, energy, sign, lengths[0], sign * densities[0] * scale, filter_width))
+    return in_one_layer(mixed, energy, sign, lengths[0], densities[0] * scale)
