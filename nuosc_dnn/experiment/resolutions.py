@@ -21,6 +21,12 @@ _TABLES = {
 }
 
 
+def number(value: float, error: float | None = None, sign: str = "") -> str:
+    """With one decimal, or two where the error needs them."""
+    decimals = 2 if error and error < 0.095 else 1
+    return f"{value:{sign}z.{decimals}f}".replace("-", "−") + (f" ± {max(error, 0.01):.{decimals}f}" if error else "")
+
+
 class MatrixResolution(Record):
     """As in an ``Evaluation``, from the centres of a matrix's bins, whose widths therefore add to the resolution."""
 
@@ -45,8 +51,8 @@ class Resolutions(Result):
 
     def tables(self) -> list[Table]:
         def cells(scale: float, values: Array, errors: Array | None) -> list[str]:
-            ends = [""] * len(values) if errors is None else [f" ± {scale * error:.1f}" for error in errors]
-            return ["–" if np.isnan(x) else f"{scale * x:.1f}{end}" for x, end in zip(values, ends, strict=True)]
+            pairs = zip(values, 0 * values if errors is None else errors, strict=True)
+            return ["–" if np.isnan(value) else number(scale * value, scale * error) for value, error in pairs]
 
         header = ["true GeV", *(f"{low:g}–{high:g}" for low, high in pairwise(self.bins))]
         return [

@@ -63,5 +63,6 @@ def exposure_panel(panel: "Panel", ax: Axes | None = None) -> Axes:
         for name, each in panel.gains.items()
     ]
     place: Any = "upper right" if isinstance(merit, HalfWidth) else "lower right"
-    ax.legend(handles=keys, title=f"Gain over {text(next(iter(panel.scans)))}", title_fontsize=10, loc=place)
+    title = f"Gain over {text(next(iter(panel.scans)))}\nat {panel.exposure:.4g} kt·MW·yr"
+    ax.legend(handles=keys, title=title, title_fontsize=10, loc=place)
     return ax

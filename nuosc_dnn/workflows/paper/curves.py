@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Record, Result, Table
+from nuosc_dnn.experiment.exposure import known_exposure
 from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.experiment.resolutions import number
 from nuosc_dnn.oscillation.parameters import NAMES, Parameters, Settings, display_factor, label
 from nuosc_dnn.response.model import Response
 from nuosc_dnn.sensitivity.comparison import Gain
@@ -19,11 +21,15 @@ Case = str | tuple[str, Settings]  # a figure of merit, alone or with true value
 
 
 class Panel(Record):
-    """One figure of merit at one truth. ``setting`` shows the true values that were changed, if any."""
+    """One figure of merit at one truth. ``setting`` shows the true values that were changed, if any.
+
+    The ``gains`` are over the first of the ``scans``, at that experiment's own ``exposure`` in kt·MW·yr.
+    """
 
     figure: str
     setting: str
     truth: Parameters
+    exposure: float
     scans: dict[str, ExposureScan]
     gains: dict[str, Gain]
 
@@ -32,26 +38,17 @@ class Panel(Record):
         return figure(self.figure).title.rsplit(" [", 1)[0] + (f", {self.setting}" if self.setting else "")
 
 
-def number(value: float, error: float | None = None, sign: str = "") -> str:
-    """With one decimal, or two where the error needs them."""
-    decimals = 2 if error and error < 0.095 else 1
-    return f"{value:{sign}z.{decimals}f}".replace("-", "−") + (f" ± {max(error, 0.01):.{decimals}f}" if error else "")
-
-
 def percent(gain: float | None, error: float | None = None) -> str:
     return "out of reach" if gain is None else number(100 * gain, error and 100 * error, "+") + "%"
 
 
 class ExposureCurves(Result):
-    """The gains are over the experiment named ``baseline``, at its own ``exposure`` in kt·MW·yr."""
-
     baseline: str
-    exposure: float | None
     panels: list[Panel]
     notes: list[str]
 
     def tables(self) -> list[Table]:
-        names = list(self.panels[0].gains)
+        names, exposure = list(self.panels[0].gains), self.panels[0].exposure
         own = [
             [each.title, *(percent(gain.gain, gain.gain_error) for gain in each.gains.values())] for each in self.panels
         ]
@@ -61,7 +58,7 @@ class ExposureCurves(Result):
             for each in self.panels
         ]
         tables = [
-            Table(f"Exposure gain over {self.baseline} at {self.exposure:.4g} kt·MW·yr", ["", *names], own, self.notes),
+            Table(f"Exposure gain over {self.baseline} at {exposure:.4g} kt·MW·yr", ["", *names], own, self.notes),
             Table("Exposure gain over calorimetry on the same events", ["", *rivalled], rival),
         ]
         return [table for table in tables if len(table.header) > 1] + list(map(_values, self.panels))
@@ -131,6 +128,7 @@ def exposure_curves(
         notes += found.notes
         for merit in merits:
             panels[merit, truth] = {
+                "exposure": known_exposure(baseline),
                 "scans": {key: _only(scan, merit) for key, scan in scans.items()},
                 "gains": {key: gains[merit] for key, gains in found.gains.items()},
             }
@@ -140,7 +138,6 @@ def exposure_curves(
     ]
     return ExposureCurves(
         baseline=name,
-        exposure=baseline.exposure,
         panels=listed,
         notes=[*dict.fromkeys(notes), *_unconverged(listed)],
         provenance=found.provenance.including(*(each.provenance for each in experiments.values())),

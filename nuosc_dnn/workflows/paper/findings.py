@@ -6,10 +6,10 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.detector.kinematics import Correlations
-from nuosc_dnn.experiment.resolutions import Resolutions
+from nuosc_dnn.experiment.resolutions import Resolutions, number
 from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
-from nuosc_dnn.workflows.paper.curves import ExposureCurves, number, percent
+from nuosc_dnn.workflows.paper.curves import ExposureCurves, percent
 from nuosc_dnn.workflows.paper.inputs import CALORIMETRY, GAUSSIAN
 from nuosc_dnn.workflows.paper.spectra import EventSpectra
 

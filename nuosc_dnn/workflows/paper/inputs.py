@@ -57,10 +57,11 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Plan:
-    """How one figure's numbers are found, and the sentences that say from what."""
+    """How one figure's numbers are found, and the sentences that say from what. A ``note`` tells of a stand-in."""
 
     measure: Callable[[], Result]
     caption: str
+    note: str = ""
 
 
 @dataclass(frozen=True)

@@ -102,9 +102,11 @@ def other_generator(inputs: Inputs) -> Plan | str:
 def other_species(inputs: Inputs) -> Plan:
     samples, network, source = inputs.samples, inputs.networks["none", False], "The network of Fig. 3a on"
     known = [code for code in SYMBOLS if samples.test(species=code) and (inputs.quick or samples.training(None, code))]
+    note = ""
     if len(known) < 2:
         samples, network, known = Samples.sorted(None, None, trains=False), load_model("paper"), list(SYMBOLS)
-        source = "The given events train and test one species only, so this is the shipped network on the shipped"
+        source = "The shipped network on the shipped"
+        note = "The events train and test one species only, so the shipped network and sample compare the species."
     chosen = {SYMBOLS[code]: samples.test("broad", code) or samples.test(species=code) for code in known}
     estimators: dict[str, str | Estimator] = {"network": network, "calorimetry": "calorimetric"}
     curves = {
@@ -113,4 +115,4 @@ def other_species(inputs: Inputs) -> Plan:
         for symbol, events in chosen.items()
     }
     caption = f"{source} {'; '.join(map(str, chosen.values()))}. No neutrons are seen."
-    return Plan(partial(_measure, inputs, curves, alone=True), caption)
+    return Plan(partial(_measure, inputs, curves, alone=True), caption, note)

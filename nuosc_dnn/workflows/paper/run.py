@@ -93,7 +93,7 @@ def paper(
     folder.claim([PAGE, SUMMARY, *FILES.values(), *(name for plate in PLATES for name in plate.files)])
     networks = shipped_networks() if quick else trained_networks(samples, folder, epochs, seed)
     inputs = Inputs(samples, networks, experiments, quick, seed)
-    figures, results = {}, {}
+    figures, results, notes = {}, {}, _stand_ins(samples, experiments, events is None, quick)
     for number, plate in enumerate(PLATES, start=1):
         progress = f"Figure {number} of {len(PLATES)}: {plate.name}"
         described = partial(FigureSummary, title=plate.title, claim=plate.claim)
@@ -105,7 +105,7 @@ def paper(
         results[plate.name] = result = plate.result.load(kept / plate.files[0])
         caption = plan.caption + _remarks(result)
         figures[plate.name] = described(finding=plate.finding(result), caption=caption, files=plate.files)
-    notes = _stand_ins(samples, experiments, events is None, quick)
+        notes += [note for note in (plan.note, *getattr(result, "notes", ())) if note and note not in notes]
     summary = Paper(event_files=list(samples.files), figures=figures, notes=notes, provenance=provenance)
 
     def publish(place: Path) -> None:

@@ -1,5 +1,6 @@
 """The events for each purpose, drawn from files that have their roles."""
 
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.flux import read_flux
 from nuosc_dnn.events.model import CHUNK_SIZE, Events
@@ -99,7 +100,13 @@ class Samples:
         if not any(samples.test(species=code) for code in SYMBOLS):
             found = ", ".join(f"{file.name} has {file.events:,}" for file in samples.test().files[:3])
             raise InputError(f"the tests take at least {FEWEST_EVENTS} charged-current events of one species; {found}")
-        return samples
+        shown = samples.species
+        unused = f"Fig. 7 takes {SYMBOLS[shown]} events"
+        placed = (
+            file.given("unused", unused) if file.role == "other generator" and shown not in file.neutrinos else file
+            for file in samples.files
+        )
+        return cls(tuple(placed), samples.paths)
 
     @property
     def provenance(self) -> Provenance:
@@ -135,4 +142,7 @@ class Samples:
 
 def as_dune_beam(events: Source) -> Source:
     """Events of a broad spectrum, reweighted to the νμ flux of the built-in DUNE-like experiment."""
-    return reweight(events, read_flux(_DUNE_FLUX)[14])  # type: ignore[index]
+    with warnings.catch_warnings():
+        # The flux has a tail of 1% above 20 GeV, where no figure looks.
+        warnings.filterwarnings("ignore", r"\d% of the flux lies beyond", NuoscWarning)
+        return reweight(events, read_flux(_DUNE_FLUX)[14])  # type: ignore[index]
