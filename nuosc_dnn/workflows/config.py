@@ -41,8 +41,11 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, settings: Any) -> Any:
-        if not isinstance(settings, dict) or cls.model_config["extra"] == "allow":
+        if not isinstance(settings, dict):
             return settings
+        if cls.model_config["extra"] == "allow":
+            named = {str(key): value for key, value in settings.items()}  # YAML reads a key `true` as a boolean
+            return {key.lower() if key.lower() in cls.model_fields else key: value for key, value in named.items()}
         settings = lower_keys(settings)
         for key in settings:
             if key not in cls.model_fields:
