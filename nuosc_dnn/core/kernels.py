@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,10 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba's cache would miss a change in another file, so the name that it files the kernel under covers them all.
     files = (Path(inspect.getfile(sys.modules[name])) for name in sorted(_compiled_modules(function.__module__, set())))
     function.__qualname__ += "_" + hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
-    return _njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = _njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable, as in some containers: each run then compiles anew
+        compiled.enable_caching()
+    return compiled
 
 
 # Called from kernels. These allocate nothing, so they can skip the reference counting of their arrays.

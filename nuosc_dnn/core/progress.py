@@ -25,7 +25,7 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
     start = last_line = monotonic()
     for done, item in enumerate(items, start=1):
         yield item
-        if (now := monotonic()) - last_line >= _SECONDS_BETWEEN_LINES:
+        if (now := monotonic()) - last_line >= _SECONDS_BETWEEN_LINES and done != total:
             last_line = now
             rest = f" of {total}, about {(now - start) / done * (total - done):.0f} s left" if total else ""
             log.info("%s: %d%s", description, done, rest)
