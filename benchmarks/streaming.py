@@ -70,19 +70,16 @@ def timed(job: Job, warm_up: Path, path: Path) -> str:
     return "{:6.2f} s, {:6.2f} s of CPU, peak {:5.0f} MB".format(*min(times), peak_megabytes())
 
 
-def capped_training(warm_up: Path, path: Path, room: int = 400 * 2**20) -> str:
+def capped_training(warm_up: Path, path: Path, room: int = 300 * 2**20) -> str:
+    size = sum(chunk.particles.nbytes + 33 * len(chunk) for chunk in nd.open_events(path).chunks())  # with six columns
     nd.train(warm_up, "paper", epochs=1)
     status = Path("/proc/self/status").read_text()
     held = int(status.partition("VmData:")[2].split()[0]) * 1024
     resource.setrlimit(resource.RLIMIT_DATA, (held + room, held + room))
-    try:
-        nd.read_events(path)
-        fits = "fit"
-    except MemoryError:
-        fits = "do not fit"
     start = perf_counter()
     card = nd.train(path, "paper", epochs=1).card
-    return f"one epoch on {card.training_events:,} events, which {fits} in memory: {perf_counter() - start:.0f} s"
+    taken = perf_counter() - start
+    return f"one epoch on {card.training_events:,} events of {size >> 20} MB in all, in {room >> 20} MB: {taken:.0f} s"
 
 
 def main(samples: Path, millions: int, with_training: bool) -> None:

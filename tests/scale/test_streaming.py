@@ -3,6 +3,7 @@ import pytest
 
 import nuosc_dnn as nd
 from nuosc_dnn.response import simulation
+from nuosc_dnn.sensitivity import toys
 
 FILES = nd.find_files(nd.__path__[0] + "/data/events/*.root")
 
@@ -75,3 +76,13 @@ def test_a_damaged_checkpoint_is_made_again(tmp_path):
     np.testing.assert_array_equal(counts(nd.response("calorimetric", compute=compute)), counts(first))
     with np.load(file) as mended:
         assert mended.files
+
+
+def test_pseudo_experiments_resume(tmp_path, monkeypatch):
+    dune, compute = nd.load_experiment(), nd.Compute(threads=1, checkpoints=tmp_path)
+    whole = nd.pseudo_experiments(dune, 60, compute=compute)
+    next(tmp_path.rglob("1.npz")).unlink()
+    fitted, fit = [], toys._fit_piece
+    monkeypatch.setattr(toys, "_fit_piece", lambda *arguments: fitted.append(1) or fit(*arguments))
+    np.testing.assert_array_equal(nd.pseudo_experiments(dune, 60, compute=compute).chi2, whole.chi2)
+    assert len(fitted) == 1
