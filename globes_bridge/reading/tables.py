@@ -27,12 +27,17 @@ def _has_decimal_commas(line: str) -> bool:
     )
 
 
+def _is_title(cells: list[str]) -> bool:
+    """Mostly words. A row with a typing error is not, and must not be skipped."""
+    return 2 * sum(bool(re.match(r"[-+.]*\d", cell)) for cell in cells) < min(len(cells) + 1, _COLUMNS)
+
+
 def _table(files: Files, block: Block, keyword: str) -> Table:
     path = files.find(block[keyword], block.places[keyword])
-    rows = []
+    rows: list[list[float]] = []
     for number, line in enumerate(files.text(path).split("\n"), 1):
-        cells = line.replace(",", " ").replace(";", " ").split()
-        if not cells or cells[0].startswith(("#", "//", "%")):
+        cells = re.sub('[,;"]', " ", line).split()
+        if not cells or cells[0].startswith(("#", "//", "%")) or (not rows and _is_title(cells)):
             continue
         if "," in line and _has_decimal_commas(line):
             raise Place(path, number).error("this row seems to have decimal commas. Write decimal points")

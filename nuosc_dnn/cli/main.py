@@ -4,6 +4,7 @@ import pkgutil
 import sys
 import warnings
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -39,6 +40,8 @@ def _print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def main(arguments: list[str] | None = None) -> None:
     from globes_bridge.errors import AedlError
 
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # results hold Greek letters, whatever the locale
     show_progress()
     with warnings.catch_warnings():
         warnings.showwarning = _print_warning

@@ -173,3 +173,10 @@ def test_a_variable_without_effect_gets_a_warning(edited, line):
     with pytest.warns(AedlWarning, match="MASS has no effect"):
         definition = read(edited("$target_mass = 20", line), {"MASS": 5})
     assert definition.detectors[0].target_mass == 20
+
+
+def test_a_table_may_have_a_title_but_no_mistyped_row(edited, definitions, all_rates):
+    titled = edited("# E in GeV", 'Flux 2024\n"E";"nue";"numu"\n# E in GeV', "beam.dat")
+    np.testing.assert_array_equal(all_rates(titled), all_rates(definitions / "near_far.glb"))
+    with pytest.raises(AedlError, match="line 2"):
+        read(edited("0.25  0.10", "O.25  0.10", "beam.dat"))
