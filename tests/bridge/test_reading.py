@@ -70,7 +70,7 @@ def test_files_as_people_save_them(form, edited, all_rates):
         ("matrix.inc", "0.8, 0.7}", "0.8}", "line 2: row 5 .*has 3 entries"),
         ("beam.dat", "2.0  0", "2.0", "line 3: this row has 6 columns"),
         ("beam.dat", "0.25  0.10  6.0", "0,25  0,10  6,0", "line 2: .*decimal commas"),
-        ("beam.dat", "# E", "E", "line 1: .*not a row of numbers"),
+        ("beam.dat", "4.0 ", "E ", "line 6: .*not a row of numbers"),
     ],
     ids=lambda value: value[:30],
 )
