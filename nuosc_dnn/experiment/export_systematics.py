@@ -103,14 +103,54 @@ def _signed(
         yield Term(scale, channel, systematics)
 
 
+def _can_share(term: Term, acting: list[tuple[Systematic, Effect]]) -> bool:
+    is_plain = not term.channel.post_background.any() and term.channel.smearing.matrix.max() <= 1
+    return is_plain and len({systematic for systematic, _ in acting}) == len(acting) > 1
+
+
+def _sharing_a_matrix(term: Term, acting: list[tuple[Systematic, Effect]]) -> Iterator[Term]:
+    """Σ a s X, for factors s on the bins of one of the rule's own terms, with no new matrix but that of −X.
+
+    Efficiencies may not be negative, so this is Σ (1 + a)(s + c) X − (1 + Σ a) c X − (Σ (s + c) − c) X.
+    """
+    channel = term.channel
+    shapes = [effect.shape * np.ones(len(channel.post_efficiency)) for _, effect in acting]
+    offset = 2 * np.abs(shapes).max()
+    negative = Smearing(f"{channel.name}_minus", -channel.smearing.matrix + 0.0)
+
+    def part(label: str, smearing: Smearing, factors: Array | float, *systematics: Systematic) -> Term:
+        efficiency = factors * channel.post_efficiency
+        changed = replace(channel, name=f"{channel.name}_{label}", smearing=smearing, post_efficiency=efficiency)
+        return Term(term.coefficient, changed, systematics)
+
+    for (systematic, _), shape in zip(acting, shapes, strict=True):
+        yield part("plus", channel.smearing, shape + offset, systematic)
+    yield part("offset", negative, offset, *(systematic for systematic, _ in acting))
+    yield part("minus", negative, np.maximum(np.sum(shapes, axis=0) + (len(shapes) - 1) * offset, 0))
+
+
 def _with_variations(rule: Rule, variations: list[tuple[Systematic, tuple[Effect, ...]]]) -> Rule:
     """a X is a sys() on the rule's own term where X is one, and else (1 + a) X − X."""
     own = [*rule.signal, *rule.background]
     plus: list[Term] = []
     minus: list[Term] = []
+    sharing: list[Term] = []
+    done: set[tuple[Systematic, Effect]] = set()
+    for term in own:
+        acting = [
+            (systematic, effect)
+            for systematic, effects in variations
+            for effect in effects
+            if (effect.channel, effect.coefficient) == (term.channel, term.coefficient)
+            and np.ndim(effect.shape)
+            and (systematic, effect) not in done
+        ]
+        if _can_share(term, acting):
+            sharing += _sharing_a_matrix(term, acting)
+            done.update(acting)
     for systematic, terms in variations:
         others: list[Term] = []
-        for term in terms:
+        for term in (each for each in terms if (systematic, each) not in done):
             same = [
                 index
                 for index, each in enumerate(own)
@@ -126,10 +166,10 @@ def _with_variations(rule: Rule, variations: list[tuple[Systematic, tuple[Effect
         minus += _signed(others, -1, "minus", _DECIMALS)
     # Pairs that come first cancel exactly in GLoBES's running sum, so that an empty bin stays empty.
     added = [term for pair in zip(plus, minus, strict=True) for term in pair]
-    if len(added) + len(own) > MOST_TERMS:
+    if len(added) + len(sharing) + len(own) > MOST_TERMS:
         added = [*plus, *_signed(minus, 1, "all", 2 * _DECIMALS)]
     count = len(rule.signal)
-    return replace(rule, signal=(*added, *own[:count]), background=tuple(own[count:]))
+    return replace(rule, signal=(*added, *own[:count], *sharing), background=tuple(own[count:]))
 
 
 def plain_detectors(experiment: Experiment) -> tuple[Detector, ...]:

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 import globes_bridge
-from globes_bridge import ChiFunction, Smearing, Term
+from globes_bridge import ChiFunction, Smearing
 from nuosc_dnn import InputError
 from nuosc_dnn.experiment.export import write_aedl
-from nuosc_dnn.experiment.model import Experiment, Variation
+from nuosc_dnn.experiment.model import Effect, Experiment, Variation
 from nuosc_dnn.fit.best_fit import chi2
 from nuosc_dnn.response.building import response_from_energies
+from nuosc_dnn.response.classes import Cut, cut_migrations
 
 pytestmark = pytest.mark.filterwarnings("ignore::globes_bridge.AedlWarning")
 AT = {"delta_cp": 0.4, "theta23": 0.82, "dm31": 2.49e-3}
@@ -45,7 +46,8 @@ def in_classes(experiment, count):
         for (_, name), rule in parents.items()
     )
     moved = rules[0].signal[0].channel
-    migration = Variation("migration", 0.2, {(0, "nue__0"): (Term(-0.8, moved),), (0, "nue__1"): (Term(0.8, moved),)})
+    effects = {(0, "nue__0"): (Effect(-0.8, moved),), (0, "nue__1"): (Effect(0.8, moved),)}
+    migration = Variation("migration", 0.2, effects)
     channels = tuple(term.channel for rule in rules for term in rule.signal + rule.background)
     return replace(
         experiment,
@@ -69,6 +71,14 @@ def with_swapped_classes(experiment):
     return experiment.with_response(response_from_energies(true, reconstructed, classes=labels))
 
 
+def with_cut_classes(experiment):
+    """With the shipped kind of migrations: six on each νe channel, of either sign."""
+    random, cuts = np.random.default_rng(3), [Cut(name, np.abs, (1,)) for name in "ab"]
+    true, labels = random.uniform(0.2, 9, 20_000), random.integers(4, size=20_000)
+    response = response_from_energies(true, true * random.lognormal(0, 0.05 + 0.1 * labels), classes=labels)
+    return experiment.with_response(replace(response, migrations=cut_migrations(cuts)))
+
+
 TILT = ChiFunction("chiSpectrumTilt", (0.05, 0.1, 0.2, 0.01))
 CASES = {
     "plain": lambda far: far,
@@ -76,6 +86,8 @@ CASES = {
     "many added": with_many_variations,
     "added to a tilt": lambda far: with_function(far, TILT).with_systematic("energy_scale", 0.03),
     "a response with classes": with_swapped_classes,
+    "classes from cuts": with_cut_classes,
+    "classes from cuts, with more": lambda far: with_cut_classes(far.with_systematic("energy_scale", 0.03)),
     "classes past the limits": lambda far: in_classes(far, 16),
     "classes with a tilt": lambda far: in_classes(with_function(far, TILT, (0.7, 0.0)), 3),
     "classes with a tiny tilt": lambda far: in_classes(with_function(far, replace(TILT, errors=(0.05, 1e-4) * 2)), 3),
