@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 from globes_bridge.model import Channel, Detector, Rule, Term
 from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.experiment.model import Experiment
@@ -47,6 +49,25 @@ def map_channels(experiment: Experiment, change: Callable[[Channel], Channel]) -
 
     changed = map_terms(experiment, lambda term: {"channel": once(term.channel)})
     return replace(changed, detectors=tuple(map(relisted, changed.detectors)))
+
+
+def with_doubled_sampling(experiment: Experiment) -> Experiment:
+    """Each true-energy column cut in two, both halves with its smearing and its efficiency."""
+
+    def doubled(channel: Channel) -> Channel:
+        return replace(
+            channel,
+            smearing=replace(channel.smearing, matrix=channel.smearing.matrix.repeat(2, axis=1)),
+            pre_efficiency=channel.pre_efficiency.repeat(2),
+            pre_background=channel.pre_background.repeat(2) / 2,
+        )
+
+    changed = map_channels(experiment, doubled)
+    detectors = (
+        replace(each, sampling_edges=np.sort([*each.sampling_edges, *each.sampling_centers]), sampling_widths=None)
+        for each in changed.detectors
+    )
+    return replace(changed, detectors=tuple(detectors))
 
 
 def with_channels(detector: Detector, change: Callable[[Channel], Channel]) -> Detector:

@@ -4,21 +4,26 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.oscillation.parameters import NAMES, Parameters, label
 from nuosc_dnn.sensitivity.figures import Figure, Reading, figure
-from nuosc_dnn.sensitivity.gains import Equivalent, Noise, equivalent, monte_carlo_noise
+from nuosc_dnn.sensitivity.gains import Equivalent, Noise, equivalent, monte_carlo_noise, sampling_shift
 from nuosc_dnn.sensitivity.scan import shown
+
+_TO_THE_LIMIT = 4 / 3  # the grid's error falls as the square of its step, so that one doubling shows 3/4 of it
 
 
 class Gain(Record):
     """0.18 is +18%. A gain is None, with a ``reason``, where no exposure reaches the figure.
 
+    ``gain_error`` adds in quadrature ``monte_carlo_error``, from the number of events behind the response, and
+    ``sampling_error``, from the experiment's true-energy grid. It is None for a matrix whose events are unknown.
     ``noise_bias`` is what the noise in the matrices had added to ``gain``. It is taken out of all three gains.
     """
 
@@ -27,6 +32,9 @@ class Gain(Record):
     gain_error: float | None
     gain_without_class_systematics: float | None
     gain_over_calorimetric: float | None
+    gain_over_calorimetric_error: float | None
+    monte_carlo_error: float | None
+    sampling_error: float | None
     noise_bias: float | None
     reason: str | None
     converged: bool
@@ -87,7 +95,7 @@ class Comparison(Result):
             ),
             *self._table(
                 "Exposure gain over calorimetry on the same events, with classes if the response has them [%]",
-                lambda each: _percent(each.gain_over_calorimetric),
+                lambda each: _percent(each.gain_over_calorimetric, each.gain_over_calorimetric_error),
                 where(lambda each: each.gain_over_calorimetric),
             ),
             *([Table("Notes", (), (), [*reasons, *self.notes])] if reasons or self.notes else []),
@@ -98,7 +106,8 @@ class Comparison(Result):
 class _Measured:
     likelihood: Likelihood
     readings: dict[Figure, Reading]
-    noise: Noise | None
+    noise: Noise | None = None
+    sampling: Array | None = None
 
 
 def _read(likelihood: Likelihood, figure: Figure) -> Any:
@@ -109,9 +118,34 @@ def _measure(experiment: Experiment, figures: Sequence[Figure], seed: int | None
     likelihood = Likelihood(experiment)
     found: Any = compute.map(partial(_read, likelihood), figures, f"Fitting {experiment.name}")
     readings = dict(zip(figures, found, strict=True))
-    return _Measured(
-        likelihood, readings, None if seed is None else monte_carlo_noise(experiment, readings, seed, compute)
-    )
+    if seed is None:
+        return _Measured(likelihood, readings)
+    noise = monte_carlo_noise(experiment, readings, seed, compute)
+    return _Measured(likelihood, readings, noise, sampling_shift(experiment, readings))
+
+
+class _Errors(NamedTuple):
+    monte_carlo: float | None = None
+    sampling: float | None = None
+
+    @property
+    def total(self) -> float | None:
+        return None if self.monte_carlo is None else math.hypot(self.monte_carlo, self.sampling or 0)
+
+
+def _errors(other: _Measured, own: _Measured, index: int, gain: float | None, slope: float) -> _Errors:
+    """Two responses' Monte Carlo errors add as if independent, though they may share their events."""
+    origin = own.likelihood.experiment.origin
+    if gain is None or not slope > 0 or own.sampling is None or other.sampling is None:
+        return _Errors()
+    if own is other or origin is None:
+        return _Errors(0.0, 0.0)
+    shift = abs(own.sampling[index] - other.sampling[index])
+    if other.likelihood.experiment.origin is None:
+        shift = max(shift, abs(own.sampling[index]))  # the experiment's own matrix may also stay on its grid
+    spread = math.hypot(*(each.noise.spread[index] for each in (own, other) if each.noise))
+    factor, is_known = (1 + gain) / slope, own.noise or origin.response.is_formula
+    return _Errors(factor * spread if is_known else None, factor * _TO_THE_LIMIT * shift)
 
 
 def _gain(
@@ -132,18 +166,17 @@ def _gain(
     found = over(baseline, own)
     without = found if bare is own else over(baseline, bare)
     against = over(rival, own) if rival else Equivalent(None)
-    gain, origin = corrected(found, baseline), own.likelihood.experiment.origin
-    error = None
-    if gain is not None and own.noise and found.slope > 0:
-        error = (1 + gain) * float(own.noise.spread[index]) / found.slope
-    elif gain is not None and (origin is None or origin.response.is_formula):
-        error = 0.0  # whereas the events behind a given matrix are unknown
+    gain, over_rival = corrected(found, baseline), corrected(against, rival or own)
+    errors = _errors(baseline, own, index, gain, found.slope)
     return Gain(
         value=own.readings[merit].value,
         gain=gain,
-        gain_error=error,
+        gain_error=errors.total,
         gain_without_class_systematics=corrected(without, baseline),
-        gain_over_calorimetric=rival and corrected(against, rival),
+        gain_over_calorimetric=over_rival,
+        gain_over_calorimetric_error=_errors(rival or own, own, index, over_rival, against.slope).total,
+        monte_carlo_error=errors.monte_carlo,
+        sampling_error=errors.sampling,
         noise_bias=None if gain is None or found.scale is None else found.scale - 1 - gain,
         reason=found.reason
         or without.reason
