@@ -26,11 +26,13 @@ def check_shape(shape: str, classes: Sequence[str]) -> None:
     if len(classes) > MOST_CLASSES:
         raise InputError(f"{len(classes)} event classes are more than the limit of {MOST_CLASSES}")
     if shape == "gaussian" and len(classes) > 1:
-        raise InputError("a response with classes keeps its full matrices: leave out the Gaussian shape, or the classes")
+        raise InputError(
+            "a response with classes needs full matrices: leave out the Gaussian shape, or the classes"
+        )
 
 
 def from_counts(counts: Counts, classes: tuple[str, ...], shape: Shape, **fields: Any) -> Response:
-    """Where a flavour is missing or thin, the other flavour of the same sign stands in. A missing sign stays missing."""
+    """For a missing or thin flavour, the other of the same sign stands in. A missing sign stays missing."""
     sizes = dict(zip(SPECIES, effective_count(*(sums.sum(axis=(1, 2, 3)) for sums in counts[:2])), strict=True))
     own = {}
     for index, species in enumerate(SPECIES):
@@ -82,12 +84,16 @@ def response_from_energies(
     }
     for fault, where in faults.items():
         if where.any():
-            raise InputError(f"the {fault} in {where.sum():,} of {where.size:,} events, first at index {where.argmax()}")
+            raise InputError(
+                f"the {fault} in {where.sum():,} of {where.size:,} events, first at index {where.argmax()}"
+            )
     class_names = tuple(map(str, names))
     check_shape(shape, class_names)
     counts = add_up([count(true, reconstructed, codes.astype(int), weight, labels)], len(names) or 1)
     provenance = Provenance(settings={"shape": shape, "events": true.size})
-    response = from_counts(counts, class_names, shape, migrations=default_migrations(class_names), provenance=provenance)
+    response = from_counts(
+        counts, class_names, shape, migrations=default_migrations(class_names), provenance=provenance
+    )
     return response if neutrino is not None else for_every_species(response)
 
 

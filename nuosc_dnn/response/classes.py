@@ -14,7 +14,7 @@ from nuosc_dnn.reco.estimate import Estimate
 from nuosc_dnn.response.model import ClassMigration
 
 _SIGNS = {"nu": ("nue", "numu"), "nubar": ("nuebar", "numubar")}
-DEFAULT_MIGRATION = 1.0  # the largest difference between NuWro and GENIE along any shipped cut
+DEFAULT_MIGRATION = 1.0  # what NuWro and GENIE differ by in resolution classes, and in the number of protons
 _UNORDERED_MIGRATION = 0.3
 _ELECTRON_PART = 0.25  # of the uncertainty, that the large νμ samples cannot calibrate
 

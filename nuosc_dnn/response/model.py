@@ -76,7 +76,7 @@ class ClassMigration:
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """``kernels`` are by species: nue, nuebar, numu, numubar. One named ``#name`` replaces that AEDL smearing instead."""
+    """``kernels`` are by species: nue, nuebar, numu, numubar. One named ``#name`` replaces that AEDL smearing."""
 
     kernels: Mapping[str, Kernel]
     migrations: tuple[ClassMigration, ...] = ()

@@ -56,7 +56,7 @@ def _spread_over_columns(shares: Array, low: Array, high: Array, reco_edges: Arr
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """``weights`` and ``squares`` are [class, true energy, ratio]; ``extent`` is the range of the events' true energies.
+    """``weights`` and ``squares`` are [class, true energy, ratio]; ``extent`` spans the events' true energies.
 
     With ``is_gaussian``, only the standard deviation of E_reco / E_true is kept, around no bias.
     """
@@ -113,5 +113,5 @@ class Sampled:
         return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, covered, self.classes)
 
     def fluctuated(self, noise: Noise) -> "Sampled":
-        """Each cell moves up or down by its error: the right variance, and no cell of positive weights turns negative."""
+        """Each cell moves up or down by its error: the right variance, and no positive cell turns negative."""
         return replace(self, weights=self.weights + noise(self.weights.shape) * np.sqrt(self.squares))

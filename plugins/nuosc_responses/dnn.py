@@ -19,12 +19,13 @@ def _antineutrino_score(seen: nd.Observables, estimate: nd.Estimate) -> Any:
 
 
 def _lot(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
-    """Even in 0 to 1 and blind to the event's kind: digits of its energy far below any resolution."""
-    return (estimate.energy * 1e9) % 1
+    """Even in 0 to 1 and blind to the event's kind: a hash of the bits of its visible energy."""
+    return seen.visible_energy.astype(np.float32).view(np.uint32) * np.uint32(2654435761) / 2**32
 
 
 RESOLUTION = nd.Cut("resolution", _upper_tail, (0.15, 0.35))
-SIGN = nd.Cut("sign", _antineutrino_score, (0.2, 0.45, 0.75))
+# GENIE's antineutrinos look more like neutrinos than NuWro's do, by this much.
+SIGN = nd.Cut("sign", _antineutrino_score, (0.2, 0.45, 0.75), migration=1.65)
 RANDOM = nd.Cut("random", _lot, tuple(np.arange(1, 9) / 9), migration=0)
 
 
