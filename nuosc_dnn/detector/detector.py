@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from nuosc_dnn.core.errors import InputError, invalid, unknown_name
-from nuosc_dnn.core.yaml_file import read_yaml
+from nuosc_dnn.core.yaml_file import lower_keys, read_yaml
 
 Neutrons = Literal["none", "energy", "direction"]
 NEUTRON_SCENARIOS: tuple[Neutrons, ...] = get_args(Neutrons)
@@ -71,10 +71,16 @@ class Detector(BaseModel):
     proton: Performance = _HADRONIC
     neutron: Performance = Performance(threshold=0.1, resolution=0.40, angle=math.radians(10))
 
+    @model_validator(mode="before")
+    @classmethod
+    def _any_case(cls, settings: Any) -> Any:
+        return lower_keys(settings)
+
     @field_validator(*PARTICLES, mode="before")
     @classmethod
     def _complete_row(cls, row: Any, info: Any) -> Any:
-        return cls.model_fields[info.field_name].default.model_dump() | row if isinstance(row, dict) else row
+        defaults = cls.model_fields[info.field_name].default.model_dump()
+        return defaults | lower_keys(row) if isinstance(row, dict) else row
 
     @classmethod
     def paper(cls, neutrons: str = "none") -> Self:

@@ -32,7 +32,8 @@ class FinalStates(NamedTuple):
         stops, flat = np.cumsum(counts), ak.flatten(events.particles)
         pdg = np.ascontiguousarray(flat["pdg"].to_numpy(), np.int32)
         px, py, pz = (np.ascontiguousarray(flat[name].to_numpy(), np.float32) for name in ("px", "py", "pz"))
-        return cls(events.key, stops - counts, stops, pdg, px, py, pz, np.unique(pdg))
+        codes = np.unique(pdg, return_counts=True)[0]  # with counts, numpy sorts, which is quicker than its hashing
+        return cls(events.key, stops - counts, stops, pdg, px, py, pz, codes)
 
 
 def _performance(detector: Detector) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
@@ -67,7 +68,7 @@ class Estimate:
 
 
 # A function may also return just the energies. It must be picklable to run on other processes.
-Estimator = Callable[[Observables], Estimate]
+Estimator = Callable[[Observables], Estimate | ArrayLike]
 
 
 def unit_vectors(vectors: np.ndarray) -> Array:

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from nuosc_dnn.cli.detector_options import Atmospheric, DetectorFile, Neutrons, chosen_detector
+from nuosc_dnn.cli.flux_options import Flux, OriginalFlux, chosen_events
 from nuosc_dnn.cli.options import Json, Seed, numbers, show
 
 app = typer.Typer()
@@ -19,6 +20,8 @@ def evaluate_command(
     detector: DetectorFile = None,
     atmospheric: Atmospheric = False,
     bins: Annotated[str | None, typer.Option(metavar="A,B,...", help="Edges of the energy bins, in GeV.")] = None,
+    flux: Flux = None,
+    original_flux: OriginalFlux = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -26,4 +29,5 @@ def evaluate_command(
     from nuosc_dnn.reco.evaluation import DEFAULT_BINS, evaluate
 
     edges = DEFAULT_BINS if bins is None else numbers("--bins", bins)
-    show(evaluate(files or None, model, chosen_detector(neutrons, detector), atmospheric or None, edges, seed), as_json)
+    events = chosen_events(files, flux, original_flux)
+    show(evaluate(events, model, chosen_detector(neutrons, detector), atmospheric or None, edges, seed), as_json)

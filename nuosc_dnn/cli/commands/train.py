@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from nuosc_dnn.cli.detector_options import Atmospheric, DetectorFile, Neutrons, chosen_detector
+from nuosc_dnn.cli.flux_options import Flux, OriginalFlux, chosen_events
 from nuosc_dnn.cli.options import Json, Overwrite, Seed, show
 
 app = typer.Typer()
@@ -25,6 +26,8 @@ def train_command(
         list[str] | None,
         typer.Option(metavar="GLOB", help="All the files of one more generator. Half its events are kept for tests."),
     ] = None,
+    flux: Flux = None,
+    original_flux: OriginalFlux = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -35,8 +38,9 @@ def train_command(
 
     refuse_existing([output], overwrite)
     setting = chosen_detector(neutrons, detector), atmospheric, seed
+    events = chosen_events(files, flux, original_flux)
     model = train(
-        files, method, *setting, epochs=epochs, spectrum=spectrum or None, other_generators=other_generator or ()
+        events, method, *setting, epochs=epochs, spectrum=spectrum or None, other_generators=other_generator or ()
     )
     model.save(output, overwrite)
     show(model.card, as_json)
