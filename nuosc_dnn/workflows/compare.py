@@ -72,9 +72,13 @@ def _rivals(study: Study, swapped: Mapping[str, Experiment], compute: Compute) -
         if (key := _rival_key(simulation, has_classes, origin.channels)) not in known:
             options = {"events": simulation.events, "detector": simulation.detector, "seed": simulation.seed}
             calorimetry = response("calorimetric", classes=has_classes, compute=compute, **options)
-            known[key] = replace(
-                study.experiment.with_response(calorimetry, channels=origin.channels), name="calorimetry"
-            )
+            try:
+                rival = study.experiment.with_response(calorimetry, channels=origin.channels)
+            except InputError:
+                if origin.response.is_formula:
+                    continue  # it also holds where the events do not reach, as at a reactor
+                raise
+            known[key] = replace(rival, name="calorimetry")
         rivals[name] = known[key]
     return rivals
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from html import escape
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,3 +92,12 @@ def test_ctrl_c_ends_a_long_run_cleanly(tmp_path):
         assert "Traceback" not in run.stderr.read()
     assert run.returncode == 130
     assert not list(tmp_path.iterdir())
+
+
+def test_a_formula_at_a_reactor_has_a_gain_and_no_rival():
+    reactor = nd.load_experiment(Path(__file__).parents[1] / "bridge/definitions/reactor.glb").with_priors(dm21=None)
+    gain = nd.compare(reactor, {"wide": nd.response("gaussian", resolution=0.2)}, figures=["dm21"]).gains["wide"][
+        "dm21"
+    ]
+    assert -1 < gain.gain < -0.1
+    assert gain.gain_over_calorimetric is None
