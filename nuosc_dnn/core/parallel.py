@@ -120,7 +120,8 @@ class Compute:
             ahead = 4 * max(sum(self.client.nthreads().values()), 8)
             yield lambda piece: self.client.submit(_apply, shared, piece, pure=False), ahead
         elif threads == 1 or total == 1:
-            yield lambda piece: _finished(function(piece)), 1
+            with _blas().limit(limits=1):
+                yield lambda piece: _finished(function(piece)), 1
         else:
             with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
                 yield lambda piece: pool.submit(function, piece), 2 * threads
@@ -128,7 +129,7 @@ class Compute:
 
 @cache
 def _blas() -> ThreadpoolController:
-    """Matrix products that start threads of their own would fight the pool for the cores."""
+    """Matrix products that start threads of their own would fight the pool for the cores, and round differently."""
     return ThreadpoolController().select(user_api="blas")
 
 

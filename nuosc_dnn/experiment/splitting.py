@@ -31,7 +31,7 @@ class Split(NamedTuple):
 
 
 def _portion(channel: Channel, replacement: Replacement | None, number: int, share: Array, suffix: str) -> Channel:
-    """The channel's events in one class. Whatever the response does not describe is there with ``share`` of each bin."""
+    """The channel's events in one class. What the response does not describe is there with ``share`` of each bin."""
     name, background = channel.name + suffix, share * channel.post_background
     if replacement is None:
         return replace(channel, name=name, post_efficiency=share * channel.post_efficiency, post_background=background)
@@ -112,7 +112,8 @@ def split_detector(detector: Detector, replacements: Mapping[Channel, Replacemen
     # The division is made at the default truth and then frozen, so that it cannot carry what the fit is to find.
     spectra = Spectra(detector, Parameters())
     rules: list[Rule] = []
-    parents, effects = {}, {}
+    parents: dict[str, str] = {}
+    effects: dict[tuple[str, str], tuple[Effect, ...]] = {}
     for rule in detector.rules:
         if not any(term.channel in replacements for term in rule.signal + rule.background):
             rules.append(rule)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from globes_bridge.model import Channel, Detector
 from nuosc_dnn.core.arrays import Array
@@ -52,7 +53,7 @@ def _replacement(channel: Channel, matrix: MigrationMatrix) -> Replacement:
     return Replacement(species_of(channel), matrix.probabilities * replaced, replaced, np.where(replaced, scales, 1))
 
 
-def _ranges(edges: Array, chosen: Array) -> str:
+def _ranges(edges: Array, chosen: NDArray[np.bool_]) -> str:
     turns = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
     return ", ".join(f"{edges[first]:.4g}–{edges[end]:.4g}" for first, end in turns) + " GeV"
 

@@ -66,7 +66,7 @@ class Evaluation(Result):
     coverage_95_error: StoredArray | None = None
     coverage_angle_68: StoredArray | None = None
     coverage_angle_68_error: StoredArray | None = None
-    notes: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    notes: list[str] = []
 
     def _cells(self, titles: dict[str, str]) -> dict[str, list[str]]:
         columns = {}

@@ -26,9 +26,7 @@ def check_shape(shape: str, classes: Sequence[str]) -> None:
     if len(classes) > MOST_CLASSES:
         raise InputError(f"{len(classes)} event classes are more than the limit of {MOST_CLASSES}")
     if shape == "gaussian" and len(classes) > 1:
-        raise InputError(
-            "a response with classes needs full matrices: leave out the Gaussian shape, or the classes"
-        )
+        raise InputError("a response with classes needs full matrices: leave out the Gaussian shape, or the classes")
 
 
 def from_counts(counts: Counts, classes: tuple[str, ...], shape: Shape, **fields: Any) -> Response:
@@ -39,9 +37,9 @@ def from_counts(counts: Counts, classes: tuple[str, ...], shape: Shape, **fields
         if sizes[species] >= FEWEST_EVENTS:
             filled = np.flatnonzero(counts.squares[index].any(axis=(0, 2)))
             first, end = filled[0], filled[-1] + 1
-            sums = (np.ascontiguousarray(each[index, :, first:end]) for each in counts[:2])
+            weights, squares = (np.ascontiguousarray(each[index, :, first:end]) for each in counts[:2])
             extent = max(counts.lowest[index], TRUE_EDGES[0]), min(counts.highest[index], TRUE_EDGES[-1])
-            own[species] = Sampled(*sums, TRUE_EDGES[first : end + 1], extent, classes, shape == "gaussian")  # type: ignore[call-arg]
+            own[species] = Sampled(weights, squares, TRUE_EDGES[first : end + 1], extent, classes, shape == "gaussian")
     if not own:
         raise InputError(
             f"a response needs at least {FEWEST_EVENTS} events of one species with a true energy from "

@@ -99,9 +99,7 @@ def test_quantiles_invert_the_distribution(probability):
 
 
 def test_using_a_model_does_not_load_torch():
-    code = (
-        "import sys; from nuosc_dnn.reco.evaluation import evaluate; evaluate(None); exit('torch' in sys.modules)"
-    )
+    code = "import sys; from nuosc_dnn.reco.evaluation import evaluate; evaluate(None); exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
