@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from nuosc_dnn.cli.main import main
+from nuosc_dnn.core.progress import log
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -23,6 +24,7 @@ def shared():
 def nuosc(capsys, monkeypatch, tmp_path):
     """Run the command in a scratch folder; gives its status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(log, "handlers", [])  # a handler would keep an earlier test's stderr
 
     def run(*arguments):
         with pytest.raises(SystemExit) as stop:

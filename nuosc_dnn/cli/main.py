@@ -1,21 +1,30 @@
 """The entry point: gathers the commands, and turns bad input into one message and exit status 2."""
 
-import pkgutil
 import sys
 import warnings
-from importlib import import_module
 from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
 
-from nuosc_dnn.cli import commands
+from nuosc_dnn.cli.commands import (
+    check_globes,
+    compare,
+    evaluate,
+    events,
+    fit,
+    paper,
+    reconstruct,
+    scan_detector,
+    sensitivity,
+    train,
+)
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.progress import show_progress
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+for module in (compare, scan_detector, sensitivity, fit, events, train, evaluate, reconstruct, paper, check_globes):
+    app.add_typer(module.app)
 
 
 def _print_version(asked: bool) -> None:

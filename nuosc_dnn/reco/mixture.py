@@ -20,7 +20,7 @@ def _quantiles(weights: Floats, centres: Floats, widths: Floats, probability: fl
         for part in range(weights.shape[1]):
             alone = centres[event, part] + widths[event, part] * log_odds
             low, high, root = min(low, alone), max(high, alone), root + weights[event, part] * alone
-        for _ in range(60):
+        for step in range(60):
             below, above, density = 1e-150, 1e-150, 1e-150
             for part in range(weights.shape[1]):
                 odds = np.exp(min((centres[event, part] - root) / widths[event, part], 300.0))
@@ -33,7 +33,8 @@ def _quantiles(weights: Floats, centres: Floats, widths: Floats, probability: fl
                 break
             low, high = (low, root) if excess > 0 else (root, high)
             root -= excess * below * above / density
-            if not low <= root <= high:
+            # Between two narrow parts Newton can leap to and fro for ever, so late steps halve the bracket.
+            if step >= 10 or not low <= root <= high:
                 root = (low + high) / 2
         roots[event] = root
     return roots
