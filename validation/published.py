@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import nuosc_dnn as nd
+from nuosc_dnn.experiment.resolutions import number
 from nuosc_dnn.sensitivity.comparison import Gain
 
 Tdr = Annotated[Path, typer.Argument(help="The DUNE TDR's DUNE_GLoBES.glb.", exists=True, dir_okay=False)]
@@ -37,9 +38,7 @@ def gains(baseline: nd.Experiment, others: Others) -> dict[str, list[Gain]]:
 
 
 def percent(value: float | None, error: float | None = None) -> str:
-    if value is None:
-        return "–"
-    return f"{round(100 * value, 1) + 0:+.1f}".replace("-", "−") + (f" ± {100 * error:.1f}" if error else "")
+    return "–" if value is None else number(100 * value, error and 100 * error, "+")
 
 
 def show(title: str, header: Sequence[str], rows: Mapping[str, Iterable[str]]) -> None:

@@ -21,12 +21,13 @@ from nuosc_dnn.sensitivity.scan import check_count, shown
 from nuosc_dnn.workflows.study import Study, as_study
 
 SHIFTED = ("delta_cp", "theta23", "dm31")
+_NOISE = "The shifts and χ² include the noise of both samples. Other events of the fit's own generator show its size."
 
 
 class MockData(Result):
     """For each true δCP: ``shift`` is best fit − truth, ``shift_sigma`` the same over that fit's HESSE error.
 
-    The data are Asimov data, so ``chi2`` is what the wrong model adds to the χ² of a real fit.
+    The data are Asimov data, so ``chi2`` is what the wrong model and the two samples' noise add to a real fit's.
     """
 
     experiment: str
@@ -54,7 +55,7 @@ class MockData(Result):
         ]
         worst = ", ".join(f"{label(name).split()[0]} {np.abs(self.shift_sigma[name]).max():.2f}σ" for name in SHIFTED)
         summary = f"Largest shifts: {worst}. There are {self.degrees_of_freedom} degrees of freedom."
-        return [Table(f"Mock data, fitted with {self.experiment}", header, rows, [summary, *self.notes])]
+        return [Table(f"Mock data, fitted with {self.experiment}", header, rows, [summary, _NOISE, *self.notes])]
 
 
 def _fit_at(model: Experiment, nature: Experiment, delta: float) -> list[Array]:

@@ -42,6 +42,10 @@ def percent(gain: float | None, error: float | None = None) -> str:
     return "out of reach" if gain is None else number(100 * gain, error and 100 * error, "+") + "%"
 
 
+def over_calorimetry(gain: Gain) -> str:
+    return percent(gain.gain_over_calorimetric, gain.gain_over_calorimetric_error)
+
+
 class ExposureCurves(Result):
     baseline: str
     panels: list[Panel]
@@ -53,10 +57,7 @@ class ExposureCurves(Result):
             [each.title, *(percent(gain.gain, gain.gain_error) for gain in each.gains.values())] for each in self.panels
         ]
         rivalled = [name for name in names if any(each.gains[name].gain_over_calorimetric for each in self.panels)]
-        rival = [
-            [each.title, *(percent(each.gains[name].gain_over_calorimetric) for name in rivalled)]
-            for each in self.panels
-        ]
+        rival = [[each.title, *(over_calorimetry(each.gains[name]) for name in rivalled)] for each in self.panels]
         tables = [
             Table(f"Exposure gain over {self.baseline} at {exposure:.4g} kt·MW·yr", ["", *names], own, self.notes),
             Table("Exposure gain over calorimetry on the same events", ["", *rivalled], rival),

@@ -9,7 +9,7 @@ from nuosc_dnn.detector.kinematics import Correlations
 from nuosc_dnn.experiment.resolutions import Resolutions, number
 from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
-from nuosc_dnn.workflows.paper.curves import ExposureCurves, percent
+from nuosc_dnn.workflows.paper.curves import ExposureCurves, over_calorimetry, percent
 from nuosc_dnn.workflows.paper.inputs import CALORIMETRY, GAUSSIAN
 from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
@@ -81,7 +81,7 @@ def spectrum(result: EventSpectra) -> str:
 
 def gains(result: ExposureCurves) -> str:
     cells = [
-        f"{panel.title}: {percent(gain.gain, gain.gain_error)} ({percent(gain.gain_over_calorimetric)})"
+        f"{panel.title}: {percent(gain.gain, gain.gain_error)} ({over_calorimetry(gain)})"
         for panel in result.panels
         for gain in [panel.gains[GAUSSIAN]]
     ]
