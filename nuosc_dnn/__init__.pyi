@@ -27,8 +27,9 @@ from .experiment.exposure import staged as staged
 from .experiment.model import Experiment as Experiment
 from .experiment.rates import rates as rates
 from .experiment.resolutions import resolutions as resolutions
-from .fit.best_fit import chi2 as chi2
 from .fit.best_fit import fit as fit
+from .fit.points import chi2 as chi2
+from .fit.points import chi2_values as chi2_values
 from .oscillation.parameters import Parameters as Parameters
 from .oscillation.probabilities import probabilities as probabilities
 from .reco.distributions import energy_distributions as energy_distributions

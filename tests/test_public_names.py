@@ -6,8 +6,8 @@ import pytest
 
 PUBLIC = {
     "nuosc_dnn": """
-        against_exposure ChangedEvents check_globes chi2 ChiInput combine compare Compute contour correlations
-        cp_violation Cut Detector energy_distributions Estimate evaluate event_spectra Events Experiment
+        against_exposure ChangedEvents check_globes chi2 chi2_values ChiInput combine compare Compute contour
+        correlations cp_violation Cut Detector energy_distributions Estimate evaluate event_spectra Events Experiment
         exposure_curves exposure_to_reach feldman_cousins find_files fit Flux Formula Gaussian InputError Kernel
         load_experiment load_model load_response load_study losses mass_ordering MigrationMatrix mock_data Model
         move_proton_energy_to_neutrons non_maximal NuoscWarning Observables observe octant open_events paper

@@ -17,7 +17,7 @@ Checkpoints = Annotated[
 ]
 
 
-def chosen_compute(threads: int | None, scheduler: str | None, checkpoints: Path | None) -> "Compute":
+def chosen_compute(threads: Threads = None, scheduler: Scheduler = None, checkpoints: Checkpoints = None) -> "Compute":
     from nuosc_dnn.core.parallel import Compute, connect
 
     return Compute(threads, None if scheduler is None else connect(scheduler), checkpoints)

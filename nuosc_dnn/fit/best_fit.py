@@ -18,33 +18,6 @@ if TYPE_CHECKING:
     from iminuit import Minuit
 
 
-class Chi2(Result):
-    chi2: float
-    at: Parameters
-    nuisances: dict[str, float]
-    converged: bool
-
-    def tables(self) -> list[Table]:
-        rows = [(name, f"{value:+.4g}") for name, value in self.nuisances.items()]
-        title = f"χ² = {self.chi2:.4f}" + ("" if self.converged else " (not converged: an upper bound)")
-        return [Table(title, ("nuisance", "value") if rows else (), rows)]
-
-
-def chi2(experiment: Experiment, at: Settings | Parameters | None = None, *, systematics: bool = True) -> Chi2:
-    """χ² at fixed oscillation parameters and nominal density, with the systematics profiled: GLoBES's ``glbChiSys``."""
-    likelihood = Likelihood(experiment, systematics)
-    parameters, first = experiment.truth.updated(at or {}), likelihood.first_nuisance
-    fixed = dict(enumerate(likelihood.point(parameters)[:first]))
-    minima = minimise(likelihood, pose(likelihood, fixed=fixed, data=likelihood.observed()))
-    return Chi2(
-        chi2=minima.chi2[0],
-        at=parameters,
-        nuisances=dict(zip(likelihood.names[first:], minima.parameters[0, first:], strict=True)),
-        converged=minima.converged[0],
-        provenance=experiment.record(with_systematics=systematics),
-    )
-
-
 class Fit(Result):
     """``errors`` are HESSE's; None where the parameter is fixed or the data do not depend on it."""
 

@@ -15,8 +15,8 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.rates import rates
-from nuosc_dnn.fit.best_fit import chi2
 from nuosc_dnn.fit.minima import load_kernels
+from nuosc_dnn.fit.points import chi2_values
 from nuosc_dnn.oscillation.parameters import Parameters, Settings, wrap_phase
 from nuosc_dnn.oscillation.probabilities import probabilities
 
@@ -149,19 +149,20 @@ def check_globes(
     probabilities(parameters, 1.0, 1.0, 1.0)
     load_kernels()
     ours, rate_seconds = _timed(lambda: rates(experiment))
-    checks, point_seconds = _timed(
-        lambda: [
-            PointCheck(
-                name=name,
-                at=at,
-                systematics=on,
-                ours=chi2(experiment, at, systematics=on).chi2,
-                globes=answer[f"chi2_systematics_{'on' if on else 'off'}"],
-            )
-            for (name, at), answer in zip(points.items(), theirs["points"], strict=True)
-            for on in (False, True)
-        ]
+    values, point_seconds = _timed(
+        lambda: {on: chi2_values(experiment, points.values(), systematics=on) for on in (False, True)}
     )
+    checks = [
+        PointCheck(
+            name=name,
+            at=at,
+            systematics=on,
+            ours=values[on][index],
+            globes=theirs["points"][index][f"chi2_systematics_{'on' if on else 'off'}"],
+        )
+        for index, (name, at) in enumerate(points.items())
+        for on in values
+    ]
     seconds = {"load": load_seconds, "rates": rate_seconds} | ({"points": point_seconds} if points else {})
     return GlobesCheck(
         rules=[

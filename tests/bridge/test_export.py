@@ -11,7 +11,7 @@ from globes_bridge import ChiFunction, Smearing
 from nuosc_dnn import InputError
 from nuosc_dnn.experiment.export import write_aedl
 from nuosc_dnn.experiment.model import Effect, Experiment, Variation
-from nuosc_dnn.fit.best_fit import chi2
+from nuosc_dnn.fit.points import chi2
 from nuosc_dnn.response.building import response_from_energies
 from nuosc_dnn.response.classes import Cut, cut_migrations
 

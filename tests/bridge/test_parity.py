@@ -10,7 +10,7 @@ import globes_bridge
 import nuosc_dnn
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.rates import rates
-from nuosc_dnn.fit.best_fit import chi2
+from nuosc_dnn.fit.points import chi2_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::globes_bridge.AedlWarning")
 DUNE = Path(nuosc_dnn.__file__).parent / "data/dune"
@@ -41,10 +41,10 @@ def test_rates(experiment, recorded):
 
 
 def test_chi2(experiment, recorded):
-    for point in recorded[1]["points"]:
-        for state in ("off", "on"):
-            ours = chi2(experiment, point["params"], systematics=state == "on").chi2
-            assert ours == pytest.approx(point[f"chi2_systematics_{state}"], abs=2e-3, rel=1e-4)
+    points = recorded[1]["points"]
+    for state in ("off", "on"):
+        ours = chi2_values(experiment, (point["params"] for point in points), systematics=state == "on")
+        assert ours == pytest.approx([point[f"chi2_systematics_{state}"] for point in points], abs=2e-3, rel=1e-4)
 
 
 def test_grids_and_channels(recorded):

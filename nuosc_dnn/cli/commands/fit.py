@@ -40,7 +40,7 @@ def chi2(
     output: Output,
 ) -> None:
     """χ² at given oscillation parameters."""
-    from nuosc_dnn.fit.best_fit import chi2
+    from nuosc_dnn.fit.points import chi2
 
     output.show(chi2(study.experiment, assignments("--at", at), systematics=systematics))
 
