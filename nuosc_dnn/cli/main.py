@@ -1,5 +1,7 @@
 """The entry point: gathers the commands, and turns bad input into one message and exit status 2."""
 
+import atexit
+import gc
 import sys
 import warnings
 from io import TextIOWrapper
@@ -65,3 +67,10 @@ def main(arguments: list[str] | None = None) -> None:
                 raise
             print("error: training needs PyTorch. Run `pip install torch`; pytorch.org has CPU builds", file=sys.stderr)
             sys.exit(2)
+
+
+def script() -> None:
+    """``main`` in a process of its own. Searching the libraries' objects for garbage took a third of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    main()
