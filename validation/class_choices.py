@@ -41,7 +41,7 @@ CHOICES = {
 
 
 def blurred_paper(seen: nd.Observables) -> np.ndarray:
-    """The paper's network, made about as coarse as the sketch's."""
+    """Shows how much a small loss of resolution costs."""
     return nd.load_model("paper")(seen).energy * np.random.default_rng(len(seen)).lognormal(0, 0.03, len(seen))
 
 

@@ -21,6 +21,10 @@ from nuosc_dnn.response.model import Kernel, Response
 
 _NEUTRAL_CURRENT = re.compile(r"NC|(?<![a-z])nc(?![a-z])|[Nn]eutral")
 _ELECTRON, _TAU = 0, 2
+_UNFOLDED = (
+    "The matrix has true bins wider than the experiment's, and was unfolded as a histogram of events that fill them. "
+    "If it is a formula taken at their centres, that overstates the gain: give the formula, or finer bins."
+)
 
 
 def _is_charged_current(channel: Channel) -> bool:
@@ -71,6 +75,13 @@ def _coverage_notes(detector: Detector, replacements: dict[Channel, Replacement]
     ]
 
 
+def _is_coarser(kernel: Kernel, detector: Detector) -> bool:
+    """Whether it is a matrix with a true bin that holds several of the experiment's true energies."""
+    return (
+        isinstance(kernel, MigrationMatrix) and np.histogram(detector.sampling_centers, kernel.true_edges)[0].max() > 1
+    )
+
+
 def _replacements(
     detector: Detector, response: Response, named: set[str]
 ) -> tuple[dict[Channel, Replacement], list[str]]:
@@ -89,7 +100,8 @@ def _replacements(
             matrices[key] = kernel.on_grid(detector.sampling_edges, detector.bin_edges, key[1])
         replacements[channel] = _replacement(channel, matrices[key])
     notes = [f"The experiment's own response stands for {' and '.join(sorted(missing))}, which the new one lacks."]
-    return replacements, notes * bool(missing) + _coverage_notes(detector, replacements)
+    is_unfolded = any(_is_coarser(kernel, detector) for kernel, _ in matrices)
+    return replacements, notes * bool(missing) + [_UNFOLDED] * is_unfolded + _coverage_notes(detector, replacements)
 
 
 def with_response(experiment: Experiment, response: Response, channels: Sequence[str] = ()) -> Experiment:

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.response.unfolding import SLICES, sliced_column
 
 ALL = ("all",)  # the classes of a response that has none
 MOST_CELLS = 50_000_000
+_NOTABLE_SHARE = 0.3
 _CUT_OFF = 0.1  # of the peak; a Gaussian that ends there has lost 1.6%
 
 
@@ -116,15 +118,27 @@ class MigrationMatrix:
         is_short = [max(reco_edges[0], 0) < low * (1 - 1e-6), reco_edges[-1] > high * (1 + 1e-6)]
         return (densities[[0, -1]][is_short] > _CUT_OFF * densities.max(axis=0)).any(axis=0)
 
+    def _is_worth_slicing(self, true_shares: Array, reco_shares: Array) -> NDArray[np.bool_]:
+        """The columns that make up much of a new one, if the new edges cut through them or their reconstructed bins."""
+        cuts_reco = (reco_shares > 1e-4).sum(axis=0).max() > 1
+        cuts_true = (true_shares > 1e-4).sum(axis=1) > 1
+        return (true_shares.max(axis=1) > _NOTABLE_SHARE) & (cuts_true | cuts_reco) & (self.true_edges[:-1] >= 0)
+
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> "MigrationMatrix":
-        """On other bins, taking the probabilities to be flat within each of its own.
+        """On other bins. A bin that the new edges cut is unfolded, or taken to be flat if it is much the finer.
 
         A column whose tail is cut off would look sharper than it is, and so counts as not covered.
         """
         is_whole = self.covered & ~self._is_cut_off(reco_edges)
         true_shares = overlaps(self.true_edges, true_edges) * is_whole[:, None] / np.diff(true_edges)
         reco_shares = overlaps(reco_edges, self.reco_edges) / np.diff(self.reco_edges)
-        values, covered = reco_shares @ self.probabilities @ true_shares, true_shares.sum(axis=0) > 1 - 1e-4
+        is_sliced, covered = self._is_worth_slicing(true_shares, reco_shares), true_shares.sum(axis=0) > 1 - 1e-4
+        values = reco_shares @ self.probabilities @ (true_shares * ~is_sliced[:, None])
+        for index in np.flatnonzero(is_sliced):
+            slices = np.linspace(self.true_edges[index], self.true_edges[index + 1], SLICES + 1)
+            shares = overlaps(slices, true_edges) / np.diff(true_edges)
+            for total, column in zip(values, self.probabilities[..., index], strict=True):
+                total += sliced_column(column, self.reco_edges, slices, reco_edges).T @ shares
         return self.from_probabilities(values, true_edges, reco_edges, covered, self.classes)
 
     def fluctuated(self, noise: object) -> None:

@@ -1,0 +1,56 @@
+"""What lies inside the bins of a migration matrix.
+
+Taking a matrix to be flat within its bins blurs the response by their widths. Across one true bin, however, the
+distribution of E_reco / E_true hardly changes, and that ties the two axes together.
+"""
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array
+
+SLICES = 8  # of a true bin, and at most of a reconstructed one
+
+_MOST_POINTS = 2000
+# Richardson–Lucy steps from a flat start. They sharpen gradually, so that stopping early errs on the blurred side.
+_STEPS = 30
+
+
+def _within(edges: Array, own_edges: Array, contents: Array) -> Array:
+    """The contents, flat within their own bins, between each row's edges."""
+    return np.diff(np.interp(edges, own_edges, np.concatenate([[0], np.cumsum(contents)])))
+
+
+def _cropped(column: Array, edges: Array, least: float, most: float) -> tuple[Array, Array]:
+    """To the bins that the content can reach when it is stretched by these factors."""
+    filled = np.flatnonzero(column >= 1e-12 * column.max())
+    first = min(filled[0], max(np.searchsorted(edges, least * edges[filled[0]]) - 1, 0))
+    end = max(filled[-1] + 1, np.searchsorted(edges, most * edges[filled[-1] + 1]))
+    return column[first:end], edges[first : end + 1]
+
+
+def sliced_column(column: Array, own_edges: Array, slices: Array, reco_edges: Array) -> Array:
+    """One true bin's probabilities as [slice, new reconstructed bin]. Over the slices, each cell keeps its content.
+
+    ``column`` is on ``own_edges``, and ``slices`` are the edges that cut the true bin evenly.
+    """
+    stretch = ((slices[1:] + slices[:-1]) / (slices[0] + slices[-1]))[:, None]
+    column, own_edges = _cropped(column, own_edges, stretch.min(), stretch.max())
+    parts = int(np.clip(_MOST_POINTS // len(column), 1, SLICES))
+    fine = np.interp(np.arange(parts * len(column) + 1) / parts, np.arange(len(own_edges)), own_edges)
+    widths = np.diff(own_edges)
+
+    def shortfall(at_center: Array) -> Array:
+        folded = _within(own_edges / stretch, fine, at_center).mean(axis=0)
+        return np.divide(column, folded, out=np.zeros_like(column), where=folded > 1e-12)
+
+    def seen_from_center(factors: Array) -> Array:
+        return (_within(fine * stretch, own_edges, factors * widths) / stretch).sum(axis=0)
+
+    at_center, whole = np.repeat(column / parts, parts), seen_from_center(np.ones_like(column))
+    for _ in range(_STEPS):
+        at_center *= seen_from_center(shortfall(at_center)) / np.where(whole > 0, whole, 1)
+    factors = shortfall(at_center)
+    # The far tails of a slice may reach no cell that has content, and then stay flat.
+    rest = np.repeat(column * (factors == 0) / parts, parts)
+    cells = _within(fine / stretch, fine, at_center) * np.repeat(factors, parts) + rest
+    return np.maximum([_within(reco_edges, fine, each) for each in cells], 0)
