@@ -23,8 +23,9 @@ from nuosc_dnn.response.counts import Cells, Counts, add_up, check_scale, relabe
 from nuosc_dnn.response.model import MOST_CLASSES, Response
 from nuosc_dnn.response.units import per_gev
 
-_CHARGED_CURRENT = re.compile(r"(.*\.)?(is_?)?cc", re.IGNORECASE)
-_WEIGHT = re.compile(r"(.*[._])?(weight|wgt|wght)s?", re.IGNORECASE)
+# Left out unnoticed, these would change the result: neutral currents pass for a long tail of the resolution.
+_PLAIN_NAMES = {"charged_current": r"(.*\.)?(is_?)?cc", "weight": r"weights?|wgt|wght"}
+_SOME_WEIGHT = re.compile(r".*(weight|wgt|wght)s?", re.IGNORECASE)
 
 
 def _opened(
@@ -38,12 +39,12 @@ def _opened(
 
     with naming(path):
         table = open_table(path, tree, decimal, suits)
-        flags = [name for name in table.names if _CHARGED_CURRENT.fullmatch(name)]
-        if flags and "charged_current" not in roles:
-            # Neutral currents would pass for a long tail of the resolution.
-            if len(flags) > 1:
-                raise InputError(f"say with `charged_current` which column marks such events: {', '.join(flags)}")
-            roles = {**roles, "charged_current": flags[0]}
+        for role, pattern in _PLAIN_NAMES.items():
+            found = [name for name in table.names if re.fullmatch(pattern, name, re.IGNORECASE)]
+            if found and role not in roles:
+                if len(found) > 1:
+                    raise InputError(f"say with `{role}` which column to use: {', '.join(found)}")
+                roles = {**roles, role: found[0]}
         return table, Reading.of(path, table.names, roles, scale)
 
 
@@ -98,6 +99,7 @@ def response_from_columns(
     """Stream ROOT trees, Parquet or CSV files. Each role is a column's name, or a formula of columns.
 
     Args:
+        weight: By default a column called weight or wgt, if there is one. "1" counts each event once.
         flavour: PDG codes or names, or one species for the whole file. Without it, the events describe every species.
         event_class: Labels, up to 32 different ones. They must come from reconstructed quantities alone.
         charged_current: 1 or 0. By default a column called cc or isCC, if there is one.
@@ -113,8 +115,12 @@ def response_from_columns(
         raise InputError(f"class_migration is a fraction from 0 to 1, not {class_migration:g}")
     paths, compute = find_files(files), Compute.of(compute)
     tables = [_opened(path, roles, per_gev(unit), tree, decimal) for path in paths]
+    is_weighted = ["weight" in reading.formulas for _, reading in tables]
+    if any(is_weighted) and not all(is_weighted):
+        odd = paths[is_weighted.index(False)]
+        raise InputError(f"{odd}: no column of weights, which other files have. To use none, set `weight` to 1")
     inputs = [Provenance.of([path]) for path in paths]
-    settings = {"columns": roles, "unit": unit, "tree": tree, "decimal": decimal}
+    settings = {"columns": roles, "weighted": all(is_weighted), "unit": unit, "tree": tree, "decimal": decimal}
     counts, classes, tally = _stream(
         tables, compute, lambda: fingerprint([each.inputs for each in inputs], settings, compute.chunk_size)
     )
@@ -122,8 +128,8 @@ def response_from_columns(
     notes = tally.notes()
     if not tally.kept:
         raise InputError(f"{where}: the selection is empty; {notes[0] if notes else 'there are no rows'}")
-    if weight is None and (unused := [name for name in tables[0][0].names if _WEIGHT.fullmatch(name)]):
-        notes.append(f"each event counts once, since `weight` does not name a column such as {unused[0]}")
+    if not any(is_weighted) and (unused := list(filter(_SOME_WEIGHT.fullmatch, tables[0][0].names))):
+        notes.append(f"each event counts once. If {unused[0]} is its weight, set the option `weight` to that")
     for note in notes:
         warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)
     with naming(Path(where)):

@@ -22,7 +22,8 @@ _PLOTS = {
 }
 _MEANING = (
     "If the experiment with its own response needs s times the exposure to reach the same figure, the gain is s − 1. "
-    "Each response selects the same events at each true energy. Errors come from the finite number of simulated events."
+    "Each response selects the same events at each true energy. "
+    "Errors come from the finite number of simulated events, and from the experiment's grid of true energies."
 )
 _CAVEAT = (
     "The simulated detector is idealised, so even calorimetry gains over a collaboration's own response. "

@@ -165,3 +165,14 @@ def with_line(line):
 def test_bad_tables_are_refused_with_place_and_cause(read, table, change, options, message):
     with pytest.raises(nd.InputError, match=f"events.csv: .*{message}"):
         read(change(as_text(table)), **options)
+
+
+def test_a_column_called_weight_counts_unless_told_otherwise(table, assert_alike, tmp_path):
+    (tmp_path / "a.csv").write_text(as_text(table).replace(",w,", ",Weight,", 1))
+    (tmp_path / "b.csv").write_text(as_text(table))
+    roles = {role: name for role, name in ROLES.items() if role != "weight"}
+    assert_alike(nd.response("columns", file=tmp_path / "a.csv", **roles), expected(table))
+    unweighted = expected(table | {"w": np.ones_like(table["w"])})
+    assert_alike(nd.response("columns", file=tmp_path / "a.csv", weight=1, **roles), unweighted)
+    with pytest.raises(nd.InputError, match=r"b\.csv: no column of weights"):
+        nd.response("columns", file=tmp_path / "*.csv", **roles)
