@@ -49,9 +49,7 @@ def with_options(**groups: Command) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         members = {name: inspect.signature(make).parameters for name, make in groups.items()}
         parameters = [
-            each.replace(
-                kind=each.KEYWORD_ONLY, default=None if name in groups and each.default is each.empty else each.default
-            )
+            each.replace(kind=each.KEYWORD_ONLY)
             for name, own in inspect.signature(command).parameters.items()
             for each in (members[name].values() if name in members else [own])
         ]
