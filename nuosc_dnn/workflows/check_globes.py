@@ -158,9 +158,9 @@ def check_globes(
             at=at,
             systematics=on,
             ours=values[on][index],
-            globes=theirs["points"][index][f"chi2_systematics_{'on' if on else 'off'}"],
+            globes=answer[f"chi2_systematics_{'on' if on else 'off'}"],
         )
-        for index, (name, at) in enumerate(points.items())
+        for index, ((name, at), answer) in enumerate(zip(points.items(), theirs["points"], strict=True))
         for on in values
     ]
     seconds = {"load": load_seconds, "rates": rate_seconds} | ({"points": point_seconds} if points else {})
