@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import typer
-from published import COLUMNS, WIDE, Samples, Tdr, gains, percent, show
+from published import COLUMNS, WIDE, Samples, Tdr, gains, percent, show, without_rival
 
 import nuosc_dnn as nd
 from nuosc_responses.dnn import RESOLUTION, SIGN
@@ -25,6 +25,7 @@ def cp_odds(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
     return np.log(appearance(-np.pi / 2) / appearance(0))
 
 
+PAPER = nd.load_model("paper")
 ODDS = nd.Cut("odds", cp_odds, (-0.2, 0, 0.15), migration=SIGN.migration)
 INELASTICITY = nd.Cut("y", lambda seen, estimate: 1 - seen.lepton.energy / estimate.energy, (0.35,))
 CHOICES = {
@@ -42,14 +43,14 @@ CHOICES = {
 
 def blurred_paper(seen: nd.Observables) -> np.ndarray:
     """Shows how much a small loss of resolution costs."""
-    return nd.load_model("paper")(seen).energy * np.random.default_rng(len(seen)).lognormal(0, 0.03, len(seen))
+    return PAPER(seen).energy * np.random.default_rng(len(seen)).lognormal(0, 0.03, len(seen))
 
 
 def main(tdr: Tdr, samples: Samples) -> None:
     baseline = nd.load_experiment(tdr)
     responses = {name: nd.response_from_estimator("best", samples / WIDE, cuts=cuts) for name, cuts in CHOICES.items()}
     responses["paper_matrix, blurred by 3%"] = nd.response_from_estimator(blurred_paper, samples / WIDE)
-    found = gains(baseline, {name: replace(each, simulation=None) for name, each in responses.items()})
+    found = gains(baseline, {name: without_rival(each) for name, each in responses.items()})
     rows = {
         name: [f"{percent(x.gain)} ({percent(x.gain_without_class_systematics)})" for x in row]
         for name, row in found.items()

@@ -8,28 +8,25 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from published import COLUMNS, WIDE, Samples, Tdr, gains, percent, show
+from published import COLUMNS, WIDE, Samples, Tdr, gains, percent, show, without_rival
 
 import nuosc_dnn as nd
 from nuosc_dnn.experiment.rewriting import with_doubled_sampling
-
-
-def without_rival(name: str, **options: object) -> nd.Response:
-    return replace(nd.response(name, **options), simulation=None)
 
 
 def null_test(baseline: nd.Experiment, wide: Path) -> None:
     rows = {}
     for title, events in {"shipped, 25,000 a species": None, "wide, 160,000 a species": wide}.items():
         names = ("random_classes", "best_unclassed")
-        pairs = list(zip(*gains(baseline, {x: without_rival(x, events=events) for x in names}).values(), strict=True))
+        found = gains(baseline, {x: without_rival(nd.response(x, events=events)) for x in names})
+        pairs = list(zip(*found.values(), strict=True))
         rows[title] = [percent(a.gain - b.gain) for a, b in pairs]
         rows[f"{title}, bias left in"] = [percent(a.gain + a.noise_bias - b.gain - b.noise_bias) for a, b in pairs]
     show("random_classes − best_unclassed [points]", list(COLUMNS), rows)
 
 
 def finer_sampling(baseline: nd.Experiment, wide: Path) -> None:
-    responses = {name: without_rival(name, events=wide) for name in ("calorimetric", "paper", "best")}
+    responses = {name: without_rival(nd.response(name, events=wide)) for name in ("calorimetric", "paper", "best")}
     responses["perfect"] = nd.response("perfect")
     finer = with_doubled_sampling(baseline)
     before = gains(baseline, responses)
@@ -51,7 +48,9 @@ def main(tdr: Tdr, samples: Samples, models: Annotated[list[Path] | None, typer.
     null_test(baseline, wide)
     finer_sampling(baseline, wide)
     if models:
-        found = gains(baseline, {str(x): without_rival("dnn", events=wide, model=x) for x in ["best", *models]})
+        found = gains(
+            baseline, {str(x): without_rival(nd.response("dnn", events=wide, model=x)) for x in ["best", *models]}
+        )
         show("Training seeds [%]", list(COLUMNS), {x: [percent(y.gain) for y in row] for x, row in found.items()})
 
 

@@ -8,19 +8,21 @@ from matplotlib.figure import Figure
 from published import GENIE, WIDE, Samples, Tdr, show
 
 import nuosc_dnn as nd
+from nuosc_dnn.oscillation.parameters import display_factor
 from nuosc_dnn.plots.style import save, style
 from nuosc_dnn.workflows.mock_data import SHIFTED, MockData
 
 RESPONSES = ("calorimetric", "paper_matrix", "best_unclassed", "calorimetric_classes", "best")
 HEADER = ("δCP", "θ23", "Δm²31", "χ²")
-_UNITS = ((np.degrees(1), ".1f", "°"), (np.degrees(1), ".2f", "°"), (1e3, ".3f", ""))
+_FORMATS = ("{:.1f}°", "{:.2f}°", "{:.3f}")
 
 
 def worst(result: MockData) -> list[str]:
     assert all(result.valid)
     cells = (
-        f"{np.abs(result.shift_sigma[name]).max():.2f}σ ({scale * np.abs(result.shift[name]).max():{digits}}{unit})"
-        for name, (scale, digits, unit) in zip(SHIFTED, _UNITS, strict=True)
+        f"{np.abs(result.shift_sigma[name]).max():.2f}σ "
+        f"({form.format(display_factor(name) * np.abs(result.shift[name]).max())})"
+        for name, form in zip(SHIFTED, _FORMATS, strict=True)
     )
     return [*cells, f"{result.chi2.max():.0f}"]
 

@@ -7,9 +7,9 @@ import typer
 from published import GENIE, WIDE, Samples, percent, show
 
 import nuosc_dnn as nd
+from nuosc_dnn.detector.detector import NEUTRON_SCENARIOS
 
 MODELS = ("calorimetric", "paper", "best")
-NEUTRONS = ("none", "energy", "direction")
 BEAM, EDGES = (0.5, 6), (0.2, 0.5, 1, 2, 4, 10, 20)
 
 
@@ -19,14 +19,14 @@ def cells(values: np.ndarray, scale: float = 100) -> list[str]:
 
 def main(samples: Samples) -> None:
     rows = {}
-    for neutrons, model in product(NEUTRONS, MODELS):
+    for neutrons, model in product(NEUTRON_SCENARIOS, MODELS):
         found = nd.evaluate(samples / "nuwro_numu_fhc_b.root", model, nd.Detector.paper(neutrons), bins=BEAM)
         rows[f"{neutrons}, {model}"] = [*cells(found.resolution), *cells(found.half_width_68), percent(found.bias[0])]
     show("νμ of the beam, 0.5–6 GeV [%]", ("standard deviation", "68% half-width", "bias"), rows)
 
     ranges = [f"{low:g}–{high:g}" for low, high in pairwise(EDGES)]
     rows = {}
-    for neutrons in NEUTRONS:
+    for neutrons in NEUTRON_SCENARIOS:
         found = nd.evaluate(samples / WIDE, "best", nd.Detector.paper(neutrons), bins=EDGES)
         rows |= {f"{neutrons}, {level}%": cells(getattr(found, f"coverage_{level}")) for level in (68, 95)}
     show("Coverage against the estimated energy [%]", ranges, rows)

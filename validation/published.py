@@ -1,6 +1,7 @@
 """What the scripts behind docs/gains.md and docs/networks.md share. Each prints its tables as Markdown."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,11 @@ COLUMNS = {
 }
 
 Others = Mapping[str, nd.Response | nd.Experiment]
+
+
+def without_rival(response: nd.Response) -> nd.Response:
+    """Spares the fits of calorimetry on the same events."""
+    return replace(response, simulation=None)
 
 
 def gains(baseline: nd.Experiment, others: Others) -> dict[str, list[Gain]]:
