@@ -15,7 +15,7 @@ from nuosc_dnn.core.provenance import Provenance
 CHUNK_SIZE = 100_000
 ARGON = 1000180400
 
-_COLUMNS = ("energy", "neutrino", "charged_current", "weight", "key", "particles", "target")
+_COLUMNS = ("energy", "neutrino", "charged_current", "weight", "key", "entry", "particles", "target")
 
 
 def check_chunk_size(size: int) -> None:
@@ -33,6 +33,7 @@ class Events:
         charged_current: Whether the neutrino became a charged lepton.
         weight: How much the event counts; it may be negative.
         key: The event's identity, which seeds its smearing. Chunking, file names and formats do not change it.
+        entry: The event's position in its file, from 0. A model knows by it which part of a file it was trained on.
         particles: What leaves the nucleus, the primary lepton first: ``pdg``, and ``px``, ``py``, ``pz`` in GeV, with
             the neutrino along +z. Masses follow from ``pdg``.
         target: The PDG code of the nucleus; 0 if the file does not say.
@@ -43,6 +44,7 @@ class Events:
     charged_current: NDArray[np.bool_]
     weight: Array
     key: NDArray[np.uint64]
+    entry: NDArray[np.int64]
     particles: ak.Array
     target: NDArray[np.int32]
     provenance: Provenance = field(default_factory=Provenance)

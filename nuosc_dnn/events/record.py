@@ -103,6 +103,7 @@ class Record:
             charged_current=charged_current,
             weight=weight,
             key=event_keys(first_entry, energy, lepton_pz, neutrino),
+            entry=np.arange(first_entry, first_entry + len(energy)),
             particles=ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), records)),
             target=filled(self.target, np.int32),
             provenance=provenance or Provenance(),
