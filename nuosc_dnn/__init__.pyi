@@ -1,6 +1,7 @@
 from . import plots as plots
 from .core.errors import InputError as InputError
 from .core.errors import NuoscWarning as NuoscWarning
+from .core.formula import Formula as Formula
 from .core.parallel import Compute as Compute
 from .core.provenance import Provenance as Provenance
 from .detector.detector import Detector as Detector
@@ -43,7 +44,6 @@ from .response.building import Shape as Shape
 from .response.building import response_from_energies as response_from_energies
 from .response.classes import Cut as Cut
 from .response.columns import response_from_columns as response_from_columns
-from .response.formula import Formula as Formula
 from .response.gaussian import Gaussian as Gaussian
 from .response.matrix import MigrationMatrix as MigrationMatrix
 from .response.matrix_files import read_matrix as read_matrix

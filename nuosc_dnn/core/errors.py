@@ -1,6 +1,7 @@
 """The error and the warning that users see."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,15 @@ class InputError(ValueError):
 
 class NuoscWarning(UserWarning):
     """The result stands, but the user should know how it came about."""
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of a file, or of an option, before any complaint about its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,22 +9,13 @@ from threading import Lock
 
 import numpy as np
 
-from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.errors import naming
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.record import Record
 
 # Plain weights whose mean is further from 1 than this factor carry a normalisation, as cross sections do.
 _PLAIN_RANGE = 100
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before any complaint about its content."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.errors import InputError, unknown_name
-from nuosc_dnn.events.file import naming
+from nuosc_dnn.core.errors import InputError, naming, unknown_name
 from nuosc_dnn.events.root_file import opened_root
 from nuosc_dnn.events.tables.dialect import COMMENT
 

@@ -99,12 +99,12 @@ def basket_starts(tree: Any, branch: str) -> list[int]:
     return [int(cluster.num_first_entry) for cluster in tree.cluster_summaries]
 
 
-def basket_ranges(edges: list[int], size: int) -> Iterator[tuple[int, int]]:
+def basket_ranges(edges: list[int], size: int, largest: int = _LARGEST_BLOCK) -> Iterator[tuple[int, int]]:
     """Whole baskets where that is possible, since a basket that two ranges share is unpacked twice."""
     start = 0
     while start < edges[-1]:
         edge = bisect_right(edges, start + size) - 1
-        stop = min(edges[edge] if edges[edge] > start else edges[edge + 1], start + _LARGEST_BLOCK)
+        stop = min(edges[edge] if edges[edge] > start else edges[edge + 1], start + largest)
         yield start, stop
         start = stop
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from nuosc_dnn.core.errors import InputError, NuoscWarning
+from nuosc_dnn.core.errors import InputError, NuoscWarning, naming
 from nuosc_dnn.core.provenance import Provenance
-from nuosc_dnn.events.file import EventFile, naming
+from nuosc_dnn.events.file import EventFile
 from nuosc_dnn.events.model import CHUNK_SIZE, Events, check_chunk_size
 from nuosc_dnn.events.root_file import RootFile
 from nuosc_dnn.events.text_file import TextFile

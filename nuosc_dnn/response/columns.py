@@ -3,22 +3,21 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from nuosc_dnn.core.errors import InputError, NuoscWarning
-from nuosc_dnn.core.parallel import Arrays, Compute, fingerprint, from_array
+from nuosc_dnn.core.errors import InputError, NuoscWarning, naming
+from nuosc_dnn.core.parallel import Compute, fingerprint, from_array
 from nuosc_dnn.core.provenance import Provenance
-from nuosc_dnn.events.file import naming
 from nuosc_dnn.events.selection import Tally
-from nuosc_dnn.events.source import Paths, find_files
-from nuosc_dnn.events.tables.model import Rows, TableFile
-from nuosc_dnn.events.tables.opening import open_table
+from nuosc_dnn.events.source import Paths
+from nuosc_dnn.events.tables.table_file import TableFile, open_tables
 from nuosc_dnn.response.building import Shape, check_shape, for_every_species, from_counts
 from nuosc_dnn.response.classes import default_migrations
-from nuosc_dnn.response.column_rows import Reading, check_class_count
+from nuosc_dnn.response.column_rows import check_class_count, count_chunk, neutrino_code
 from nuosc_dnn.response.counts import Cells, Counts, add_up, check_scale, relabelled
 from nuosc_dnn.response.model import MOST_CLASSES, Response
 from nuosc_dnn.response.units import per_gev
@@ -28,45 +27,34 @@ _PLAIN_NAMES = {"charged_current": r"(.*\.)?(is_?)?cc", "weight": r"weights?|wgt
 _SOME_WEIGHT = re.compile(r".*(weight|wgt|wght)s?", re.IGNORECASE)
 
 
-def _opened(
-    path: Path, roles: Mapping[str, str], scale: float, tree: str | None, decimal: str | None
-) -> tuple[TableFile, Reading]:
-    def suits(names: list[str]) -> bool:
-        try:
-            return bool(Reading.of(path, names, roles, scale))
-        except InputError:
-            return False
-
-    with naming(path):
-        table = open_table(path, tree, decimal, suits)
-        for role, pattern in _PLAIN_NAMES.items():
-            found = [name for name in table.names if re.fullmatch(pattern, name, re.IGNORECASE)]
-            if found and role not in roles:
-                if len(found) > 1:
-                    raise InputError(f"say with `{role}` which column to use: {', '.join(found)}")
-                roles = {**roles, role: found[0]}
-        return table, Reading.of(path, table.names, roles, scale)
-
-
-def _count_piece(piece: tuple[Reading, Callable[[], Rows]]) -> Arrays:
-    return piece[0].counted(piece[1])
+def _with_default_roles(table: TableFile, flavour: str | None) -> TableFile:
+    roles = {}
+    if flavour is not None:
+        is_species = not table.has(flavour) and neutrino_code(flavour)
+        roles["flavour"] = str(neutrino_code(flavour)) if is_species else flavour
+    for role, pattern in _PLAIN_NAMES.items():
+        found = [name for name in table.names if re.fullmatch(pattern, name, re.IGNORECASE)]
+        if found and role not in table.formulas:
+            if len(found) > 1:
+                raise InputError(f"{table.path}: say with `{role}` which column to use: {', '.join(found)}")
+            roles[role] = found[0]
+    if not table.formulas["true_energy"].names:
+        raise InputError(f"{table.path}: true_energy names no column")
+    return table.with_roles(roles)
 
 
 def _stream(
-    tables: Sequence[tuple[TableFile, Reading]], compute: Compute, identity: Callable[[], str]
+    tables: Sequence[TableFile], scale: float, compute: Compute, identity: Callable[[], str]
 ) -> tuple[Counts, tuple[str, ...], Tally]:
     """The counts, with their classes in natural order, whatever the order in which they turn up."""
     classes: list[str] = []
     tally = Tally()
 
-    def pieces() -> Iterator[tuple[Reading, Callable[[], Rows]]]:
-        for table, reading in tables:
-            with naming(table.path):
-                yield from ((reading, part) for part in table.parts(reading.columns, compute.chunk_size))
+    chunks = (chunk for table in tables for chunk in table.chunks(compute.chunk_size))
 
     def batches() -> Iterator[Cells]:
         nonlocal tally
-        for *cells, stored in compute.map(_count_piece, pieces(), "Chunks of rows", identity):
+        for *cells, stored in compute.map(partial(count_chunk, scale), chunks, "Chunks of rows", identity):
             account = from_array(stored)
             tally += Tally(account["kept"], Counter(account["left_out"]))
             classes.extend(name for name in account["classes"] if name not in classes)
@@ -113,22 +101,23 @@ def response_from_columns(
     check_shape(shape, ())
     if class_migration is not None and not 0 <= class_migration <= 1:
         raise InputError(f"class_migration is a fraction from 0 to 1, not {class_migration:g}")
-    paths, compute = find_files(files), Compute.of(compute)
-    tables = [_opened(path, roles, per_gev(unit), tree, decimal) for path in paths]
-    is_weighted = ["weight" in reading.formulas for _, reading in tables]
+    scale, compute = per_gev(unit), Compute.of(compute)
+    opened = open_tables(files, {role: text for role, text in roles.items() if role != "flavour"}, tree, decimal)
+    tables, paths = [_with_default_roles(table, flavour) for table in opened], [table.path for table in opened]
+    is_weighted = ["weight" in table.formulas for table in tables]
     if any(is_weighted) and not all(is_weighted):
         odd = paths[is_weighted.index(False)]
         raise InputError(f"{odd}: no column of weights, which other files have. To use none, set `weight` to 1")
     inputs = [Provenance.of([path]) for path in paths]
     settings = {"columns": roles, "weighted": all(is_weighted), "unit": unit, "tree": tree, "decimal": decimal}
     counts, classes, tally = _stream(
-        tables, compute, lambda: fingerprint([each.inputs for each in inputs], settings, compute.chunk_size)
+        tables, scale, compute, lambda: fingerprint([each.inputs for each in inputs], settings, compute.chunk_size)
     )
     where = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     notes = tally.notes()
     if not tally.kept:
         raise InputError(f"{where}: the selection is empty; {notes[0] if notes else 'there are no rows'}")
-    if not any(is_weighted) and (unused := list(filter(_SOME_WEIGHT.fullmatch, tables[0][0].names))):
+    if not any(is_weighted) and (unused := list(filter(_SOME_WEIGHT.fullmatch, tables[0].names))):
         notes.append(f"each event counts once. If {unused[0]} is its weight, set the option `weight` to that")
     for note in notes:
         warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)

@@ -1,85 +1,163 @@
-"""Tables in ROOT trees and in Parquet files."""
+"""Tables in ROOT's TTrees and RNTuples, and in Parquet files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import awkward as ak
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import uproot
 from pyarrow import parquet
 from uproot.interpretation.identify import UnknownInterpretation
 from uproot.interpretation.objects import CannotBeAwkward
 
-from nuosc_dnn.core.errors import InputError, unknown_name
+from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.events.root_file import basket_ranges, basket_starts, opened_root, tree_names
-from nuosc_dnn.events.tables.model import Rows
+from nuosc_dnn.events.tables.column import Batch, Column
+
+# A CAF's systematic weights take kilobytes a row, so a batch is bounded in bytes as well as in rows.
+_BATCH_BYTES = 2**26
+
+Route = tuple[int, ...]  # the position of a branch in its tree, then of its sub-branch, and so on
 
 
 def _entry(first: int, row: int) -> str:
     return f"entry {first + row}"
 
 
-def _read_tree(path: Path, name: str, names: Sequence[str], start: int, stop: int) -> Rows:
-    columns = {}
+def _column(array: pa.Array, members: Sequence[str] = ()) -> Column:
+    """Descend through lists, and through the given members of structs, to the plain values."""
+    lengths, remaining = [], iter(members)
+    while array.type.num_fields:
+        if pa.types.is_struct(array.type):
+            array = pc.struct_field(array, [next(remaining, 0)])
+        else:
+            lengths.append(pc.list_value_length(array).fill_null(0).to_numpy().astype(np.intp))
+            array = array.flatten()
+    return Column(array, tuple(lengths))
+
+
+def _branch_routes(owner: Any, prefix: str = "", route: Route = ()) -> Iterator[tuple[str, Route]]:
+    """The branches that hold data. uproot cannot look up a name that has a slash of its own, so we keep a route."""
+    for position, branch in enumerate(owner.branches):
+        if branch.branches:
+            yield from _branch_routes(branch, f"{prefix}{branch.name}/", (*route, position))
+        else:
+            yield prefix + branch.name, (*route, position)
+
+
+def _branch(tree: Any, name: str, route: Route) -> Any:
+    for position in route:
+        tree = tree.branches[position]
+    return tree if route else tree[name]
+
+
+def _read_branch(tree: Any, name: str, route: Route, start: int, stop: int) -> Column:
+    try:
+        array = _branch(tree, name, route).array(entry_start=start, entry_stop=stop)
+    except (UnknownInterpretation, CannotBeAwkward, NotImplementedError):
+        array = None
+    if array is None or len(array.fields) > 1:
+        raise InputError(f"the branch {name} holds objects, and not numbers or text")
+    return _column(ak.to_arrow(array, extensionarray=False))
+
+
+def _list_lengths(name: str, names: Mapping[str, Route]) -> list[str]:
+    """A flat CAF stores lists of lists end to end, and their lengths in branches that end in ``..length``."""
+    parts = name.split(".")
+    owners = (".".join(parts[:count]) for count in range(1, len(parts) + 1))
+    return [length for owner in owners if (length := f"{owner}..length") in names and not name.startswith(f"{owner}..")]
+
+
+def _read_tree(path: Path, key: str, routes: Mapping[str, Route], start: int, stop: int) -> Batch:
     with opened_root(path) as file:
-        for each in names:
-            try:
-                array = file[name][each].array(entry_start=start, entry_stop=stop)
-            except (UnknownInterpretation, CannotBeAwkward, KeyError):
-                raise InputError(f"the branch {each} holds objects, and not numbers or text") from None
-            columns[each] = ak.to_arrow(array, extensionarray=False)
-    return Rows(columns, partial(_entry, start))
+        stored = {name: _read_branch(file[key], name, route, start, stop) for name, route in routes.items()}
+    columns = dict(stored)
+    for name, column in stored.items():
+        lengths = [stored[each].values.to_numpy().astype(np.intp) for each in _list_lengths(name, routes)]
+        if len(lengths) > 1:
+            if [each.sum() for each in lengths] != [*map(len, lengths[1:]), len(column.values)]:
+                raise InputError(f"{name} does not have as many values as its branches of ..length say")
+            columns[name] = Column(column.values, tuple(lengths))
+    return Batch(columns, partial(_entry, start))
 
 
 class RootTable:
-    """Of several trees, the one that ``suits`` by its branches' names is taken."""
+    """A TTree's columns have the names that uproot shows, and an RNTuple's are ``struct.field``."""
 
-    def __init__(self, path: Path, tree: str | None, suits: Callable[[list[str]], bool]) -> None:
-        self.path = path
-        with opened_root(path) as file:
-            known = tree_names(file)
-            if tree is not None and tree not in known:
-                raise unknown_name("tree", tree, known)
-            branches = {name: file[name].keys(full_paths=False) for name in ([tree] if tree else known)}
-            found = [name for name in branches if len(branches) == 1 or suits(branches[name])]
-            if len(found) != 1:
-                cause = "several trees have the columns" if found else "no tree has the columns"
-                raise InputError(f"{cause}. Say with `tree` which is meant: {', '.join(found or known) or 'none'}")
-        self._tree, self.names = found[0], branches[found[0]]
+    def __init__(self, path: Path, key: str, tree: Any) -> None:
+        self._path, self._key = path, key
+        if isinstance(tree, uproot.TTree):
+            self._routes = dict(_branch_routes(tree))
+        else:
+            self._routes = {name: () for name, field in tree.items() if not field.keys()}
+        self.names = list(self._routes)
 
-    def parts(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Rows]]:
-        with opened_root(self.path) as file:
-            edges = sorted({0, *basket_starts(file[self._tree], names[0]), file[self._tree].num_entries})
-        return (partial(_read_tree, self.path, self._tree, names, *span) for span in basket_ranges(edges, size))
+    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Batch]]:
+        nested = (lengths for name in names if len(lengths := _list_lengths(name, self._routes)) > 1)
+        routes = {name: self._routes[name] for name in (*names, *(name for lengths in nested for name in lengths))}
+        with opened_root(self._path) as file:
+            tree = file[self._key]
+            if isinstance(tree, uproot.TTree):
+                branches = [_branch(tree, name, route) for name, route in routes.items()]
+                starts = set.intersection(*(set(map(int, branch.entry_offsets)) for branch in branches))
+                row_bytes = sum(branch.member("fTotBytes") for branch in branches) / max(tree.num_entries, 1)
+            else:
+                starts, row_bytes = set(basket_starts(tree, names[0])), 8 * len(routes)
+            edges = sorted({0, *(start for start in starts if start < tree.num_entries), tree.num_entries})
+        largest = max(int(_BATCH_BYTES / max(row_bytes, 64)), 1)
+        spans = basket_ranges(edges, min(size, largest), largest)
+        return (partial(_read_tree, self._path, self._key, routes, *span) for span in spans)
+
+
+def root_tables(path: Path) -> dict[str, RootTable]:
+    with opened_root(path) as file:
+        return {key: RootTable(path, key, file[key]) for key in tree_names(file)}
 
 
 @contextmanager
 def _opened_parquet(path: Path) -> Iterator[parquet.ParquetFile]:
     try:
-        with parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
+        with parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**18) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"truncated or damaged ({error}). Copy or make it again") from None
 
 
+def _leaves(kind: pa.DataType, members: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The names that lead to each column of plain values, in the order in which Parquet stores them."""
+    kind = getattr(kind, "storage_type", kind)
+    if not kind.num_fields:
+        yield members
+    for field in map(kind.field, range(kind.num_fields)):
+        yield from _leaves(field.type, (*members, field.name) if pa.types.is_struct(kind) else members)
+
+
 class ParquetTable:
-    """A field of a struct is the column ``struct.field``."""
+    """A field of a struct is the column ``struct.field``, also within lists."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self._path = path
         with _opened_parquet(path) as file:
-            self.names = _flattened(file.schema_arrow.empty_table()).column_names
+            self._members = list(_leaves(pa.struct(list(file.schema_arrow))))
+        self.names = [".".join(members) for members in self._members]
 
-    def parts(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Rows]]:
-        # A row group may be the whole file and cannot be entered midway, so the parts carry their rows.
-        start = 0
-        with _opened_parquet(self.path) as file:
-            for batch in file.iter_batches(size, columns=list(names), use_threads=False):
-                table = _flattened(pa.table(batch))
-                yield partial(Rows, {name: table[name].combine_chunks() for name in names}, partial(_entry, start))
+    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Batch]]:
+        # A row group may be the whole file and cannot be entered midway, so the batches carry their rows.
+        start, leaves = 0, {name: self.names.index(name) for name in names}
+        with _opened_parquet(self._path) as file:
+            if not file.metadata.num_rows:
+                return
+            group = file.metadata.row_group(0)
+            row_bytes = 8 * sum(group.column(leaf).num_values for leaf in leaves.values()) / max(group.num_rows, 1)
+            size = max(min(size, int(_BATCH_BYTES / max(row_bytes, 1))), 1)
+            paths = [file.schema.column(leaf).path for leaf in leaves.values()]
+            for batch in file.iter_batches(size, columns=paths, use_threads=False):
+                rows = batch.to_struct_array()
+                columns = {name: _column(rows, self._members[leaf]) for name, leaf in leaves.items()}
+                yield partial(Batch, columns, partial(_entry, start))
                 start += len(batch)
-
-
-def _flattened(table: pa.Table) -> pa.Table:
-    return _flattened(table.flatten()) if any(map(pa.types.is_struct, table.schema.types)) else table

@@ -1,6 +1,5 @@
-"""Tables in text, plain or compressed: CSV with any separator, and aligned columns."""
+"""Tables in text, plain or compressed: CSV with any separator, and aligned columns. pyarrow parses them."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,12 +9,15 @@ from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.events.tables.dialect import NOT_DATA, Dialect, cells, find_dialect, is_data
-from nuosc_dnn.events.tables.model import Rows
+from nuosc_dnn.events.tables.column import Batch, Column, Positions
+from nuosc_dnn.events.tables.dialect import COMMENT, EMPTY_CELLS, SPREADSHEET_ERROR, Dialect, find_dialect
 from nuosc_dnn.events.text_file import opened_bytes
 
 _HEAD_LINES = 300
@@ -23,52 +25,70 @@ _LONGEST_ROW = 2**20
 _CHARACTERS_IN_A_ROW = 40
 
 
-def _records(dialect: Dialect, text: str, first_line: int) -> Iterator[tuple[int, str]]:
-    """Each row with its line number. This is slow, and is for messages."""
-    record = ""
-    for number, line in enumerate(text.split("\n"), start=first_line):
-        record += line
-        if not record.count('"') % 2:
-            if is_data(record) and record != dialect.header:
-                yield number, record
-            record = ""
+def _matches(lines: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False)
 
 
-def _line(dialect: Dialect, text: str, first_line: int, row: int) -> str:
-    return f"line {next(islice(_records(dialect, text, first_line), row, None), (first_line,))[0]}"
-
-
-def _bare_rows(dialect: Dialect, text: str) -> str:
-    """Without empty rows, comments, and the headers that remain where files were joined."""
-    rows = re.sub(rf"\n(?:{NOT_DATA}|{re.escape(dialect.header)})(?=\n)", "", f"\n{text}\n")
+def _rows(dialect: Dialect, text: str) -> tuple[pa.Buffer, Positions]:
+    """The text without empty rows, comments and repeated headers, and the line on which each row begins."""
+    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
+    is_row = ~_matches(lines, f"^{EMPTY_CELLS}(#|$)") & pc.not_equal(lines, dialect.header).to_numpy(False)
+    if "#" in text:
+        is_row |= _matches(lines, f"^{EMPTY_CELLS}{SPREADSHEET_ERROR}")
+    if '"' in text:
+        is_row |= _matches(lines, '^[^"#]*"[^"]*$')  # the end of a cell with line breaks
+    lines, numbers = lines.filter(is_row), np.flatnonzero(is_row)
     if dialect.separator == " ":
-        return re.sub("  +", " ", rows.replace("\t", " ")).replace("\n ", "\n").replace(" \n", "\n")
-    return rows.replace(f'{dialect.separator} "', f'{dialect.separator}"')
+        words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+        lines = pc.binary_join(words, pa.scalar(" ", pa.large_string()))
+    if '"' in text:
+        lines = pc.replace_substring(lines, f'{dialect.separator} "', f'{dialect.separator}"')
+        quotes = pc.count_substring(lines, '"').to_numpy()
+        numbers = numbers[(quotes.cumsum() - quotes) % 2 == 0]
+    whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
+    return pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer(), numbers
 
 
-def _read(dialect: Dialect, names: Sequence[str], text: str, first_line: int) -> Rows:
+def _read(dialect: Dialect, names: Sequence[str], text: str, first_line: int) -> Batch:
+    rows, lines = _rows(dialect, text)
+    misfits: list[csv.InvalidRow] = []
+
+    def place(row: int) -> str:
+        return f"line {first_line + lines[min(row, len(lines) - 1)]}"
+
+    def note(row: csv.InvalidRow) -> str:
+        misfits.append(row)
+        return "error"
+
+    if not len(lines):
+        return Batch(dict.fromkeys(names, Column(pa.array([], pa.string()))), place)
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(_bare_rows(dialect, text).encode()),
-            arrow_csv.ReadOptions(column_names=dialect.names, use_threads=False, block_size=2**26),
-            arrow_csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True),
-            arrow_csv.ConvertOptions(include_columns=names, column_types=dict.fromkeys(names, pa.string())),
+        table = csv.read_csv(
+            pa.BufferReader(rows),
+            csv.ReadOptions(column_names=dialect.names, use_threads=False, block_size=len(rows) + 1),
+            csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True, invalid_row_handler=note),
+            csv.ConvertOptions(
+                include_columns=names,
+                # Where the decimal mark is unknown, each number is checked as text.
+                column_types={} if dialect.decimal else dict.fromkeys(names, pa.string()),
+                decimal_point=dialect.decimal or ".",
+                null_values=[""],
+            ),
         )
-    except (pa.ArrowInvalid, csv.Error) as error:
-        for number, record in _records(dialect, text, first_line):
-            if (count := len(cells(record, dialect.separator))) != len(dialect.names):
-                raise InputError(
-                    f"line {number} has {count} cells, and the table {len(dialect.names)} columns: {record[:80]!r}. "
-                    "If the file is whole, mend that line or put # before it"
-                ) from None
-        raise InputError(f"from line {first_line} on, the rows cannot be read: {error}") from None
-    columns = {name: table[name].combine_chunks() for name in names}
-    return Rows(columns, partial(_line, dialect, text, first_line), dialect.decimal)
+    except pa.ArrowInvalid as error:
+        if not misfits:
+            raise InputError(f"from line {first_line} on, the rows cannot be read: {error}") from None
+        expected, found, number, row = misfits[0]
+        raise InputError(
+            f"{place(number - 1)} has {found} cells, and the table {expected} columns: {row[:80]!r}. "
+            "If the file is whole, mend that line or put # before it"
+        ) from None
+    return Batch({name: Column(table[name].combine_chunks()) for name in names}, place, dialect.decimal)
 
 
 class DelimitedTable:
     def __init__(self, path: Path, decimal: str | None = None) -> None:
-        self.path = path
+        self._path = path
         with self._opened() as stream:
             head = list(islice(iter(partial(stream.readline, _LONGEST_ROW), ""), _HEAD_LINES))
         if not head:
@@ -81,12 +101,12 @@ class DelimitedTable:
 
     @contextmanager
     def _opened(self) -> Iterator[TextIOWrapper]:
-        with opened_bytes(self.path) as stream:
+        with opened_bytes(self._path) as stream:
             encoding = "utf-16" if stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
             with TextIOWrapper(stream, encoding, errors="backslashreplace") as text:
                 yield text
 
-    def parts(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Rows]]:
+    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Batch]]:
         line = self._dialect.skipped + 1
         with self._opened() as stream:
             for _ in range(self._dialect.skipped):
@@ -99,6 +119,9 @@ class DelimitedTable:
 
 def _rest_of_quotation(stream: TextIOWrapper, text: str, line: int) -> str:
     """A quoted cell may hold line breaks. One that never closes would swallow the rows after it."""
+    if '"' not in text:
+        return ""
+    text = re.sub(f"(?m)^{COMMENT}", "", text) if "#" in text else text
     rest, quotes = "", text.count('"')
     while quotes % 2:
         more = stream.readline(_LONGEST_ROW)

@@ -5,17 +5,17 @@ import re
 from dataclasses import dataclass
 
 from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.events.tables.column import EITHER_MARK
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a space stands for any run of blanks
 
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
-# 1,234 and 1.234 may each be about one or about a thousand.
-_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"[(\[]?([GM]eV|[-=:–]*)[)\]]?", re.IGNORECASE)
 _ROOT_DESCRIPTOR = re.compile(r"\w+(/\w)?(:\w+(/\w)?)+")  # as TTree::ReadFile takes it
 # A spreadsheet's #DIV/0! or #N/A is a cell.
-COMMENT = r"#(?![A-Z/0]+[!?]|N/A)[^\n]*"
-NOT_DATA = rf'[ \t;,|"]*(?:{COMMENT})?'
+SPREADSHEET_ERROR = r"#(?:[A-Z/0]+[!?]|N/A)"
+COMMENT = rf"(?!{SPREADSHEET_ERROR})#[^\n]*"
+EMPTY_CELLS = r'[ \t;,|"]*'
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def cells(line: str, separator: str) -> list[str]:
 
 
 def is_data(line: str) -> bool:
-    return not re.fullmatch(NOT_DATA, line.rstrip("\n"))
+    return not re.fullmatch(f"{EMPTY_CELLS}(?:{COMMENT})?", line.rstrip("\n"))
 
 
 def _names(line: str, separator: str) -> list[str]:
@@ -72,7 +72,7 @@ def _header(lines: list[str], first: int, separator: str) -> int | None:
 
 def _decimal(rows: list[list[str]]) -> str:
     numbers = [cell for row in rows for cell in _numbers(row)]
-    telling = [cell for cell in numbers if not _EITHER.fullmatch(cell)]
+    telling = [cell for cell in numbers if not re.match(EITHER_MARK, cell)]
     last_marks = [mark for cell in telling for mark in re.findall("[.,]", cell)[-1:] if cell.count(mark) == 1]
     return "," if last_marks.count(",") > last_marks.count(".") else "." if last_marks else ""
 

@@ -1,0 +1,121 @@
+"""Formulas evaluated on some rows of a table."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.formula import Formula, Reference, is_true
+from nuosc_dnn.events.tables.column import Batch, Positions, label
+
+_MISSING = -1
+
+
+class Rows:
+    """Consecutive events of a table, and the value of each role for each of them.
+
+    An event is a row of the file. Where a formula takes a list whole, with ``[:]``, it is one value of that list.
+    """
+
+    def __init__(self, batch: Batch, formulas: Mapping[str, Formula], columns: Mapping[str, str]) -> None:
+        self._batch, self._formulas, self._columns = batch, formulas, columns
+        self._numbers: dict[str, Array] = {}
+        references = (reference for formula in formulas.values() for reference in formula.references)
+        whole = {columns[name] for name, indices, _ in references if indices and indices[0] is None}
+        lengths = [each for name in whole for each in batch.columns[name].lengths[:1]]
+        if any(not np.array_equal(each, lengths[0]) for each in lengths):
+            raise InputError(f"{' and '.join(sorted(whole))} are taken whole, with [:], but differ in length")
+        self._events_in_row = lengths[0] if lengths else None
+
+    @cached_property
+    def _row(self) -> Positions:
+        """The row of the batch that each event comes from."""
+        rows = np.arange(len(next(iter(self._batch.columns.values()))))
+        return rows if self._events_in_row is None else np.repeat(rows, self._events_in_row)
+
+    def __len__(self) -> int:
+        return len(self._row)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self._formulas
+
+    def numbers(self, role: str, default: float = 1.0) -> Array:
+        """The role's value in each event, read-only: NaN where it is missing, and ``default`` without the role."""
+        return np.broadcast_to(self._formulas[role].evaluate(self._lookup) if role in self else default, len(self))
+
+    def passes(self, role: str) -> NDArray[np.bool_]:
+        """Whether each event meets the role's condition. NaN does not. Without the role, every event does."""
+        return is_true(self.numbers(role))
+
+    def labels(self, role: str, default: str = "") -> tuple[list[str], Positions]:
+        """The role's distinct values as text, and each event's position among them. A missing value is ""."""
+        if role not in self:
+            return [default], np.zeros(len(self), np.intp)
+        if (reference := self._formulas[role].sole_reference(self._lookup)) is None:
+            values = pa.array(np.ascontiguousarray(self.numbers(role)))
+        else:
+            values = self._batch.columns[self._columns[reference.name]].values
+            if (positions := self._positions(reference)) is not None:
+                values = values.take(pa.array(positions, mask=positions == _MISSING))
+        values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+        encoded = values.dictionary_encode(null_encoding="encode")
+        written = [label(value, self._batch.decimal) for value in encoded.dictionary.to_pylist()]
+        names, merged = np.unique(np.array(written, object), return_inverse=True)
+        return names.tolist(), merged[encoded.indices.fill_null(0).to_numpy()]
+
+    def place(self, event: int) -> str:
+        """Where in the file an event is, such as "entry 17" or "line 19"."""
+        return self._batch.place(int(self._row[event]))
+
+    def refuse(self, role: str, faults: NDArray[np.bool_], rule: str) -> None:
+        """If any event is at fault, raise an error with the first one's place, its value and the ``rule``."""
+        if faults.any():
+            event, (names, positions) = int(faults.argmax()), self.labels(role)
+            text, value = self._formulas[role].text.replace("`", ""), names[positions[event]] or "NaN or missing"
+            raise InputError(f"{self.place(event)}: {text} is {value}, and {rule}")
+
+    def _lookup(self, reference: Reference) -> Array:
+        name, positions = self._columns[reference.name], self._positions(reference)
+        if reference.is_length:
+            values = self._batch.columns[name].lengths[len(reference.indices)].astype(float)
+        else:
+            if name not in self._numbers:
+                self._numbers[name] = self._batch.numbers(name)
+            values = self._numbers[name]
+        if positions is None:
+            return values
+        return np.where(positions == _MISSING, np.nan, values[positions] if len(values) else np.nan)
+
+    def _positions(self, reference: Reference) -> Positions | None:
+        """Where the indices lead for each event. None stands for one value in each event, in their order."""
+        name, indices, is_length = reference
+        column = self._batch.columns[self._columns[name]]
+        depth = len(column.lengths)
+        if len(indices) + is_length > depth:
+            held = "no lists" if not depth else "lists of values, and not of lists" if depth == 1 else "too few lists"
+            raise InputError(f"{name} holds {held}: leave out {'len' if is_length else 'the last index'}")
+        if not is_length:
+            # A list that never holds more than one value needs no index.
+            longest = max((lengths.max(initial=0) for lengths in column.lengths[len(indices) :]), default=0)
+            if longest > 1:
+                raise InputError(
+                    f"{name} holds {'lists of ' * depth}up to {longest} entries. Write {name}{'[0]' * depth} "
+                    f"for the first, or {name}[:]{'[0]' * (depth - 1)} to take each as an event"
+                )
+            indices += (np.array(0.0),) * (depth - len(indices))
+        if not indices and self._events_in_row is None:
+            return None
+        positions = self._row
+        for index, lengths, starts in zip(indices, column.lengths, column.starts, strict=False):
+            if index is None:
+                positions = np.arange(len(self))
+            elif len(lengths):
+                if (is_fraction := np.broadcast_to(np.floor(index) < index, len(self))).any():
+                    raise InputError(f"{self.place(int(is_fraction.argmax()))}: an index of {name} is a fraction")
+                is_there = (positions != _MISSING) & (index >= 0) & (index < lengths[positions])
+                positions = np.where(is_there, starts[positions] + index, _MISSING).astype(np.intp)
+        return positions
