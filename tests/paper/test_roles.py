@@ -5,25 +5,30 @@ import nuosc_dnn as nd
 from nuosc_dnn.workflows.paper.samples import Samples
 
 
-def roles(paths, other=None, trains=True):
-    return {file.name: file.role for file in Samples.sorted(paths, other, trains).files}
+def roles(paths, other=None, **stated):
+    return {file.name: file.role for file in Samples.sorted(paths, other, True, **stated).files}
 
 
-def test_files_are_sorted_by_name_generator_and_content(write, numu, beam):
+def test_only_the_user_gives_a_whole_file_to_training_or_to_tests(write, numu, beam):
+    train, test = write("nuwro_test.root", beam[:700]), write("nuwro_fhc.root", beam[700:1400])
     expected = {
-        write("nuwro_fhc_a.root", beam[:700]): "training",
-        write("nuwro_fhc_b.root", beam[700:1400]): "test",
-        write("nuwro_train.root", numu[10_000:10_700]): "training",
-        write("nuwro_wide.root", numu[11_000:11_700]): "test",
+        train: "training",
+        test: "test",
+        write("nuwro_train.root", numu[10_000:10_700]): "split",
+        write("nuwro_wide.root", numu[11_000:11_700]): "split",
         write("GENIE_fhc.root", beam[1400:3000]): "other generator",
         write("nuwro_nc.root", numu[12_000:12_100], cc=np.zeros(100, bool)): "unused",
     }
-    assert roles(list(expected)) == {path.name: role for path, role in expected.items()}
+    assert roles(list(expected), train=train, test=test) == {path.name: role for path, role in expected.items()}
 
 
 def test_the_start_of_a_training_file_under_another_name_tests_nothing(write, numu):
-    paths = [write("train.root", numu[:3000]), write("test.root", numu[:1000])]
-    assert roles(paths) == {"train.root": "split", "test.root": "unused"}
+    train, test = write("train.root", numu[:3000]), write("test.root", numu[:1000])
+    assert roles([train, test]) == {"train.root": "split", "test.root": "unused"}
+    with pytest.raises(nd.InputError, match=r"no events are left to test on.*same event as train\.root"):
+        roles(None, train=train, test=test)
+    with pytest.raises(nd.InputError, match="given as --train and as --test"):
+        roles(None, train=train, test=train)
 
 
 def test_a_file_named_as_other_generator_never_trains(write, beam):
@@ -43,6 +48,6 @@ def test_the_real_files(shared):
     found = roles(shared / "events" / "*_fhc*.root")
     assert found == {
         "genie_numu_fhc.root": "other generator",
-        "nuwro_numu_fhc_a.root": "training",
-        "nuwro_numu_fhc_b.root": "test",
+        "nuwro_numu_fhc_a.root": "split",
+        "nuwro_numu_fhc_b.root": "split",
     }

@@ -13,8 +13,10 @@ def paper_command(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for figures and page.")],
     events: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="A file of events, or a glob; repeatable. [default: the shipped sample]"),
+        typer.Option(metavar="FILE", help="Events to split into training and test. [default: the shipped sample]"),
     ] = None,
+    train: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Events that only train.")] = None,
+    test: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Events that only test.")] = None,
     other_generator: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE", help="Events for Fig. 7. [default: those of --events from another generator]"),
@@ -29,8 +31,12 @@ def paper_command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Make every figure of arXiv:2405.15867, and a page of them. Run it again to resume."""
+    """Make every figure of arXiv:2405.15867, and a page of them. Run it again to resume.
+
+    Each option that takes events takes a file or a quoted glob, and may be repeated.
+    """
     from nuosc_dnn.workflows.paper.run import paper
 
     settings = {"quick": quick, "epochs": epochs, "seed": seed, "overwrite": overwrite}
-    show(paper(output, events or None, other_generator=other_generator, tdr=tdr, cdr=cdr, **settings), as_json)  # type: ignore[arg-type]
+    files = {"train": train, "test": test, "other_generator": other_generator}
+    show(paper(output, events or None, **files, tdr=tdr, cdr=cdr, **settings), as_json)  # type: ignore[arg-type]

@@ -19,7 +19,6 @@ Role = Literal["training", "test", "split", "other generator", "unused"]
 _GENERATORS = ("NuWro", "GENIE", "GiBUU", "NEUT", "Achilles")
 _ENERGY_EDGES = np.geomspace(0.01, 1000, 251)
 _BEAM_SPREAD = 3.5  # the upper quartile of a beam's energies is less than this times the lower one
-_TRAINING_WORDS, _TEST_WORDS = {"train", "training"}, {"wide", "test"}
 
 
 class InputFile(Record):
@@ -93,7 +92,7 @@ def _with_generators(files: list[InputFile]) -> list[InputFile]:
     """The main generator is NuWro, as in the paper, or else the one with most events. Fig. 7 takes one more."""
     sizes: Counter[str] = Counter()
     for file in files:
-        sizes[file.generator] += file.events * (file.role is None)
+        sizes[file.generator] += file.events * (file.role in (None, "training", "test"))
     if "NuWro" in +sizes:
         sizes[""] = 0
     main, *others = sorted(+sizes, key=lambda name: (name != "NuWro", -sizes[name]))
@@ -109,40 +108,19 @@ def _with_generators(files: list[InputFile]) -> list[InputFile]:
     return list(map(placed, files))
 
 
-def _by_name(file: InputFile) -> InputFile:
-    for role, words in (("training", _TRAINING_WORDS), ("test", _TEST_WORDS)):
-        if file.role is None and (found := words & _words(file.name)):
-            return file.given(role, f"its name says {min(found)}")  # type: ignore[arg-type]
-    return file
-
-
-def _among_its_kind(file: InputFile, files: list[InputFile]) -> InputFile:
-    if file.role:
-        return file
-    same_species = [each for each in files if each.events and each.species == file.species]
-    peers = [each.sha256 for each in same_species if each.role is None and each.spectrum == file.spectrum]
-    if len(peers) > 1:
-        is_early = peers.index(file.sha256) < len(peers) / 2
-        half = f"in the {'first' if is_early else 'second'} half of {len(peers)} files of its kind"
-        return file.given("training" if is_early else "test", half)
-    roles = {each.role for each in same_species}
-    if ("training" in roles) != ("test" in roles):
-        return file.given(*(("test", "another file trains") if "training" in roles else ("training", "another tests")))
-    return file.given("split", "it is the only file of its kind")
-
-
 def with_roles(files: Sequence[InputFile], trains: bool) -> list[InputFile]:
-    """Give each file that has no role yet its own. No event serves both for training and for tests."""
+    """Split each file whose role the user did not state. No event serves both for training and for tests."""
     placed = _without_copies(list(files))
-    if all(file.role for file in placed):
+    if all(file.role in ("unused", "other generator") for file in placed):
         causes = "; ".join(f"{file.name}: {file.reason}" for file in placed[:3])
         raise InputError(f"no file of --events can be used ({causes}). Give charged-current νe or νμ events")
-    placed = list(map(_by_name, _with_generators(placed)))
-    placed = [_among_its_kind(file, placed) for file in placed]
+    placed = [file if file.role else file.given("split", "given as --events") for file in _with_generators(placed)]
     roles = {file.role for file in placed}
-    if "split" not in roles and not {"training", "test"} <= roles:
-        alone = "no separate sample was given"
-        placed = [file.given("split", alone) if file.role in ("training", "test") else file for file in placed]
+    unused = "".join(f" {file.name} is unused: {file.reason}." for file in placed if file.role == "unused")
+    if not roles & {"test", "split"}:
+        raise InputError(f"no events are left to test on. Give --test, or --events, whose files are split.{unused}")
+    if trains and not roles & {"training", "split"}:
+        raise InputError(f"no events are left to train on. Give --train, or --events, whose files are split.{unused}")
     if trains:
         return placed
     instead: dict[Role | None, Role] = {"training": "unused", "split": "test"}

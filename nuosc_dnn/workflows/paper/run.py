@@ -60,6 +60,8 @@ def paper(
     output: str | Path,
     events: Paths | None = None,
     *,
+    train: Paths | None = None,
+    test: Paths | None = None,
     other_generator: Paths | None = None,
     tdr: str | Path | None = None,
     cdr: str | Path | None = None,
@@ -73,8 +75,9 @@ def paper(
     The same call picks up where an interrupted one stopped.
 
     Args:
-        events: Files, which are sorted into those that train, those that test, and those of another generator. By
-            default the shipped sample.
+        events: Files of which each is split: 60% of its events train, and 40% test. By default the shipped sample.
+        train: Files that only train the networks.
+        test: Files that only test them.
         other_generator: The files for Fig. 7, where neither their names nor their format tell the generator.
         tdr: The DUNE TDR's definition, into which the responses go. By default the built-in DUNE-like experiment.
         cdr: The DUNE CDR's definition.
@@ -84,16 +87,17 @@ def paper(
     if quick and epochs is not None:
         raise InputError("--quick trains nothing, so it takes no --epochs")
     experiments = _experiments(tdr, cdr)
-    samples = Samples.sorted(events, other_generator, trains=not quick)
+    samples = Samples.sorted(events, other_generator, not quick, train, test)
+    is_shipped = not (events or train or test)
     provenance = Provenance(settings={"quick": quick, "epochs": epochs, "seed": seed}).including(
         samples.provenance, *(each.provenance for each in experiments.values())
     )
     definitions = [(name, each.record().model_dump_json()) for name, each in experiments.items()]
-    folder = Folder(Path(output), key(samples.files, definitions, events is None, quick, epochs, seed), overwrite)
+    folder = Folder(Path(output), key(samples.files, definitions, is_shipped, quick, epochs, seed), overwrite)
     folder.claim([PAGE, SUMMARY, *FILES.values(), *(name for plate in PLATES for name in plate.files)])
     networks = shipped_networks() if quick else trained_networks(samples, folder, epochs, seed)
     inputs = Inputs(samples, networks, experiments, quick, seed)
-    figures, results, notes = {}, {}, _stand_ins(samples, experiments, events is None, quick)
+    figures, results, notes = {}, {}, _stand_ins(samples, experiments, is_shipped, quick)
     for number, plate in enumerate(PLATES, start=1):
         progress = f"Figure {number} of {len(PLATES)}: {plate.name}"
         described = partial(FigureSummary, title=plate.title, claim=plate.claim)

@@ -14,7 +14,7 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.flux import read_flux
 from nuosc_dnn.events.model import CHUNK_SIZE, Events
 from nuosc_dnn.events.reweighting import reweight
-from nuosc_dnn.events.source import EventFiles, Part, Paths, Source, as_source, open_events
+from nuosc_dnn.events.source import EventFiles, Part, Paths, Source, as_source, find_files
 from nuosc_dnn.reco.card import VALIDATION_SHARE, lot
 from nuosc_dnn.workflows.paper.roles import InputFile, Role, survey, with_roles
 
@@ -87,16 +87,35 @@ class Samples:
     paths: tuple[Path, ...]
 
     @classmethod
-    def sorted(cls, events: Paths | None, other_generator: Paths | None, trains: bool) -> "Samples":
-        """``events`` are by default the shipped sample."""
-        main: EventFiles = as_source(events)  # type: ignore[assignment]
-        other = open_events(other_generator) if other_generator else EventFiles([])
-        chosen = {path.resolve() for path in other.paths}
-        own = EventFiles(path for path in main.paths if path.resolve() not in chosen)
-        files = list(map(survey, own.files))
-        for file in map(survey, other.files):
-            files.append(file if file.role else file.given("other generator", "given as --other-generator"))
-        samples = cls(tuple(with_roles(files, trains)), own.paths + other.paths)
+    def sorted(
+        cls,
+        events: Paths | None,
+        other_generator: Paths | None,
+        trains: bool,
+        train: Paths | None = None,
+        test: Paths | None = None,
+    ) -> "Samples":
+        """A file of ``events`` keeps any role that another argument gives it. By default the shipped sample."""
+        stated: dict[tuple[Role, str], Paths | None] = {
+            ("training", "--train"): train,
+            ("test", "--test"): test,
+            ("other generator", "--other-generator"): other_generator,
+        }
+        roles: dict[Path, tuple[Role, str]] = {}
+        named: list[Path] = []
+        for (role, option), given in stated.items():
+            for path in find_files(given) if given else ():
+                if path.resolve() in roles:
+                    raise InputError(f"{path.name} is {roles[path.resolve()][1]} and as {option}. Choose one")
+                roles[path.resolve()] = role, f"given as {option}"
+                named.append(path)
+        main: EventFiles = as_source(events) if events or not (train or test) else EventFiles([])  # type: ignore[assignment]
+        whole = EventFiles([*(path for path in main.paths if path.resolve() not in roles), *named])
+        files = [
+            file.given(*roles[path.resolve()]) if path.resolve() in roles and not file.role else file
+            for file, path in zip(map(survey, whole.files), whole.paths, strict=True)
+        ]
+        samples = cls(tuple(with_roles(files, trains)), whole.paths)
         if not any(samples.test(species=code) for code in SYMBOLS):
             found = ", ".join(f"{file.name} has {file.events:,}" for file in samples.test().files[:3])
             raise InputError(f"the tests take at least {FEWEST_EVENTS} charged-current events of one species; {found}")
