@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 import sys
 import warnings
 from io import TextIOWrapper
@@ -73,4 +74,6 @@ def script() -> None:
     """``main`` in a process of its own. Searching the libraries' objects for garbage took a third of a short run."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # A batch system ends a job with SIGTERM, which would otherwise skip the removal of scratch files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     main()

@@ -8,7 +8,9 @@ import typer
 from nuosc_dnn.core.errors import InputError
 
 if TYPE_CHECKING:
+    from nuosc_dnn.core.parallel import Compute
     from nuosc_dnn.core.result import Result
+    from nuosc_dnn.events.source import Source
 
 ExperimentName = Annotated[
     str, typer.Argument(metavar="[EXPERIMENT]", help="A .glb file, a fit config (YAML), or 'dune', which is built in.")
@@ -24,6 +26,33 @@ ExposureScale = Annotated[float, typer.Option("--exposure-scale", help="Multiply
 Seed = Annotated[int, typer.Option("--seed", min=0, help="The seed of the random numbers.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
+_FLUX_FILE = "FILE[:HISTOGRAM]"
+FluxFile = Annotated[str | None, typer.Option("--flux", metavar=_FLUX_FILE, help="Reweight the events to this flux.")]
+OriginalFlux = Annotated[
+    str | None,
+    typer.Option(
+        "--original-flux", metavar=_FLUX_FILE, help="The flux that made the events. [default: their own spectrum]"
+    ),
+]
+Threads = Annotated[int | None, typer.Option("--threads", min=1, help="Threads on this machine. [default: all cores]")]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on the dask cluster with this scheduler.")
+]
+Checkpoints = Annotated[
+    Path | None, typer.Option("--checkpoints", metavar="DIR", help="Keep finished work here, and resume from it.")
+]
+
+
+def chosen_events(files: list[str] | list[Path] | None, flux: str | None, original: str | None) -> "Source":
+    from nuosc_dnn.events.reweighting import with_flux
+
+    return with_flux(files or None, flux, original)
+
+
+def chosen_compute(threads: Threads = None, scheduler: Scheduler = None, checkpoints: Checkpoints = None) -> "Compute":
+    from nuosc_dnn.core.parallel import Compute, connect
+
+    return Compute(threads, None if scheduler is None else connect(scheduler), checkpoints)
 
 
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:

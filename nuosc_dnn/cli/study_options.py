@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nuosc_dnn.cli.detector_options import DetectorFile, Neutrons, chosen_detector
-from nuosc_dnn.cli.flux_options import Flux, OriginalFlux
 from nuosc_dnn.cli.options import (
     Defines,
     ExperimentName,
     ExposureScale,
+    FluxFile,
     Json,
+    OriginalFlux,
     Overwrite,
     SearchPath,
     Truth,
@@ -73,7 +74,7 @@ def chosen_study(
     search_path: SearchPath = None,
     exposure_scale: ExposureScale = 1.0,
     events: EventFiles = None,
-    flux: Flux = None,
+    flux: FluxFile = None,
     original_flux: OriginalFlux = None,
     neutrons: Neutrons = None,
     detector: DetectorFile = None,

@@ -4,12 +4,11 @@ import hashlib
 import json
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 from zipfile import BadZipFile
@@ -19,8 +18,9 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.core.output import staged_file
+from nuosc_dnn.core.output import refuse_existing, scratch_folder
 from nuosc_dnn.core.progress import log, track
+from nuosc_dnn.core.provenance import code_digest
 
 Piece = TypeVar("Piece")
 Arrays = Sequence[NDArray[Any]]
@@ -28,15 +28,15 @@ Submit = Callable[[Any], Any]  # from a piece to a future
 
 
 def fingerprint(*inputs: Any) -> str:
-    """A hash of arrays, of plain values, and of tuples and lists of them."""
+    """A hash of arrays, of plain values, and of tuples, lists and mappings of them."""
     digest = hashlib.sha256()
     for each in inputs:
-        if isinstance(each, tuple | list):
-            digest.update(fingerprint(*each).encode())
+        if isinstance(each, tuple | list | Mapping):
+            digest.update(fingerprint(*(each.items() if isinstance(each, Mapping) else each)).encode())
+        elif isinstance(each, np.ndarray):
+            digest.update(f"{each.shape}{each.dtype}".encode() + each.tobytes())
         else:
-            digest.update(
-                f"{each.shape}".encode() + each.tobytes() if isinstance(each, np.ndarray) else repr(each).encode()
-            )
+            digest.update(f"{each!r},".encode())
     return digest.hexdigest()
 
 
@@ -83,6 +83,8 @@ class Compute:
             raise InputError(f"threads must be at least 1, not {self.threads}")
         if self.chunk_size < 1:
             raise InputError(f"a chunk must hold at least one event, not {self.chunk_size}")
+        if self.checkpoints is not None:
+            refuse_existing([Path(self.checkpoints) / "checkpoint"], overwrite=True)
 
     @classmethod
     def of(cls, given: Any) -> "Compute":
@@ -100,13 +102,16 @@ class Compute:
     ) -> Iterator[Arrays]:
         """``function`` of each piece, in order. ``identity`` hashes all that the job depends on, for checkpoints."""
         total = len(pieces) if isinstance(pieces, Sized) else None
-        folder = None
-        if self.checkpoints is not None and identity is not None:
-            folder = Path(self.checkpoints) / fingerprint(version("nuosc-dnn"), identity())[:20]
-            if kept := len(list(folder.glob("*.npz"))):
-                log.info("%s: resuming, with %d pieces done", description, kept)
-        with self._submitter(function, total) as (submit, ahead):
-            yield from track(_in_order(submit, pieces, ahead, folder), description, total)
+        with ExitStack() as held:
+            checkpoints = None
+            if self.checkpoints is not None and identity is not None:
+                folder = Path(self.checkpoints) / fingerprint(code_digest(), identity())[:20]
+                if kept := len(list(folder.glob("*.npz"))):
+                    log.info("%s: resuming, with %d pieces done", description, kept)
+                folder.mkdir(parents=True, exist_ok=True)
+                checkpoints = _Checkpoints(folder, held.enter_context(scratch_folder(folder.parent)))
+            submit, ahead = held.enter_context(self._submitter(function, total))
+            yield from track(_in_order(submit, pieces, ahead, checkpoints), description, total)
 
     @contextmanager
     def _submitter(self, function: Callable[[Piece], Arrays], total: int | None) -> Iterator[tuple[Submit, int]]:
@@ -139,36 +144,45 @@ def _finished(arrays: Arrays) -> Future[Arrays]:
     return future
 
 
-def _stored(file: Path) -> Future[Arrays] | None:
-    """A checkpoint that a crash has cut short is removed, and its piece is done again."""
-    try:
-        with file.open("rb") as stream:
-            return _finished(list(np.load(stream).values()))
-    except (OSError, EOFError, ValueError, BadZipFile):
-        file.unlink(missing_ok=True)
-        return None
+@dataclass(frozen=True)
+class _Checkpoints:
+    """The finished pieces of one job, by their numbers."""
+
+    folder: Path
+    scratch: Path
+
+    def load(self, number: int) -> Arrays | None:
+        """None if the piece has yet to be done, or if a crash cut its file short."""
+        try:
+            with (self.folder / f"{number}.npz").open("rb") as stream:
+                return list(np.load(stream).values())
+        except (OSError, EOFError, ValueError, BadZipFile):
+            return None
+
+    def save(self, number: int, arrays: Arrays) -> None:
+        np.savez(file := self.scratch / f"{number}.npz", *arrays)
+        file.replace(self.folder / file.name)
 
 
-def _in_order(submit: Submit, pieces: Iterable[Any], ahead: int, folder: Path | None) -> Iterator[Arrays]:
+def _in_order(submit: Submit, pieces: Iterable[Any], ahead: int, checkpoints: _Checkpoints | None) -> Iterator[Arrays]:
     """Only a few pieces are under way at a time, which bounds the memory and lets Ctrl-C end the rest."""
-    pending: deque[tuple[Any, Path | None]] = deque()
+    pending: deque[tuple[Any, int, bool]] = deque()
 
     def oldest() -> Arrays:
-        future, file = pending.popleft()
+        future, number, is_new = pending.popleft()
         arrays = future.result()
-        if file and not file.exists():
-            with staged_file(file, overwrite=True) as scratch:
-                np.savez(scratch, *arrays)
+        if checkpoints and is_new:
+            checkpoints.save(number, arrays)
         return arrays
 
     try:
         for number, piece in enumerate(pieces):
-            file = folder / f"{number}.npz" if folder else None
-            pending.append(((_stored(file) if file else None) or submit(piece), file))
+            stored = checkpoints.load(number) if checkpoints else None
+            pending.append((submit(piece) if stored is None else _finished(stored), number, stored is None))
             if len(pending) >= ahead:
                 yield oldest()
         while pending:
             yield oldest()
     finally:
-        for future, _ in pending:
+        for future, *_ in pending:
             future.cancel()

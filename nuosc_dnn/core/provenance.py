@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distributions
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 _PACKAGES = ("nuosc-dnn", "numpy", "scipy", "numba", "iminuit", "torch", "uproot")
+_OWN_PACKAGES = ("nuosc_dnn", "nuosc_responses", "globes_bridge")
 
 
 @cache
@@ -23,6 +25,18 @@ def _versions() -> dict[str, str]:
 def _sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@cache
+def code_digest() -> str:
+    """A hash of the installed code and data, and of the libraries' versions. Stored work holds only while it does."""
+    digest = hashlib.sha256(repr(_versions()).encode())
+    for package in filter(None, map(find_spec, _OWN_PACKAGES)):
+        for folder in map(Path, package.submodule_search_locations or ()):
+            for file in sorted(folder.rglob("[!.]*")):
+                if file.is_file() and "__pycache__" not in file.parts:
+                    digest.update(f"{file.relative_to(folder).as_posix()} {_sha256(file)}".encode())
+    return digest.hexdigest()
 
 
 class Provenance(BaseModel):

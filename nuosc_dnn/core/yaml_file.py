@@ -1,42 +1,28 @@
 """Reading a user's YAML file."""
 
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from nuosc_dnn.core.errors import InputError
 
-LARGEST_FILE = 1_000_000  # bytes
+LARGEST_FILE = 1_000_000  # bytes, also when its aliases are written out
 
 
-class _Loader(yaml.SafeLoader):
-    """A repeated key would silently replace the first."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"the key {key.value!r} is given twice", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-# Numbers as YAML 1.2 has them. By the older rules 1e-3 is text, 010 is eight and 1:30 is ninety.
-_NUMBERS = {
-    "tag:yaml.org,2002:int": r"[-+]?(0|[1-9][\d_]*)$",
-    "tag:yaml.org,2002:float": r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\.inf)$",
-}
-_Loader.yaml_implicit_resolvers = {
-    first: [(tag, pattern) for tag, pattern in resolvers if tag not in _NUMBERS]
-    for first, resolvers in _Loader.yaml_implicit_resolvers.items()
-}
-for _tag, _pattern in _NUMBERS.items():
-    _Loader.add_implicit_resolver(_tag, re.compile(_pattern), list("-+.0123456789"))
+def _written_out(node: Node, known: dict[int, float]) -> float:
+    """The size of a value without aliases. A few nested ones can stand for gigabytes, or for a value without end."""
+    if isinstance(node, ScalarNode):
+        return len(node.value) + 1
+    if id(node) not in known:
+        known[id(node)] = float("inf")
+        parts = [part for pair in node.value for part in pair] if isinstance(node, MappingNode) else node.value
+        known[id(node)] = 1 + sum(_written_out(part, known) for part in parts)
+    return known[id(node)]
 
 
 def lower_keys(settings: Any) -> Any:
@@ -53,15 +39,22 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     """The file's top-level mapping. No tag runs code."""
     if (size := Path(path).stat().st_size) > LARGEST_FILE:
         raise InputError(f"{path}: {size:,} bytes are more than the limit of {LARGEST_FILE:,} for a YAML file")
+    content = Path(path).read_bytes()
     try:
-        settings = yaml.load(Path(path).read_bytes(), _Loader)
-    except yaml.MarkedYAMLError as error:
+        with warnings.catch_warnings(action="ignore"):  # about an anchor that is used again, which YAML allows
+            top = YAML(typ="safe", pure=True).compose(content)
+            is_too_large = top is not None and _written_out(top, {}) > LARGEST_FILE
+            settings = None if is_too_large else YAML(typ="safe", pure=True).load(content)
+    except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = ". Indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        problem = re.sub(r"(?s).*duplicate key (.*?) with .*", r"the key \1 is given twice", str(error.problem))
+        hint = ". Indent with spaces, not tabs" if "'\\t'" in problem else ""
         hint += ". Put quotes around a pattern that starts with *" if "alias" in str(error) else ""
-        raise InputError(f"{path}{line}: {error.problem}{hint}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not YAML in UTF-8: {str(error).splitlines()[0]}") from None
+        raise InputError(f"{path}{line}: {problem}{hint}") from None
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, RecursionError) as error:
+        raise InputError(f"{path}: not YAML in UTF-8: {str(error).partition(chr(10))[0]}") from None
+    if is_too_large:
+        raise InputError(f"{path}: with its aliases written out, it is past the limit of {LARGEST_FILE:,} bytes")
     if not isinstance(settings, dict):
         raise InputError(f"{path}: expected lines of `key: value`")
     return settings

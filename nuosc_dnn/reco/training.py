@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
+from nuosc_dnn.core.output import scratch_folder
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.events.selection import selected_chunks
@@ -71,8 +71,8 @@ def train(
     generators = [Generator(as_source(events)), *(Generator(as_source(x), _OTHER_GENERATORS_HELD_OUT) for x in others)]
     shape = None if spectrum is None else as_source(spectrum)
     inputs = Provenance().including(*(generator.source.provenance for generator in generators))
-    with TemporaryDirectory(prefix="nuosc-", ignore_cleanup_errors=True) as scratch:
-        store = Store(Path(scratch), generators, detector)
+    with scratch_folder() as scratch:
+        store = Store(scratch, generators, detector)
         count, where = len(store.training), ", ".join(inputs.inputs) or "events"
         if count < _FEWEST_EVENTS or not len(store.validation):
             raise InputError(f"{where}: {count} events are left to train on, and it takes at least {_FEWEST_EVENTS}")

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nuosc_dnn.cli.compute_options import chosen_compute
-from nuosc_dnn.cli.options import Json, Overwrite, show
+from nuosc_dnn.cli.options import Json, Overwrite, chosen_compute, show
 from nuosc_dnn.cli.study_options import PlottedOutput, chosen_analysis, chosen_study, with_options
-from nuosc_dnn.core.output import unused_path
+from nuosc_dnn.core.output import output_folder
 
 if TYPE_CHECKING:
     from nuosc_dnn.core.parallel import Compute
@@ -42,13 +41,11 @@ def compare(
     from nuosc_dnn.sensitivity.figures import STANDARD_FIGURES
     from nuosc_dnn.workflows.compare import compare
 
-    folder = output or unused_path("nuosc-compare")
-    show(
-        compare(
+    with output_folder(output, "nuosc-compare") as folder:
+        result = compare(
             study, responses, figures=figures or STANDARD_FIGURES, output=folder, overwrite=overwrite, compute=compute
-        ),
-        as_json,
-    )
+        )
+    show(result, as_json)
 
 
 @app.command()
@@ -97,7 +94,8 @@ def export(
     from nuosc_dnn.experiment.export import write_aedl
 
     experiment = study.experiment if class_systematics else study.experiment.without_class_systematics()
-    path = write_aedl(experiment, output or unused_path("nuosc-export"), overwrite)
+    with output_folder(output, "nuosc-export") as folder:
+        path = write_aedl(experiment, folder, overwrite)
     record = {
         "experiment": str(path.absolute()),
         "notes": experiment.notes,

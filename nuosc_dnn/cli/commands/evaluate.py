@@ -3,8 +3,7 @@ from typing import Annotated
 import typer
 
 from nuosc_dnn.cli.detector_options import Atmospheric, DetectorFile, Neutrons, chosen_detector
-from nuosc_dnn.cli.flux_options import Flux, OriginalFlux, chosen_events
-from nuosc_dnn.cli.options import Json, Seed, numbers, show
+from nuosc_dnn.cli.options import FluxFile, Json, OriginalFlux, Seed, chosen_events, numbers, show
 
 app = typer.Typer()
 
@@ -20,7 +19,7 @@ def evaluate_command(
     detector: DetectorFile = None,
     atmospheric: Atmospheric = False,
     bins: Annotated[str | None, typer.Option(metavar="A,B,...", help="Edges of the energy bins, in GeV.")] = None,
-    flux: Flux = None,
+    flux: FluxFile = None,
     original_flux: OriginalFlux = None,
     seed: Seed = 0,
     as_json: Json = False,

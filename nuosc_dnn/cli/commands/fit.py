@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nuosc_dnn.cli.compute_options import chosen_compute
-from nuosc_dnn.cli.options import assignments, listed
+from nuosc_dnn.cli.options import assignments, chosen_compute, listed
 from nuosc_dnn.cli.study_options import Output, PlottedOutput, chosen_analysis, with_options
 
 if TYPE_CHECKING:

@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from nuosc_dnn.cli.compute_options import Scheduler, Threads, chosen_compute
 from nuosc_dnn.cli.detector_options import Atmospheric, DetectorFile, Neutrons, chosen_detector
-from nuosc_dnn.cli.options import Json, Overwrite, Seed, show
+from nuosc_dnn.cli.options import Json, Overwrite, Scheduler, Seed, Threads, chosen_compute, show
 
 app = typer.Typer()
 

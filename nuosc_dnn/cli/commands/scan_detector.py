@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nuosc_dnn.cli.compute_options import chosen_compute
+from nuosc_dnn.cli.options import chosen_compute
 from nuosc_dnn.cli.study_options import PlottedOutput, chosen_study, with_options
 
 if TYPE_CHECKING:

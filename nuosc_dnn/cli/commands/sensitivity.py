@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nuosc_dnn.cli.compute_options import chosen_compute
-from nuosc_dnn.cli.options import listed, numbers
+from nuosc_dnn.cli.options import chosen_compute, listed, numbers
 from nuosc_dnn.cli.study_options import Output, PlottedOutput, chosen_analysis, with_options
 
 if TYPE_CHECKING:

@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 from nuosc_dnn.cli.detector_options import Atmospheric, DetectorFile, Neutrons, chosen_detector
-from nuosc_dnn.cli.flux_options import Flux, OriginalFlux, chosen_events
-from nuosc_dnn.cli.options import Json, Overwrite, Seed, show
+from nuosc_dnn.cli.options import FluxFile, Json, OriginalFlux, Overwrite, Seed, chosen_events, show
 
 app = typer.Typer()
 
@@ -26,7 +25,7 @@ def train_command(
         list[str] | None,
         typer.Option(metavar="GLOB", help="All the files of one more generator. Half its events are kept for tests."),
     ] = None,
-    flux: Flux = None,
+    flux: FluxFile = None,
     original_flux: OriginalFlux = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,

@@ -4,20 +4,19 @@ import filecmp
 import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from nuosc_dnn.core.output import refuse_existing, staged_directory
+from nuosc_dnn.core.output import refuse_existing, scratch_folder, staged_directory
 from nuosc_dnn.core.parallel import fingerprint
 from nuosc_dnn.core.progress import log
+from nuosc_dnn.core.provenance import code_digest
 
 STAGES = ".stages"
 
 
 def key(*inputs: Any) -> str:
-    return fingerprint(version("nuosc-dnn"), *inputs)[:20]
+    return fingerprint(code_digest(), *inputs)[:20]
 
 
 def _is_copy(file: Path, original: Path) -> bool:
@@ -26,7 +25,7 @@ def _is_copy(file: Path, original: Path) -> bool:
 
 @dataclass(frozen=True)
 class Folder:
-    """A stage is made once, under a key that hashes all its inputs and settings. The folder shows copies of its files.
+    """A stage is made once, under a hash of its inputs, settings and code. The folder shows copies of its files.
 
     A file in the folder that is no copy of this ``run``'s is the user's, or another run's, and takes ``overwrite``.
     """
@@ -64,7 +63,7 @@ class Folder:
         log.info("%s", title)
         kept = self.stage(names, make)
         refuse_existing(targets := self._in_the_way(names), self.overwrite)
-        with TemporaryDirectory(dir=kept) as scratch:
+        with scratch_folder(kept.parent) as scratch:
             for target in targets:
-                shutil.copyfile(kept / target.name, Path(scratch, target.name)).replace(target)
+                shutil.copyfile(kept / target.name, scratch / target.name).replace(target)
         return kept
