@@ -1,7 +1,7 @@
 """The values of AEDL's expressions, lists and functions."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from lark import Tree
@@ -19,11 +19,25 @@ _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
     "log": np.log, "log10": np.log10, "exp": np.exp, "sqrt": np.sqrt, "reverse": np.flip,
 }  # fmt: skip
+MOST_UNDEFINED = 50  # that one message lists
 _UNCHANGED = ("copy", "echo", "echon", "line")  # all but the first only print in GLoBES
 
 
 class UndefinedError(AedlError):
-    """A variable without a value. As in GLoBES, other variables may inherit that, but no setting may."""
+    """Variables without a value, and where each is first used. As in GLoBES, other variables may inherit that, but
+    no setting may."""
+
+    def __init__(self, places: Mapping[str, Place]) -> None:
+        super().__init__(places)
+        self.places = places
+
+    def __str__(self) -> str:
+        (first, place), *others = self.places.items()
+        text = f"{place}: {first!r} is neither a defined variable nor an AEDL keyword"
+        if others:
+            text += ". Nor are " + ", ".join(f"{name!r} ({at.path.name}, line {at.line})" for name, at in others)
+        options = " ".join(f"--define {name}=VALUE" for name in self.places if not name.startswith("%"))
+        return f"{text}. Assign {'them' if others else 'it'} first, or pass {options}" if options else text
 
 
 def _number(value: Value, word: Word) -> float:
@@ -77,10 +91,22 @@ class Evaluator:
     def run(self, statement: Tree[Word]) -> None:
         try:
             self(statement)
-        except UndefinedError as error:
+        except UndefinedError:
             if statement.data != "assignment":
                 raise
-            self._variables[str(statement.children[0])] = error
+            self._variables[str(statement.children[0])] = UndefinedError(self.undefined(statement))
+
+    def undefined(self, tree: Tree[Word]) -> dict[str, Place]:
+        """All the variables without a value that a statement depends on. Evaluating it stops at the first."""
+        places: dict[str, Place] = {}
+        for part in tree.iter_subtrees_topdown():
+            if part.data == "variable":
+                word = cast(Word, part.children[0])
+                value = self._variables.get(word, UndefinedError({str(word): word.place}))
+                for name, place in value.places.items() if isinstance(value, UndefinedError) else ():
+                    if len(places) < MOST_UNDEFINED:
+                        places.setdefault(name, place)
+        return places
 
     def _literal(self, word: Word) -> Value:
         return word.literal
@@ -90,10 +116,7 @@ class Evaluator:
 
     def _variable(self, word: Word) -> Value:
         if word not in self._variables:
-            way_out = "" if word.startswith("%") else f". Assign it first, or pass --define {word}=VALUE"
-            raise UndefinedError(
-                f"{word.place}: {str(word)!r} is neither a defined variable nor an AEDL keyword{way_out}"
-            )
+            raise UndefinedError({str(word): word.place})
         if isinstance(value := self._variables[word], UndefinedError):
             raise value
         self.given_and_used |= self._still_given & {str(word)}

@@ -5,10 +5,11 @@ from typing import Any, cast
 
 from lark import Tree
 
+from globes_bridge.errors import AedlError
 from globes_bridge.model import Array
 from globes_bridge.reading import limits
 from globes_bridge.reading.blocks import Block, Grid, Section
-from globes_bridge.reading.expressions import Evaluator, Value
+from globes_bridge.reading.expressions import MOST_UNDEFINED, Evaluator, UndefinedError, Value
 from globes_bridge.reading.files import Place
 from globes_bridge.reading.keywords import SETTINGS, Text, checked
 from globes_bridge.reading.syntax import Word
@@ -26,10 +27,27 @@ class Interpreter:
     def __init__(self, variables: Mapping[str, Value], start: Place) -> None:
         self._variables, self._start = variables, start
         self._evaluators: list[Evaluator] = []
+        self._undefined: dict[str, Place] = {}
         self.sections: list[Section] = []
         self._begin_experiment(start)
 
     def run(self, tree: Tree[Word]) -> list[Section]:
+        """Statements with undefined variables are passed over, so that one message can name them all."""
+        try:
+            self._run(tree)
+        except AedlError:
+            if not self._undefined:  # or else this may only follow from a statement that was passed over
+                raise
+        if self._undefined:
+            raise UndefinedError(self._undefined)
+        for name in self._variables:
+            if not any(name in each.given_and_used for each in self._evaluators):
+                self._start.warn(
+                    f"the given {name} has no effect: the file sets that variable itself, or never uses it"
+                )
+        return self.sections
+
+    def _run(self, tree: Tree[Word]) -> None:
         for statement in tree.children:
             if isinstance(statement, Word):
                 if len(self.sections) == limits.DETECTORS:
@@ -44,12 +62,6 @@ class Interpreter:
                 self._execute(statement, self.sections[-1].settings)
         if sum(len(section.of_kind("channel")) for section in self.sections) > limits.CHANNELS:
             raise self.sections[-1].settings.place.error(f"past the limit of {limits.CHANNELS:,} channels in all")
-        for name in self._variables:
-            if not any(name in each.given_and_used for each in self._evaluators):
-                self._start.warn(
-                    f"the given {name} has no effect: the file sets that variable itself, or never uses it"
-                )
-        return self.sections
 
     def _begin_experiment(self, place: Place) -> None:
         self.sections.append(Section(Block("", "", place)))
@@ -103,6 +115,12 @@ class Interpreter:
                 raise word.place.error(f"unknown keyword or stray name {word}. {hint}")
             else:
                 self._evaluate.run(statement)
+        except UndefinedError as error:
+            is_channel = statement.children[0] == "@channel"  # its flavours are words too
+            for name, place in (error.places if is_channel else self._evaluate.undefined(statement)).items():
+                self._undefined.setdefault(name, place)
+            if len(self._undefined) >= MOST_UNDEFINED:
+                raise
         except RecursionError:
             first = next(
                 child

@@ -27,7 +27,12 @@ Seed = Annotated[int, typer.Option("--seed", min=0, help="The seed of the random
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of tables.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 _FLUX_FILE = "FILE[:HISTOGRAM]"
-FluxFile = Annotated[str | None, typer.Option("--flux", metavar=_FLUX_FILE, help="Reweight the events to this flux.")]
+FluxFile = Annotated[
+    str | None,
+    typer.Option(
+        "--flux", metavar=_FLUX_FILE, help="Reweight the events to this flux. For uneven bins, add :counts or :density."
+    ),
+]
 OriginalFlux = Annotated[
     str | None,
     typer.Option(

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
 Array = NDArray[np.float64]
+AnyArray = NDArray[Any]  # of whichever type a file holds
 
 
 def _read_only(values: Any) -> Array:

@@ -1,6 +1,7 @@
 """Writing that overwrites nothing unasked, and leaves nothing half-written or stray."""
 
 import errno
+import platform
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,7 +13,8 @@ from filelock import FileLock
 
 from nuosc_dnn.core.errors import InputError
 
-_SCRATCH = ".nuosc-"
+# Some cluster file systems lock only within a machine, so a run judges no other machine's scratch folders.
+_SCRATCH = f".nuosc-{platform.node()}-"
 _OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -12,25 +12,27 @@ import numpy as np
 from nuosc_dnn.core.errors import naming
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.model import Events
-from nuosc_dnn.events.record import Record
+from nuosc_dnn.events.record import RawEvents
 
 # Plain weights whose mean is further from 1 than this factor carry a normalisation, as cross sections do.
 _PLAIN_RANGE = 100
 
 
 @dataclass(frozen=True)
-class Block:
+class EventBlock:
     """Consecutive events that are cheapest to read together, and a picklable way to read them."""
 
     first_entry: int
     count: int
-    record: Callable[[], Record]
+    record: Callable[[], RawEvents]
 
 
 class _SharedBlock:
     """A block that is read once for all its parts in a process, and dropped after the last of them."""
 
-    def __init__(self, path: Path, block: Block, weight_unit: float, provenance: Provenance, parts: int = 1) -> None:
+    def __init__(
+        self, path: Path, block: EventBlock, weight_unit: float, provenance: Provenance, parts: int = 1
+    ) -> None:
         self._recipe = path, block, weight_unit, provenance
         self._parts_left = parts
         self._events: Events | None = None
@@ -74,7 +76,7 @@ class EventFile(ABC):
     weights_are_cross_sections = False
 
     @abstractmethod
-    def blocks(self) -> Iterator[Block]: ...
+    def blocks(self) -> Iterator[EventBlock]: ...
 
     @abstractmethod
     def mean_weight(self) -> float:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +14,12 @@ from nuosc_dnn.core.errors import InputError, naming, unknown_name
 from nuosc_dnn.events.root_file import opened_root
 from nuosc_dnn.events.tables.dialect import COMMENT
 
-Shape = Callable[[Array], ArrayLike]
+FluxShape = Callable[[Array], ArrayLike]
 """A density as a function of the energy in GeV."""
 
+Contents = Literal["density", "counts"]
+
+_PER_ENERGY = re.compile(r"(/|per)[ (]*[GM]eV|[GM]eV\W*-\W*1|/ ?dE", re.IGNORECASE)
 _GLOBES_COLUMNS = (12, 14, 16, -12, -14, -16)
 _ENDS_IN_NUMBER = re.compile(r"(^|\s)[-+]?\.?\d\S*$")
 
@@ -46,15 +50,29 @@ class Flux:
         return cls(np.repeat(edges, 2)[1:-1], np.repeat(densities, 2))
 
 
-def read_flux(path: str | Path, histogram: str | None = None) -> Flux | Mapping[int, Flux]:
-    """A ROOT histogram of flux per GeV, a table of energy and flux, or a GLoBES flux file.
+def read_flux(
+    path: str | Path, histogram: str | None = None, contents: Contents | None = None
+) -> Flux | Mapping[int, Flux]:
+    """Read a ROOT histogram, a table of energy and flux per GeV, or a GLoBES flux file.
 
-    A GLoBES file gives one flux for each neutrino's PDG code. ``histogram`` is needed if a ROOT file has several.
+    Args:
+        path: The file, with energies in GeV. A GLoBES file gives a flux for each neutrino's PDG code.
+        histogram: The histogram's name, if a ROOT file has several.
+        contents: Whether a histogram holds the flux per GeV ("density") or in each bin ("counts"). It is needed
+            if the bins differ in width, unless the title of the vertical axis says "per GeV".
+
+    >>> from importlib.resources import files
+    >>> sorted(read_flux(files("nuosc_dnn") / "data/dune/flux_fhc.dat"))
+    [-16, -14, -12, 12, 14, 16]
     """
     with naming(Path(path)):
+        if contents not in (None, "density", "counts"):
+            raise unknown_name("contents", str(contents), ("density", "counts"))
         content = Path(path).read_bytes()
         if content.startswith(b"root\0"):
-            return _histogram(Path(path), histogram)
+            return _histogram(Path(path), histogram, contents)
+        if contents == "counts":
+            raise InputError("a table holds the flux per GeV. Only a ROOT histogram can hold counts")
         energies, *columns = _table(content.decode("utf-8-sig", errors="replace")).T
         if len(columns) == len(_GLOBES_COLUMNS):
             return {code: Flux(energies, values) for code, values in zip(_GLOBES_COLUMNS, columns, strict=True)}
@@ -65,15 +83,23 @@ def read_flux(path: str | Path, histogram: str | None = None) -> Flux | Mapping[
         return Flux(energies, columns[0])
 
 
-def _histogram(path: Path, name: str | None) -> Flux:
+def _histogram(path: Path, name: str | None, contents: Contents | None) -> Flux:
     with opened_root(path) as file:
         names = file.keys(cycle=False, filter_classname="TH1*")
         if name is None and len(names) != 1:
             raise InputError(f"say which histogram is the flux; the file has: {', '.join(names) or 'none'}")
         if name is not None and name not in names:
             raise unknown_name("histogram", name, names)
-        densities, edges = file[name or names[0]].to_numpy()
-    return Flux.from_histogram(edges, densities)
+        histogram = file[name := name or names[0]]
+        values, edges = histogram.to_numpy()
+        is_titled_density = _PER_ENERGY.search(histogram.member("fYaxis").member("fTitle"))
+    widths = np.diff(edges)
+    if contents is None and not is_titled_density and not np.allclose(widths, widths[0], rtol=1e-3, atol=0):
+        raise InputError(
+            f"the bins of {name} differ in width. Say whether they hold the flux per GeV or in each bin: "
+            f"{path.name}:{name}:density or {path.name}:{name}:counts (in read_flux, contents=)"
+        )
+    return Flux.from_histogram(edges, values / widths if contents == "counts" else values)
 
 
 def _table(text: str) -> Array:

@@ -30,13 +30,13 @@ class Events:
     Attributes:
         energy: The neutrino's true energy in GeV.
         neutrino: Its PDG code; 0 if the file does not say.
-        charged_current: Whether the neutrino became a charged lepton.
+        charged_current: Whether the neutrino became a charged lepton on a nucleus.
         weight: How much the event counts; it may be negative.
         key: The event's identity, which seeds its smearing. Chunking, file names and formats do not change it.
         entry: The event's position in its file, from 0. A model knows by it which part of a file it was trained on.
         particles: What leaves the nucleus, the primary lepton first: ``pdg``, and ``px``, ``py``, ``pz`` in GeV, with
             the neutrino along +z. Masses follow from ``pdg``.
-        target: The PDG code of the nucleus; 0 if the file does not say.
+        target: The PDG code of the nucleus, or 11 if an electron was struck; 0 if the file does not say.
     """
 
     energy: Array

@@ -1,96 +1,73 @@
-"""From what a file records to Events: units, remnants, the order of particles, the beam's direction, and keys."""
+"""From what a file records to Events: units, the kind of interaction, and each event's identity."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import awkward as ak
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.arrays import AnyArray, Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.provenance import Provenance
-from nuosc_dnn.events.keys import event_keys
 from nuosc_dnn.events.model import Events
+from nuosc_dnn.events.particles import (
+    ELECTRON,
+    NEUTRINOS,
+    NEUTRON,
+    PROTON,
+    ParticleList,
+    along_beam,
+    at,
+    final_state,
+    is_lepton,
+    lepton_first,
+    primary_lepton,
+)
 
 MEV = 1e-3
-NEUTRINOS = (-16, -14, -12, 12, 14, 16)
 
-_NUCLEI = 1_000_000_000
-_PSEUDO_PARTICLES = 2_000_000_000
-_HEAVIEST_FRAGMENT = 4
 # Momentum along the beam is about the neutrino's energy. A mix of MeV and GeV is off by a thousand.
 _UNIT_MISMATCH = 100
-
-Column = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class ParticleList:
-    """The particles of many events, end to end; ``counts`` says how many belong to each event."""
-
-    counts: Column
-    pdg: Column
-    px: Column
-    py: Column
-    pz: Column
-
-    @property
-    def event(self) -> Column:
-        """For each particle, the position of its event."""
-        return np.repeat(np.arange(len(self.counts)), self.counts)
-
-    @property
-    def columns(self) -> tuple[Column, ...]:
-        return self.pdg, self.px, self.py, self.pz
-
-    def where(self, keep: Column) -> "ParticleList":
-        if keep.all():
-            return self
-        counts = np.bincount(self.event[keep], minlength=len(self.counts))
-        return ParticleList(counts, *(column[keep] for column in self.columns))
-
-    def first(self, matches: Column) -> Column:
-        """For each event, the position of its first particle that matches, or −1."""
-        positions = np.flatnonzero(matches)
-        events = self.event[positions]
-        is_first = np.diff(events, prepend=-1) > 0
-        first = np.full(len(self.counts), -1)
-        first[events[is_first]] = positions[is_first]
-        return first
-
-    def preceded_by(self, pdg: Column, px: Column, py: Column, pz: Column) -> "ParticleList":
-        """With one more particle at the head of each event."""
-        starts = np.cumsum(self.counts) - self.counts
-        columns = (np.insert(old, starts, new) for old, new in zip(self.columns, (pdg, px, py, pz), strict=True))
-        return ParticleList(self.counts + 1, *columns)
+_FINAL = 1
+_HYDROGEN = 1000010010
 
 
 @dataclass(frozen=True)
-class Record:
-    """Events as a reader finds them. ``unit`` is in GeV; ``beam`` is the neutrino's momentum, if not along +z."""
+class RawEvents:
+    """Events as a reader finds them. ``unit`` is in GeV; ``beam`` is the neutrino's momentum, if not along +z.
 
-    energy: Column
+    ``particle_energies`` reads those on demand. Without ``in_potential``, all baryons are known to be free.
+    """
+
+    energy: AnyArray
     neutrino: ArrayLike
     charged_current: ArrayLike
     particles: ParticleList
     weight: ArrayLike = 1.0
     target: ArrayLike = 0
-    beam: tuple[Column, ...] | None = None
+    beam: tuple[AnyArray, ...] | None = None
     unit: float = 1.0
+    particle_energies: Callable[[], AnyArray] | None = None
+    in_potential: bool = True
 
     def events(self, first_entry: int = 0, provenance: Provenance | None = None) -> Events:
         """``first_entry`` is the position of the first of these events in its file."""
 
-        def filled(values: ArrayLike, dtype: type) -> Column:
+        def filled(values: ArrayLike, dtype: type) -> AnyArray:
             return np.broadcast_to(values, len(self.energy)).astype(dtype)
 
         energy, weight = filled(self.energy, float) * self.unit, filled(self.weight, float)
         neutrino, charged_current = filled(self.neutrino, np.int32), filled(self.charged_current, bool)
-        charged_current &= neutrino % 2 == 0  # A NEUT mode calls electron scattering a charged current.
         self._check(energy, weight, first_entry)
-        particles = _lepton_first(_without_remnants(self.particles), primary_lepton(neutrino, charged_current))
-        momenta = particles.columns[1:] if self.beam is None else _along_beam(particles, self.beam)
+        in_potential = self.in_potential and self.particle_energies is not None
+        particles = final_state(self.particles, self.particle_energies, self.unit, in_potential)
+        target = filled(self.target, np.int32)
+        target[_is_on_electron(particles)] = ELECTRON
+        # Generators' flags call some scattering of electrons, and some on them, a charged current.
+        charged_current &= (neutrino & 1 == 0) & (target != ELECTRON)
+        particles = lepton_first(particles, primary_lepton(neutrino, charged_current))
+        momenta = particles.columns[1:] if self.beam is None else along_beam(particles, self.beam)
         px, py, pz = (np.asarray(p if self.unit == 1 else p * np.float64(self.unit), np.float32) for p in momenta)
         _check_units(energy[particles.counts > 0], pz)
         offsets = np.concatenate([[0], np.cumsum(particles.counts)])
@@ -102,10 +79,10 @@ class Record:
             neutrino=neutrino,
             charged_current=charged_current,
             weight=weight,
-            key=event_keys(first_entry, energy, lepton_pz, neutrino),
+            key=_event_keys(first_entry, energy, lepton_pz, neutrino),
             entry=np.arange(first_entry, first_entry + len(energy)),
             particles=ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), records)),
-            target=filled(self.target, np.int32),
+            target=target,
             provenance=provenance or Provenance(),
         )
 
@@ -124,60 +101,74 @@ class Record:
                 raise InputError(f"entry {entry}: the {name} is {value}. Remove such events, or make the file again")
 
 
-def at(values: Column, positions: Column) -> Column:
-    """``values[positions]``, with 0 where the position is −1."""
-    return np.where(positions >= 0, values[positions], 0) if len(values) else np.zeros(len(positions), values.dtype)
+def _is_on_electron(particles: ParticleList) -> AnyArray:
+    """Scattering on an electron leaves a neutrino and a charged lepton, and no hadron."""
+    is_neutrino = (np.abs(particles.pdg) <= 16) & (particles.pdg & 1 == 0)
+    if not is_neutrino.any():
+        return np.zeros(len(particles.counts), bool)
+    charged = particles.count(np.isin(particles.pdg, (11, 13, 15)))
+    return (particles.count(is_neutrino) == 1) & (charged == 1) & (particles.count(particles.pdg != 22) == 2)
 
 
-def primary_lepton(neutrino: Column, charged_current: Column) -> Column:
-    return neutrino - np.sign(neutrino) * charged_current
+def has_charged_lepton(
+    neutrino: AnyArray, particles: ParticleList, is_outgoing: AnyArray, is_final: AnyArray
+) -> AnyArray:
+    """Whether the neutrino became its charged lepton, for formats whose process numbers are each generator's own.
+
+    A decayed τ or a Pauli-blocked lepton is outgoing but not final. A Dalitz electron comes after the neutrino that
+    a neutral current leaves.
+    """
+    of_event = neutrino[particles.event]
+    charged = particles.first((particles.pdg == of_event - np.sign(of_event)) & is_outgoing)
+    neutral = particles.first((particles.pdg == of_event) & is_final)
+    return np.isin(neutrino, NEUTRINOS) & (charged >= 0) & ((neutral < 0) | (charged < neutral))
 
 
-def nucleus(protons: Column, nucleons: Column) -> Column:
-    """The PDG code 10LZZZAAAI; 0 where there are no nucleons."""
-    return np.where(nucleons > 0, _NUCLEI + 10_000 * protons + 10 * nucleons, 0)
+def from_statuses(
+    record: ParticleList, energies: AnyArray, status: AnyArray, is_initial: AnyArray, weight: AnyArray
+) -> RawEvents:
+    """From a list of all of an event's particles with their status codes, as RooTracker and HepMC have it."""
+    # A struck electron is an initial lepton too, and may come before the neutrino.
+    probe = record.first(is_initial & np.isin(record.pdg, NEUTRINOS))
+    is_on_electron = (probe >= 0) & (record.first(is_initial & (record.pdg == ELECTRON)) >= 0)
+    probe = np.where(probe >= 0, probe, record.first(is_initial & is_lepton(record.pdg)))
+    neutrino, is_final = at(record.pdg, probe), status == _FINAL
+    nucleus, nucleon = (record.first(is_initial & (record.pdg >= code)) for code in (_HYDROGEN, NEUTRON))
+    target = at(record.pdg, np.where(nucleus >= 0, nucleus, nucleon))
+    return RawEvents(
+        energy=at(energies, probe),
+        neutrino=neutrino,
+        charged_current=has_charged_lepton(neutrino, record, ~is_initial, is_final),
+        particles=record.where(is_final),
+        weight=weight,
+        target=np.select([is_on_electron, target == PROTON], [ELECTRON, _HYDROGEN], target),
+        beam=tuple(at(component, probe) for component in record.columns[1:]),
+        particle_energies=lambda: energies[is_final],
+    )
 
 
-def _without_remnants(particles: ParticleList) -> ParticleList:
-    pdg = particles.pdg
-    if not len(pdg) or (pdg.max() < _NUCLEI and pdg.all()):
-        return particles
-    pdg = np.select([pdg == 1000010010, pdg == 1000000010], [2212, 2112], pdg)
-    is_remnant = (pdg >= _NUCLEI) & (pdg // 10 % 1000 > _HEAVIEST_FRAGMENT)
-    keep = (pdg != 0) & (pdg < _PSEUDO_PARTICLES) & ~is_remnant
-    return ParticleList(particles.counts, pdg, *particles.columns[1:]).where(keep)
-
-
-def _lepton_first(particles: ParticleList, lepton: Column) -> ParticleList:
-    """Formats agree on the order of the hadrons, but not on the lepton's place among them."""
-    starts = np.where(particles.counts > 0, np.cumsum(particles.counts) - particles.counts, -1)
-    if ((at(particles.pdg, starts) == lepton) | (starts < 0)).all():
-        return particles
-    event = particles.event
-    first = particles.first(particles.pdg == lepton[event])
-    rank = 2 * event + 1
-    rank[first[first >= 0]] -= 1
-    order = np.argsort(rank, kind="stable")
-    return ParticleList(particles.counts, *(column[order] for column in particles.columns))
-
-
-def _along_beam(particles: ParticleList, beam: tuple[Column, ...]) -> tuple[Column, ...]:
-    """The momenta after the smallest rotation that takes each event's beam to +z."""
-    px, py, pz = particles.columns[1:]
-    bx, by, bz = (np.asarray(component, float) for component in beam)
-    if not (bx.any() or by.any() or (bz < 0).any()):
-        return px, py, pz
-    polar, azimuth = np.arctan2(np.hypot(bx, by), bz), np.arctan2(by, bx)
-    cos, sin, ux, uy = (np.repeat(f(angle), particles.counts) for angle in (polar, azimuth) for f in (np.cos, np.sin))
-    outward = px * ux + py * uy
-    change = outward * (cos - 1) - pz * sin
-    return px + change * ux, py + change * uy, outward * sin + pz * cos
-
-
-def _check_units(energy: Array, pz: Column) -> None:
+def _check_units(energy: Array, pz: AnyArray) -> None:
     neutrinos, particles = energy.sum(), float(np.abs(pz).sum())
     # The margins are for Fermi motion beside a small neutrino energy, and for a lone event that has lost its lepton.
     if particles > _UNIT_MISMATCH * neutrinos + len(pz) and neutrinos > 0:
         raise InputError("the particles' momenta seem to be in MeV and the neutrino's energy in GeV. Give both in GeV")
     if neutrinos > _UNIT_MISMATCH * (particles + 2):
         raise InputError("the neutrino's energy seems to be in MeV and the particles' momenta in GeV. Give both in GeV")
+
+
+def _event_keys(first_entry: int, energy: AnyArray, lepton_pz: AnyArray, neutrino: AnyArray) -> AnyArray:
+    """A hash of the event's position in its file, and of enough of its content to tell files apart."""
+
+    def leading_bits(values: AnyArray) -> AnyArray:
+        # Formats differ in the last digits. The odd offset keeps round numbers away from the steps.
+        return ((values.astype(np.float32).view(np.uint32) + np.uint32(0x555)) >> np.uint32(12)).astype(np.uint64)
+
+    content = leading_bits(energy) << 40 | leading_bits(lepton_pz) << 20 | neutrino.astype(np.uint8)
+    return _mix(_mix(content) + np.arange(first_entry, first_entry + len(energy), dtype=np.uint64))
+
+
+def _mix(bits: AnyArray) -> AnyArray:
+    """SplitMix64's finaliser (Steele, Lea and Flood, 2014): each bit of the input reaches every bit of the output."""
+    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> 31

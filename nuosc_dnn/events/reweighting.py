@@ -1,23 +1,25 @@
 """Events as another flux would have made them."""
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.arrays import AnyArray, Array
 from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.changed import ChangedEvents
-from nuosc_dnn.events.flux import Shape, read_flux
+from nuosc_dnn.events.flux import FluxShape, read_flux
 from nuosc_dnn.events.model import Events
-from nuosc_dnn.events.record import NEUTRINOS, Column
+from nuosc_dnn.events.particles import NEUTRINOS
 from nuosc_dnn.events.source import Paths, Source, as_source
 
-Shapes = Shape | Mapping[int, Shape]
+FluxShapes = FluxShape | Mapping[int, FluxShape]
 
 # GeV; 6% wide. The sample's own spectrum is measured in these bins.
 _EDGES = np.geomspace(1e-4, 1e5, 9 * 40 + 1)
@@ -25,17 +27,17 @@ _POINTS_IN_BIN = 32
 _TOLERATED_LOSS = 0.01
 
 
-def _bins(energy: Array) -> Column:
+def _bins(energy: Array) -> AnyArray:
     return np.searchsorted(_EDGES[1:-1], energy, side="right")
 
 
-def _species(events: Events) -> Iterator[tuple[int, Column]]:
+def _species(events: Events) -> Iterator[tuple[int, AnyArray]]:
     for code in NEUTRINOS:
         if (is_species := events.neutrino == code).any():
             yield code, is_species
 
 
-def _evaluate(name: str, shapes: Shapes, species: int, energy: Array) -> Array:
+def _evaluate(name: str, shapes: FluxShapes, species: int, energy: Array) -> Array:
     if isinstance(shapes, Mapping) and species not in shapes:
         raise InputError(f"the {name} has no entry for neutrinos of PDG code {species}, which the events include")
     shape = shapes[species] if isinstance(shapes, Mapping) else shapes
@@ -49,9 +51,9 @@ def _evaluate(name: str, shapes: Shapes, species: int, energy: Array) -> Array:
 class _Ratio:
     """The wanted flux over the original; or, with no original, the wanted spectrum of events."""
 
-    flux: Shapes
-    original: Shapes | None
-    cross_section: Shapes | None
+    flux: FluxShapes
+    original: FluxShapes | None
+    cross_section: FluxShapes | None
 
     def __call__(self, species: int, energy: Array) -> Array:
         wanted = _evaluate("flux", self.flux, species, energy)
@@ -80,7 +82,7 @@ class _Spectrum:
         self.weighted += np.bincount(_bins(energy), weight * ratio, len(self.weighted))
 
 
-def _integrals(edges: Array, flux: Shape) -> Array:
+def _integrals(edges: Array, flux: FluxShape) -> Array:
     points = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(_POINTS_IN_BIN) + 0.5) / _POINTS_IN_BIN
     return np.reshape(flux(points.ravel()), points.shape).mean(axis=1) * np.diff(edges)
 
@@ -121,28 +123,31 @@ class _Reweighting:
         return replace(events, weight=weight)
 
 
-def _file_and_histogram(given: str | Path) -> tuple[Path, str | None]:
-    file, mark, histogram = str(given).rpartition(".root:")
-    return (Path(f"{file}.root"), histogram) if mark else (Path(given), None)
+def _flux_arguments(given: str | Path) -> tuple[Path, str | None, Any]:
+    """The arguments of ``read_flux`` in FILE[:HISTOGRAM][:density or :counts]."""
+    if not (found := re.fullmatch(r"(.*\.root)(?::(.*?))??(?::(density|counts))?", str(given))):
+        return Path(given), None, None
+    return Path(found[1]), found[2] or None, found[3]
 
 
 def reweight(
     events: Paths | Source | None,
-    flux: Shapes | str | Path,
-    original: Shapes | str | Path | None = None,
-    cross_section: Shapes | None = None,
+    flux: FluxShapes | str | Path,
+    original: FluxShapes | str | Path | None = None,
+    cross_section: FluxShapes | None = None,
 ) -> Source:
     """The events with weights for another flux, still streamed. Each species keeps its total weight.
 
     With the ``original`` flux, weights are multiplied by Φ(E)/Φ₀(E). Without it, by Φ(E) σ(E)/n(E), where n is the
     sample's own spectrum, and σ is ``cross_section`` or else proportional to E. A flux is a function of the energy
-    in GeV, a mapping from PDG codes to such functions, or a file for ``read_flux``, also as ``file.root:histogram``.
+    in GeV, a mapping from PDG codes to such functions, or a file for ``read_flux``, also as ``file.root:histogram``
+    or ``file.root:histogram:counts``.
     """
     source = as_source(events)
-    files = [_file_and_histogram(given)[0] for given in (flux, original) if isinstance(given, str | Path)]
+    files = [_flux_arguments(given)[0] for given in (flux, original) if isinstance(given, str | Path)]
     ratio = _Ratio(
-        read_flux(*_file_and_histogram(flux)) if isinstance(flux, str | Path) else flux,
-        read_flux(*_file_and_histogram(original)) if isinstance(original, str | Path) else original,
+        read_flux(*_flux_arguments(flux)) if isinstance(flux, str | Path) else flux,
+        read_flux(*_flux_arguments(original)) if isinstance(original, str | Path) else original,
         cross_section,
     )
     spectra: defaultdict[int, _Spectrum] = defaultdict(_Spectrum)

@@ -13,15 +13,13 @@ import numpy as np
 import uproot
 
 from nuosc_dnn.core.errors import InputError, NuoscWarning
-from nuosc_dnn.events.branches import Branches, TreeReader
-from nuosc_dnn.events.file import Block, EventFile
+from nuosc_dnn.events.file import EventBlock, EventFile
 from nuosc_dnn.events.formats.flat_tree import FlatTree
-from nuosc_dnn.events.formats.gibuu_tuple import RootTuple
-from nuosc_dnn.events.formats.gst import Gst
-from nuosc_dnn.events.formats.nuwro import NuWro
-from nuosc_dnn.events.formats.rootracker import RooTracker
+from nuosc_dnn.events.formats.gibuu import RootTuple
+from nuosc_dnn.events.formats.native_trees import Gst, NuWro, RooTracker
+from nuosc_dnn.events.formats.reader import Branches, TreeReader
 from nuosc_dnn.events.model import CHUNK_SIZE
-from nuosc_dnn.events.record import Record
+from nuosc_dnn.events.record import RawEvents
 
 _READERS: tuple[type[TreeReader], ...] = (FlatTree, Gst, RooTracker, NuWro, RootTuple)
 _HEAD = 1000
@@ -64,7 +62,7 @@ def opened_root(path: Path) -> Iterator[Any]:
         raise InputError(f"truncated or damaged ({type(error).__name__}: {cause}). Copy or make it again") from None
 
 
-def _read(path: Path, tree: str, reader: TreeReader, start: int, stop: int) -> Record:
+def _read(path: Path, tree: str, reader: TreeReader, start: int, stop: int) -> RawEvents:
     with opened_root(path) as file:
         return reader.read(Branches(file[tree], start, stop))
 
@@ -126,9 +124,9 @@ class RootFile(EventFile):
         self.has_particles = self._reader.has_particles
         self.weights_are_cross_sections = self._reader.weights_are_cross_sections
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[EventBlock]:
         for start, stop in basket_ranges(self._edges, CHUNK_SIZE):
-            yield Block(start, stop - start, partial(_read, self.path, self._tree, self._reader, start, stop))
+            yield EventBlock(start, stop - start, partial(_read, self.path, self._tree, self._reader, start, stop))
 
     def mean_weight(self) -> float:
         with opened_root(self.path) as file:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 import awkward as ak
 import numpy as np
 
+from nuosc_dnn.core.arrays import AnyArray
 from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.events.model import ARGON, CHUNK_SIZE, Events
-from nuosc_dnn.events.record import Column, at, primary_lepton
+from nuosc_dnn.events.particles import ELECTRON, at, primary_lepton
 from nuosc_dnn.events.source import Paths, Source, as_source
 
 # GeV. No accelerator beam for oscillations lies mostly above this, and every one does when it is given in MeV.
@@ -18,7 +19,7 @@ HIGH_ENERGY = 150
 _NAMELESS = "events"
 
 
-def count_codes(codes: Column) -> Counter[int]:
+def count_codes(codes: AnyArray) -> Counter[int]:
     values, counts = np.unique(codes, return_counts=True) if np.diff(codes).any() else (codes[:1], [len(codes)])
     return Counter({int(value): int(count) for value, count in zip(values, counts, strict=False)})
 
@@ -79,14 +80,14 @@ class Tally:
             warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)
 
 
-def faults(events: Events) -> dict[str, Column]:
+def faults(events: Events) -> dict[str, AnyArray]:
     """Each reason for leaving an event out, with the events that it holds for. An event's first reason counts."""
     flavour = np.abs(events.neutrino)
     counts, pdg = ak.num(events.particles).to_numpy(), ak.flatten(events.particles.pdg).to_numpy()
     first_particle = at(pdg, np.where(counts > 0, np.cumsum(counts) - counts, -1))
     lepton = primary_lepton(events.neutrino, events.charged_current)
     return {
-        "from electron scattering, with no neutrino": flavour == 11,
+        "from electron scattering or neutrino–electron scattering": (flavour == ELECTRON) | (events.target == ELECTRON),
         "whose neutrino the file does not name": flavour == 0,
         "neutral-current": ~events.charged_current,
         "neither νe nor νμ": (flavour != 12) & (flavour != 14),

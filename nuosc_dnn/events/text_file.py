@@ -1,6 +1,7 @@
 """Text files, plain or compressed: recognising them, and cutting them into parts between events."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import zlib
@@ -13,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.events.file import Block, EventFile
-from nuosc_dnn.events.formats.gibuu_text import FinalEvents
+from nuosc_dnn.events.file import EventBlock, EventFile
+from nuosc_dnn.events.formats.gibuu import FinalEvents
 from nuosc_dnn.events.formats.nuhepmc import NuHepMC
-from nuosc_dnn.events.record import Record
-from nuosc_dnn.events.text import LineError, TextReader
+from nuosc_dnn.events.formats.reader import LineError, TextReader
+from nuosc_dnn.events.record import RawEvents
 
 _READERS: tuple[type[TextReader], ...] = (NuHepMC, FinalEvents)
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
@@ -43,13 +44,26 @@ def opened_bytes(path: Path) -> Iterator[Any]:
             raise InputError(f"truncated or damaged ({error}). Copy or make it again") from None
 
 
-def _read(reader: TextReader, fetch: Callable[[], bytes], first_line: int) -> Record:
-    text = fetch()
+def _plain(text: bytes, line_end: bytes) -> bytes:
+    """With \\n for bare carriage returns, and blanks for a byte-order mark. Each byte keeps its position."""
+    return text.replace(line_end, b"\n").replace(codecs.BOM_UTF8, b"   ")
+
+
+@contextmanager
+def _naming_line(text: bytes, first_line: int) -> Iterator[None]:
     try:
-        return reader.read(text)
+        yield
     except LineError as error:
-        lines = text.splitlines()
-        raise InputError(f"line {first_line + lines.index(error.text)}: {error}") from None
+        # A reader may have mended the line with a blank or an exponent's E.
+        lines = text.translate(None, b" \t\rE").split(b"\n")
+        wanted = error.text.translate(None, b" \t\rE")
+        place = f"line {first_line + lines.index(wanted)}" if wanted in lines else f"after line {first_line}"
+        raise InputError(f"{place}: {error}") from None
+
+
+def _read(reader: TextReader, fetch: Callable[[], bytes], line_end: bytes, first_line: int) -> RawEvents:
+    with _naming_line(text := _plain(fetch(), line_end), first_line):
+        return reader.read(text)
 
 
 class TextFile(EventFile):
@@ -62,6 +76,8 @@ class TextFile(EventFile):
             head = stream.read(_HEAD)
         if head.startswith(b"root\0"):
             raise InputError("a ROOT file inside a compressed one. Unpack it first")
+        self._line_end = b"\r" if head.count(b"\r") > 2 * head.count(b"\n") else b"\n"
+        head = _plain(head, self._line_end)
         readers = [reader for reader in _READERS if reader.signature.search(head)]
         if not readers:
             raise InputError(
@@ -70,11 +86,12 @@ class TextFile(EventFile):
                 if head
                 else "the file is empty"
             )
-        self._reader = readers[0](head)
+        with _naming_line(head, 1):
+            self._reader = readers[0](head)
         self.format = self._reader.format
         if not self._unpack:
             size = path.stat().st_size
-            self._check_end(_slice_of(path, max(size - _HEAD, 0), size))
+            self._check_end(_plain(_slice_of(path, max(size - _HEAD, 0), size), self._line_end))
 
     def _check_end(self, tail: bytes) -> None:
         footer = self._reader.footer
@@ -87,9 +104,10 @@ class TextFile(EventFile):
         with opened_bytes(self.path) as stream:
             is_last = False
             while not is_last:
-                text = rest + stream.read(size) + stream.readline(size)
-                edges = self._reader.event_starts(text)
-                if is_last := not stream.peek(1):
+                text = _plain(rest + stream.read(size), self._line_end)
+                is_last = not stream.peek(1)
+                edges = self._reader.event_starts(text if is_last else text[: text.rfind(b"\n") + 1])
+                if is_last:
                     self._check_end(text)
                     edges.append(len(text))
                 # The last event may go on in the next text.
@@ -100,12 +118,12 @@ class TextFile(EventFile):
                 if len(rest) > _LONGEST_EVENT:
                     raise InputError(f"line {line}: no event begins in the next {_LONGEST_EVENT >> 20} MB")
 
-    def blocks(self, size: int = _BLOCK) -> Iterator[Block]:
+    def blocks(self, size: int = _BLOCK) -> Iterator[EventBlock]:
         entry = 0
         for offset, line, text, count in self._texts(size):
             # A compressed stream cannot be entered midway, so its parts carry their text.
             fetch = partial(bytes, text) if self._unpack else partial(_slice_of, self.path, offset, offset + len(text))
-            yield Block(entry, count, partial(_read, self._reader, fetch, line))
+            yield EventBlock(entry, count, partial(_read, self._reader, fetch, self._line_end, line))
             entry += count
         if not entry:
             raise InputError("the file holds no events")

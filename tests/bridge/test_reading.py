@@ -47,6 +47,12 @@ def test_files_as_people_save_them(form, edited, all_rates):
         ("near_far.glb", "$emin", "#ifdef NEAR\n$emin", "line 7: .*no conditionals"),
         ("near_far.glb", "$emin", '$oscillation_engine = "nsi" $emin', "line 7: .*three-flavour"),
         ("near_far.glb", "$target_mass = 20", "A = 2 * MASS\n$target_mass = A", "line 4: 'MASS'.*--define MASS="),
+        (
+            "near_far.glb",
+            "$target_mass = 20",
+            "A = MASS * SHARE\n$target_mass = A\n$emin = LOWEST + MASS",
+            r"'SHARE' \(near_far.glb, line 4\), 'LOWEST' .*--define MASS=VALUE --define SHARE=VALUE --define LOWEST=",
+        ),
         ("near_far.glb", "$target_mass = 20", "$target_mass = 1/0", "line 4: .*finite"),
         ("near_far.glb", "$target_mass = 20", "", r"line 1: .*needs \$target_mass"),
         ("near_far.glb", "$target_mass = 20", "$target_mass = " + "-" * 5000 + "1", "line 4: .*nested too deeply"),

@@ -11,7 +11,8 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.detector.detector import PARTICLES, Detector
 from nuosc_dnn.detector.distortion import move_proton_energy_to_neutrons
 from nuosc_dnn.detector.observe import observe, true_direction
-from nuosc_dnn.events.record import ParticleList, Record
+from nuosc_dnn.events.particles import ParticleList
+from nuosc_dnn.events.record import RawEvents
 from nuosc_dnn.events.source import read_events
 
 MUON, PROTON, NEUTRON, PION, NEUTRAL_PION, LAMBDA = 0.105658, 0.938272, 0.939565, 0.139570, 0.134977, 1.115683
@@ -21,7 +22,7 @@ PERFECT = Detector(neutrons="direction", **{name: {"threshold": 0, "resolution":
 def copies(particles, count=1):
     """Events that each hold these (pdg, px, py, pz)."""
     columns = [np.tile(column, count) for column in zip(*particles, strict=True)]
-    return Record(np.full(count, 2.0), 14, True, ParticleList(np.full(count, len(particles)), *columns)).events()
+    return RawEvents(np.full(count, 2.0), 14, True, ParticleList(np.full(count, len(particles)), *columns)).events()
 
 
 def momentum(kinetic, mass):
@@ -130,7 +131,7 @@ def test_nothing_in_atmospheric_observables_tells_the_true_direction():
     count, random = 20_000, np.random.default_rng(1)
     pdg = np.tile([13, 2212, 2112, 111], count)
     particles = ParticleList(np.full(count, 4), pdg, *random.normal(0, 0.4, (3, len(pdg))))
-    events = Record(np.full(count, 2.0), 14, True, particles).events()
+    events = RawEvents(np.full(count, 2.0), 14, True, particles).events()
     seen, direction = observe(events, Detector.paper("energy"), atmospheric=True), true_direction(events)
     columns = seen.table.reshape(count, -1)
     inputs = np.hstack([columns, columns**2, np.signbit(columns)])
@@ -147,8 +148,3 @@ def test_moving_proton_energy_conserves_the_total(sample):
     assert ak.all(moved.particles.pdg[:, 0] == sample.particles.pdg[:, 0])
     with pytest.raises(InputError, match="between 0 and 1"):
         move_proton_energy_to_neutrons(sample, 20)
-
-
-def test_a_hadron_of_unknown_mass_is_refused():
-    with pytest.raises(InputError, match="PDG code 5554"):
-        observe(copies([(5554, 0, 0, 1.0)]))

@@ -66,7 +66,7 @@ def test_globes_flux_and_histogram(tmp_path):
     assert [fluxes[code](2.0) for code in (12, 14, -12, -14)] == [1, 2, 4, 5]
     with uproot.recreate(tmp_path / "flux.root") as file:
         file["numu"] = file["nue"] = (np.array([5.0, 7.0]), np.array([0.0, 1.0, 4.0]))
-    assert read_flux(tmp_path / "flux.root", "numu")(np.array([0.9, 1.1, 5])).tolist() == [5, 7, 0]
+    assert read_flux(tmp_path / "flux.root", "numu", "density")(np.array([0.9, 1.1, 5])).tolist() == [5, 7, 0]
     with pytest.raises(InputError, match="which histogram"):
         read_flux(tmp_path / "flux.root")
 

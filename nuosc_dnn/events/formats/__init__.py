@@ -1,1 +1,1 @@
-"""One small reader for each format of event file."""
+"""A reader for each format of event file."""

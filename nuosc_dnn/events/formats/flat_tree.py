@@ -2,12 +2,20 @@
 
 import numpy as np
 
-from nuosc_dnn.events.branches import Branches, TreeReader
-from nuosc_dnn.events.record import MEV, NEUTRINOS, Column, Record, at
+from nuosc_dnn.core.arrays import AnyArray
+from nuosc_dnn.events.formats.reader import Branches, TreeReader, varying_mean
+from nuosc_dnn.events.particles import (
+    NEUTRINOS,
+    NEUTRON,
+    PROTON,
+    ParticleList,
+    at,
+)
+from nuosc_dnn.events.record import MEV, RawEvents, has_charged_lepton
 
 _PARTICLES = ("pdg", "px", "py", "pz")
 _INITIAL = ("pdg_init", "px_init", "py_init", "pz_init")
-_LAST_CHARGED_CURRENT_MODE = 30
+_LAST_CHARGED_CURRENT_MODE, _LAST_NEUT_MODE = 30, 99
 # In MeV, both a beam's energy and a nucleon's mass are above this. In GeV the mass never is.
 _MEV_ABOVE = 50
 
@@ -16,46 +24,63 @@ class FlatTree(TreeReader):
     format = "NUISANCE flat tree"
     signature = ("Enu_true",)
     particle_branches = _PARTICLES
+    energy_branch = "E"
 
     def __init__(self, head: Branches) -> None:
-        super().__init__(head)
-        self._unit = 1.0
-        if not self.has_particles and "MLep" in head:
-            self._unit = MEV
-        elif self.has_particles and "E" in head and _is_in_mev(head):
-            self._unit = MEV
+        if not all(name in head for name in _PARTICLES):
+            self.unit = MEV if "MLep" in head else 1.0
+        elif "E" in head and _is_in_mev(head):
+            self.unit = MEV
             self.note = "the energies and masses are in MeV, where flat trees have GeV; they were converted"
+        super().__init__(head)
         # Most beams are along +z, and then four more branches need not be read.
         self._is_tilted = all(name in head for name in _INITIAL) and _is_tilted(head)
+        self._mean_scale = varying_mean(head.of_whole_tree("fScaleFactor")) if "fScaleFactor" in head else None
 
-    def weights(self, branches: Branches) -> Column:
-        # Weight is the product of the other two. fScaleFactor only turns a file's sum into a cross section.
+    def weights(self, branches: Branches) -> AnyArray:
+        # Weight is the product of the other two.
         if "Weight" in branches:
-            return branches["Weight"]
-        return branches.get("InputWeight", 1.0) * branches.get("RWWeight", 1.0)
+            weights = branches["Weight"]
+        else:
+            weights = branches.get("InputWeight", 1.0) * branches.get("RWWeight", 1.0)
+        # fScaleFactor turns the weights of one run into cross sections, so it matters only where runs were merged.
+        return weights * (branches["fScaleFactor"].astype(float) / self._mean_scale) if self._mean_scale else weights
 
-    def read(self, branches: Branches) -> Record:
-        return Record(
+    def read(self, branches: Branches) -> RawEvents:
+        neutrino, particles = _neutrino(branches), self.particles(branches)
+        return RawEvents(
             energy=branches["Enu_true"],
-            neutrino=_neutrino(branches),
-            charged_current=_charged_current(branches),
-            particles=self.particles(branches),
+            neutrino=neutrino,
+            charged_current=self._charged_current(branches, neutrino, particles),
+            particles=particles,
             weight=self.weights(branches),
             target=branches.get("tgt", 0),
             beam=_beam(branches) if self._is_tilted else None,
-            unit=self._unit,
+            unit=self.unit,
+            particle_energies=self.particle_energies(branches),
+            in_potential=self.in_potential,
         )
 
+    def _charged_current(self, branches: Branches, neutrino: AnyArray, particles: ParticleList) -> AnyArray:
+        """NUISANCE sets ``cc`` from ``Mode`` as if that were always NEUT's code. Where it is not, the lepton tells.
 
-def _charged_current(branches: Branches) -> Column:
-    if "cc" in branches:
-        return branches["cc"] != 0
-    if "Mode" not in branches and "PDGLep" in branches:
-        return branches["PDGLep"] % 2 == 1
-    return np.abs(branches["Mode"]) <= _LAST_CHARGED_CURRENT_MODE
+        From NuHepMC, ``Mode`` is the generator's own process number, and for a process that NEUT lacks it is 0.
+        """
+        if "cc" in branches and "Mode" not in branches:
+            return branches["cc"] != 0
+        mode = np.abs(branches.get("Mode", 0))
+        flag = branches["cc"] != 0 if "cc" in branches else mode <= _LAST_CHARGED_CURRENT_MODE
+        if not (is_foreign := (mode == 0) | (mode > _LAST_NEUT_MODE)).any():
+            return flag
+        if self.has_particles:
+            everyone = np.ones(len(particles.pdg), bool)
+            by_lepton = has_charged_lepton(neutrino, particles, everyone, everyone)
+        else:
+            by_lepton = branches["PDGLep"] % 2 == 1
+        return np.where(is_foreign, by_lepton & (flag | (mode != 0)), flag)
 
 
-def _neutrino(branches: Branches) -> Column:
+def _neutrino(branches: Branches) -> AnyArray:
     if "PDGnu" in branches:
         return branches["PDGnu"]
     lepton = branches.get("PDGLep", 0)
@@ -63,7 +88,7 @@ def _neutrino(branches: Branches) -> Column:
     return np.where(np.isin(neutrino, NEUTRINOS), neutrino, 0)
 
 
-def _beam(branches: Branches) -> tuple[Column, ...]:
+def _beam(branches: Branches) -> tuple[AnyArray, ...]:
     initial = branches.particles(*_INITIAL)
     neutrino = initial.first(np.isin(initial.pdg, NEUTRINOS))
     return tuple(at(component, neutrino) for component in initial.columns[1:])
@@ -80,5 +105,5 @@ def _is_in_mev(head: Branches) -> bool:
         return False
     pdg, *momentum = head.particles(*_PARTICLES).columns
     mass_squared = np.square(head.flat("E"), dtype=float) - np.square(momentum, dtype=float).sum(axis=0)
-    of_nucleons = mass_squared[np.isin(pdg, (2112, 2212))]
+    of_nucleons = mass_squared[np.isin(pdg, (NEUTRON, PROTON))]
     return len(of_nucleons) > 0 and bool(np.median(of_nucleons) > _MEV_ABOVE**2)

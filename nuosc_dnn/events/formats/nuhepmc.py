@@ -5,12 +5,14 @@ import re
 import numpy as np
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.events.formats.status_record import from_statuses
-from nuosc_dnn.events.record import MEV, ParticleList, Record
-from nuosc_dnn.events.text import LineError, TextReader, numbers
+from nuosc_dnn.events.formats.reader import LineError, TextReader, numbers
+from nuosc_dnn.events.particles import (
+    ParticleList,
+)
+from nuosc_dnn.events.record import MEV, RawEvents, from_statuses
 
-# The statuses of the beam, of the target, and of the target in version 0.1.
-_INITIAL = (4, 20, 11)
+# The statuses of the beam, of the target, of the target in version 0.1, and of the particle that is struck in it.
+_INITIAL = (4, 20, 11, 21)
 
 
 class NuHepMC(TextReader):
@@ -21,17 +23,17 @@ class NuHepMC(TextReader):
     def __init__(self, head: bytes) -> None:
         if b"HepMC::Asciiv3-START" not in head:
             raise InputError("HepMC, but not HepMC3's ASCII form (Asciiv3). Write it with HepMC3's WriterAscii")
-        header = head.partition(b"\nE ")[0]
-        line = re.search(rb"^W (.*)", header, re.MULTILINE)
-        names = line[1].replace(rb"\|", b" ").split() if line else []
-        self._weight_column = 1 + (names.index(b"CV") if b"CV" in names else 0)
+        self._weight_column = _weight_column(head.partition(b"\nE ")[0])
 
     def event_starts(self, text: bytes) -> list[int]:
         return [match.start() for match in re.finditer(rb"\nE ", b"\n" + text)]
 
-    def read(self, text: bytes) -> Record:
+    def read(self, text: bytes) -> RawEvents:
         # Files that were joined end to end have a header in their midst.
         events, *later = text.split(self.footer)
+        for header in (rest.partition(b"\nE ")[0] for rest in later if b"\nE " in rest):
+            if _weight_column(header) != self._weight_column:
+                raise InputError("files were joined whose weights are in different orders. Give them one by one")
         lines = np.array(b"".join([events, *(rest[rest.find(b"\nE ") :] for rest in later)]).splitlines(), object)
         kinds = lines.astype("S1")
         event = np.cumsum(kinds == b"E") - 1
@@ -52,6 +54,12 @@ class NuHepMC(TextReader):
         px, py, pz, energies = (component * np.repeat(unit, counts) for component in momentum)
         particles = ParticleList(counts, pdg.astype(np.int32), px, py, pz)
         return from_statuses(particles, energies, status, np.isin(status, _INITIAL), weight)
+
+
+def _weight_column(header: bytes) -> int:
+    line = re.search(rb"^W (.*)", header, re.MULTILINE)
+    names = line[1].replace(rb"\|", b" ").split() if line else []
+    return 1 + (names.index(b"CV") if b"CV" in names else 0)
 
 
 def _unit(line: bytes) -> float:

@@ -17,7 +17,7 @@ from uproot.interpretation.objects import CannotBeAwkward
 
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.events.root_file import basket_ranges, basket_starts, opened_root, tree_names
-from nuosc_dnn.events.tables.column import Batch, Column
+from nuosc_dnn.events.tables.column import Column, ColumnBatch
 
 # A CAF's systematic weights take kilobytes a row, so a batch is bounded in bytes as well as in rows.
 _BATCH_BYTES = 2**26
@@ -73,7 +73,7 @@ def _list_lengths(name: str, names: Mapping[str, Route]) -> list[str]:
     return [length for owner in owners if (length := f"{owner}..length") in names and not name.startswith(f"{owner}..")]
 
 
-def _read_tree(path: Path, key: str, routes: Mapping[str, Route], start: int, stop: int) -> Batch:
+def _read_tree(path: Path, key: str, routes: Mapping[str, Route], start: int, stop: int) -> ColumnBatch:
     with opened_root(path) as file:
         stored = {name: _read_branch(file[key], name, route, start, stop) for name, route in routes.items()}
     columns = dict(stored)
@@ -83,7 +83,7 @@ def _read_tree(path: Path, key: str, routes: Mapping[str, Route], start: int, st
             if [each.sum() for each in lengths] != [*map(len, lengths[1:]), len(column.values)]:
                 raise InputError(f"{name} does not have as many values as its branches of ..length say")
             columns[name] = Column(column.values, tuple(lengths))
-    return Batch(columns, partial(_entry, start))
+    return ColumnBatch(columns, partial(_entry, start))
 
 
 class RootTable:
@@ -97,7 +97,7 @@ class RootTable:
             self._routes = {name: () for name, field in tree.items() if not field.keys()}
         self.names = list(self._routes)
 
-    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Batch]]:
+    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], ColumnBatch]]:
         nested = (lengths for name in names if len(lengths := _list_lengths(name, self._routes)) > 1)
         routes = {name: self._routes[name] for name in (*names, *(name for lengths in nested for name in lengths))}
         with opened_root(self._path) as file:
@@ -146,7 +146,7 @@ class ParquetTable:
             self._members = list(_leaves(pa.struct(list(file.schema_arrow))))
         self.names = [".".join(members) for members in self._members]
 
-    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Batch]]:
+    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], ColumnBatch]]:
         # A row group may be the whole file and cannot be entered midway, so the batches carry their rows.
         start, leaves = 0, {name: self.names.index(name) for name in names}
         with _opened_parquet(self._path) as file:
@@ -159,5 +159,5 @@ class ParquetTable:
             for batch in file.iter_batches(size, columns=paths, use_threads=False):
                 rows = batch.to_struct_array()
                 columns = {name: _column(rows, self._members[leaf]) for name, leaf in leaves.items()}
-                yield partial(Batch, columns, partial(_entry, start))
+                yield partial(ColumnBatch, columns, partial(_entry, start))
                 start += len(batch)

@@ -49,7 +49,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Batch:
+class ColumnBatch:
     """Consecutive rows. ``place`` says where in the file one of them is.
 
     ``decimal`` is the decimal mark of numbers that are held as text, and is empty if the file does not show it.
@@ -100,7 +100,7 @@ class TableReader(Protocol):
 
     names: list[str]
 
-    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Batch]]:
+    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], ColumnBatch]]:
         """Picklable functions that each read about ``size`` rows of these columns."""
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.events.tables.column import Batch, Column, Positions
+from nuosc_dnn.events.tables.column import Column, ColumnBatch, Positions
 from nuosc_dnn.events.tables.dialect import COMMENT, EMPTY_CELLS, SPREADSHEET_ERROR, Dialect, find_dialect
 from nuosc_dnn.events.text_file import opened_bytes
 
@@ -49,7 +49,7 @@ def _rows(dialect: Dialect, text: str) -> tuple[pa.Buffer, Positions]:
     return pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer(), numbers
 
 
-def _read(dialect: Dialect, names: Sequence[str], text: str, first_line: int) -> Batch:
+def _read(dialect: Dialect, names: Sequence[str], text: str, first_line: int) -> ColumnBatch:
     rows, lines = _rows(dialect, text)
     misfits: list[csv.InvalidRow] = []
 
@@ -61,7 +61,7 @@ def _read(dialect: Dialect, names: Sequence[str], text: str, first_line: int) ->
         return "error"
 
     if not len(lines):
-        return Batch(dict.fromkeys(names, Column(pa.array([], pa.string()))), place)
+        return ColumnBatch(dict.fromkeys(names, Column(pa.array([], pa.string()))), place)
     try:
         table = csv.read_csv(
             pa.BufferReader(rows),
@@ -83,7 +83,7 @@ def _read(dialect: Dialect, names: Sequence[str], text: str, first_line: int) ->
             f"{place(number - 1)} has {found} cells, and the table {expected} columns: {row[:80]!r}. "
             "If the file is whole, mend that line or put # before it"
         ) from None
-    return Batch({name: Column(table[name].combine_chunks()) for name in names}, place, dialect.decimal)
+    return ColumnBatch({name: Column(table[name].combine_chunks()) for name in names}, place, dialect.decimal)
 
 
 class DelimitedTable:
@@ -106,7 +106,7 @@ class DelimitedTable:
             with TextIOWrapper(stream, encoding, errors="backslashreplace") as text:
                 yield text
 
-    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], Batch]]:
+    def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], ColumnBatch]]:
         line = self._dialect.skipped + 1
         with self._opened() as stream:
             for _ in range(self._dialect.skipped):

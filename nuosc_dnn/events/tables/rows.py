@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.formula import Formula, Reference, is_true
-from nuosc_dnn.events.tables.column import Batch, Positions, label
+from nuosc_dnn.events.tables.column import ColumnBatch, Positions, label
 
 _MISSING = -1
 
@@ -21,7 +21,7 @@ class Rows:
     An event is a row of the file. Where a formula takes a list whole, with ``[:]``, it is one value of that list.
     """
 
-    def __init__(self, batch: Batch, formulas: Mapping[str, Formula], columns: Mapping[str, str]) -> None:
+    def __init__(self, batch: ColumnBatch, formulas: Mapping[str, Formula], columns: Mapping[str, str]) -> None:
         self._batch, self._formulas, self._columns = batch, formulas, columns
         self._numbers: dict[str, Array] = {}
         references = (reference for formula in formulas.values() for reference in formula.references)

@@ -9,7 +9,7 @@ from nuosc_dnn.core.errors import InputError, naming, unknown_name
 from nuosc_dnn.core.formula import Formula
 from nuosc_dnn.events.source import Paths, find_files
 from nuosc_dnn.events.tables.binary import ParquetTable, root_tables
-from nuosc_dnn.events.tables.column import Batch, TableReader
+from nuosc_dnn.events.tables.column import ColumnBatch, TableReader
 from nuosc_dnn.events.tables.delimited import DelimitedTable
 from nuosc_dnn.events.tables.names import ColumnNames
 from nuosc_dnn.events.tables.rows import Rows
@@ -24,7 +24,7 @@ class TableChunk:
     path: Path
     formulas: Mapping[str, Formula]
     columns: Mapping[str, str]
-    batch: Callable[[], Batch]
+    batch: Callable[[], ColumnBatch]
 
     @contextmanager
     def read(self) -> Iterator[Rows]:

@@ -1,0 +1,154 @@
+"""What a reader of a tree or of text must provide, and what it reads from."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import awkward as ak
+import numpy as np
+
+from nuosc_dnn.core.arrays import AnyArray, Array
+from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.events.particles import ParticleList, is_in_potential
+from nuosc_dnn.events.record import RawEvents
+
+_LARGEST_PASS = 1_000_000  # entries in memory at a time
+
+
+@dataclass(frozen=True)
+class Branches:
+    """A range of entries of a ROOT tree, as flat arrays."""
+
+    tree: Any
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.tree
+
+    def __getitem__(self, name: str) -> AnyArray:
+        """A branch with one number for each event."""
+        return self.array(name).to_numpy()
+
+    def get(self, name: str, default: float) -> AnyArray:
+        return self[name] if name in self else np.full(len(self), default)
+
+    def array(self, name: str) -> ak.Array:
+        if name not in self:
+            raise InputError(f"the tree {self.tree.name} lacks the branch {name}. Make the file again with it")
+        return self.tree[name].array(entry_start=self.start, entry_stop=self.stop)
+
+    def of_whole_tree(self, name: str) -> Iterator[AnyArray]:
+        """A branch with one number for each event, over all of the tree's entries, in parts."""
+        for start in range(0, self.tree.num_entries, _LARGEST_PASS):
+            yield Branches(self.tree, start, min(start + _LARGEST_PASS, self.tree.num_entries))[name]
+
+    def flat(self, name: str) -> AnyArray:
+        """A branch with a list for each event, end to end."""
+        return ak.flatten(self.array(name)).to_numpy()
+
+    def particles(self, pdg: str, px: str, py: str, pz: str) -> ParticleList:
+        codes = self.array(pdg)
+        particles = ParticleList(ak.num(codes).to_numpy(), ak.flatten(codes).to_numpy(), *map(self.flat, (px, py, pz)))
+        if len(sizes := {len(column) for column in particles.columns}) > 1:
+            raise InputError(f"the branches {pdg}, {px}, {py} and {pz} differ in length: {sorted(sizes)} particles")
+        return particles
+
+
+class TreeReader(ABC):
+    """Made once for a file from its first events, and then pickled with each part."""
+
+    format: str
+    signature: ClassVar[tuple[str, ...]]
+    particle_branches: ClassVar[tuple[str, ...]] = ()
+    energy_branch: ClassVar[str] = ""
+    weights_are_cross_sections = False
+    unit = 1.0
+    note = ""
+
+    def __init__(self, head: Branches) -> None:
+        self.has_particles = all(name in head for name in self.particle_branches)
+        self._has_energies = self.has_particles and bool(self.energy_branch) and self.energy_branch in head
+        # Most generators write free particles, and then their energies need not be read.
+        energies = self.particle_energies(head)
+        self.in_potential = energies is not None and is_in_potential(self.particles(head), energies(), self.unit)
+
+    def particle_energies(self, branches: Branches) -> Callable[[], AnyArray] | None:
+        return partial(self._energies, branches) if self._has_energies else None
+
+    def energies_after_lepton(self, branches: Branches, particles: ParticleList) -> Callable[[], AnyArray] | None:
+        """For ``particles`` that begin with a lepton which the tree keeps apart. Its own energy is not used."""
+        hadrons = particles.counts - 1
+        energies = self.particle_energies(branches)
+        return energies and (lambda: np.insert(energies(), np.cumsum(hadrons) - hadrons, np.nan))
+
+    def _energies(self, branches: Branches) -> AnyArray:
+        energies = branches.flat(self.energy_branch)
+        if len(energies) != len(branches.flat(self.particle_branches[0])):
+            raise InputError(f"the branches {self.particle_branches[0]} and {self.energy_branch} differ in length")
+        return energies
+
+    def particles(self, branches: Branches) -> ParticleList:
+        if self.has_particles:
+            return branches.particles(*self.particle_branches)
+        return ParticleList(np.zeros(len(branches), int), *np.zeros((4, 0)))
+
+    @abstractmethod
+    def weights(self, branches: Branches) -> AnyArray: ...
+
+    @abstractmethod
+    def read(self, branches: Branches) -> RawEvents: ...
+
+
+def varying_mean(factors: Iterator[AnyArray]) -> float | None:
+    """The mean of a factor that differs between the files that were merged into a tree; None if it is constant."""
+    parts = [(each.min(), each.max(), each.sum(dtype=float), len(each)) for each in factors]
+    lowest, highest, sums, counts = np.array(parts).T
+    return float(sums.sum() / counts.sum()) if lowest.min() < highest.max() else None
+
+
+class LineError(InputError):
+    """A fault in the line ``text``, whose number the caller can find."""
+
+    def __init__(self, text: bytes, cause: str) -> None:
+        super().__init__(cause)
+        self.text = text
+
+
+class TextReader(ABC):
+    """Made once for a file from its first lines, and then pickled with each part."""
+
+    format: ClassVar[str]
+    signature: ClassVar[re.Pattern[bytes]]
+    footer: ClassVar[bytes] = b""
+
+    def __init__(self, head: bytes) -> None:  # noqa: B027
+        pass
+
+    @abstractmethod
+    def event_starts(self, text: bytes) -> list[int]:
+        """Where each event begins, in whole lines of text."""
+
+    @abstractmethod
+    def read(self, text: bytes) -> RawEvents:
+        """The events in a text that runs from one event's start to another's, or to the file's end."""
+
+
+def numbers(lines: Sequence[bytes], columns: Sequence[int]) -> Array:
+    """The given columns of lines of numbers, one row of the result for each column."""
+    try:
+        return np.loadtxt(lines, usecols=columns, ndmin=2, unpack=True, encoding="latin-1")
+    except ValueError:
+        if len(lines) == 1:
+            shown = " ".join(lines[0].decode(errors="replace").split())[:200]
+            cause = f"expected numbers up to column {max(columns) + 1}, found {shown!r}"
+            raise LineError(lines[0], f"{cause}. The file is truncated or damaged; copy or make it again") from None
+    # Halve, to find the line at fault.
+    middle = len(lines) // 2
+    return np.hstack([numbers(lines[:middle], columns), numbers(lines[middle:], columns)])
