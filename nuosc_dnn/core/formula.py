@@ -56,6 +56,11 @@ def is_true(values: Any) -> Any:
     return values if np.asarray(values).dtype == bool else np.abs(values) > 0
 
 
+def check_length(text: str) -> None:
+    if len(text) > LONGEST:
+        raise InputError(f"a formula of {len(text):,} characters is past the limit of {LONGEST:,}")
+
+
 class Formula:
     """An expression in the energy, or in the columns of a table.
 
@@ -69,8 +74,7 @@ class Formula:
     """
 
     def __init__(self, text: str) -> None:
-        if len(text) > LONGEST:
-            raise InputError(f"a formula of {len(text):,} characters is past the limit of {LONGEST:,}")
+        check_length(text)
         self.text = text
         self._quoted = {f"_{number}_": name for number, name in enumerate(_QUOTED.findall(text))}
         for stand_in, name in self._quoted.items():

@@ -95,6 +95,8 @@ class DelimitedTable:
             raise InputError("the file is empty")
         if head[0].startswith("PK\x03\x04"):
             raise InputError("a spreadsheet or another zip archive. Save the table as CSV or Parquet")
+        if len(longest := max(head, key=len)) == _LONGEST_ROW:
+            raise InputError(f"line {head.index(longest) + 1} is past the limit of {_LONGEST_ROW:,} characters")
         dialect = find_dialect(head)
         self._dialect = replace(dialect, decimal=decimal or dialect.decimal)
         self.names = dialect.names

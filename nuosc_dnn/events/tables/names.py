@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.core.formula import Formula
+from nuosc_dnn.core.formula import Formula, check_length
 
 _LISTED = 12
 # Text in backticks, or words joined by dots and slashes, with any unit or index in brackets.
@@ -81,6 +81,7 @@ class ColumnNames:
     def formula(self, text: str) -> Formula:
         """The text as a formula, in which the names of these columns need no backticks."""
         text = text.strip()
+        check_length(text)
         if self._is_name(text) or _PHRASE.fullmatch(text):
             return Formula(f"`{text}`")
         if (indexed := _INDEXED.fullmatch(text)) and self._is_name(indexed[1]):
