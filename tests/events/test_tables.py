@@ -112,10 +112,12 @@ def test_a_misspelt_column_is_named_in_a_file_of_two_trees(tmp_path):
 def test_labels_that_look_alike_are_one_class(tmp_path):
     spellings = ["qe like", "qe\N{NO-BREAK SPACE}like", "qe  like\N{ZERO WIDTH SPACE}", "other\N{NO-BREAK SPACE}"]
     (tmp_path / "a.csv").write_text("E,w,kind\n" + "".join(f"1,1,{each}\n" for each in spellings), encoding="utf-8")
+    with (tmp_path / "a.csv").open("a", encoding="cp1252") as file:
+        file.write("1,1,qe\N{NO-BREAK SPACE}like\0\n")
     (table,) = open_tables(tmp_path / "a.csv", {"class": "kind"})
     with next(table.chunks(10)).read() as rows:
         names, positions = rows.labels("class")
-    assert [names[each] for each in positions] == ["qe like"] * 3 + ["other"]
+    assert [names[each] for each in positions] == ["qe like"] * 3 + ["other", "qe like"]
 
 
 def test_dunes_own_cafs(shared):

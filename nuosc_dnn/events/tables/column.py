@@ -111,7 +111,8 @@ def label(value: object, decimal: str = ".") -> str:
     ('1', '1', '1', 'qe like', '')
     """
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    visible = (character for character in text if unicodedata.category(character) != "Cf")
+    text = text.replace(r"\xa0", " ")  # the no-break space of a file that is not in UTF-8
+    visible = (each for each in text if each.isspace() or unicodedata.category(each) not in ("Cf", "Cc"))
     text = " ".join(unicodedata.normalize("NFC", "".join(visible)).split())
     try:
         number = float(_WORDS.get(text.lower(), text).replace(decimal or ".", ".").replace("−", "-"))
