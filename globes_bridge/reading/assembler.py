@@ -7,7 +7,7 @@ import numpy as np
 
 from globes_bridge.model import Array, Channel, Detector, Smearing, Systematic
 from globes_bridge.reading import earth, limits, rules, smearing, tables
-from globes_bridge.reading.blocks import Block, Section
+from globes_bridge.reading.blocks import Block, DetectorSection
 from globes_bridge.reading.files import Files
 
 # GLoBES takes the first letter, followed by any letters of the flavour's name.
@@ -24,7 +24,7 @@ class Assembler:
         self._systematics: dict[Block, Systematic] = {}
         self._matrix_entries = 0
 
-    def detector(self, section: Section) -> Detector:
+    def detector(self, section: DetectorSection) -> Detector:
         settings = section.settings
         bins, sampling = section.bins(), section.sampling()
         smearings = self.smearings(section, bins.edges, sampling.centers)
@@ -49,7 +49,7 @@ class Assembler:
             emax=None if np.isclose(bins.edges[-1], settings["$emax"], rtol=1e-12, atol=0) else settings["$emax"],
         )
 
-    def smearings(self, section: Section, bin_edges: Array, energies: Array) -> dict[str, Smearing]:
+    def smearings(self, section: DetectorSection, bin_edges: Array, energies: Array) -> dict[str, Smearing]:
         bins, points = len(bin_edges) - 1, len(energies)
         blocks = section.of_kind("energy")
         self._matrix_entries += len(blocks) * bins * points
@@ -76,7 +76,9 @@ class Assembler:
             self._systematics[block] = rules.systematic(block, name)
         return self._systematics[block]
 
-    def _channel(self, block: Block, section: Section, smearings: dict[str, Smearing], energies: Array) -> Channel:
+    def _channel(
+        self, block: Block, section: DetectorSection, smearings: dict[str, Smearing], energies: Array
+    ) -> Channel:
         items, place = block["@channel"], block.places["@channel"]
         if len(items) != 6 or not all(isinstance(item, str) for item in items) or items[1] not in ("+", "-"):
             raise place.error(_CHANNEL_FORM)

@@ -69,7 +69,7 @@ class Block:
 
 
 @dataclass(eq=False)
-class Section:
+class DetectorSection:
     """One detector. ``systematics`` is shared by all detectors up to a #NEXT#."""
 
     settings: Block

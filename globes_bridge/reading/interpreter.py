@@ -8,7 +8,7 @@ from lark import Tree
 from globes_bridge.errors import AedlError
 from globes_bridge.model import Array
 from globes_bridge.reading import limits
-from globes_bridge.reading.blocks import Block, Grid, Section
+from globes_bridge.reading.blocks import Block, DetectorSection, Grid
 from globes_bridge.reading.expressions import MOST_UNDEFINED, Evaluator, UndefinedError, Value
 from globes_bridge.reading.files import Place
 from globes_bridge.reading.keywords import SETTINGS, Text, checked
@@ -28,10 +28,10 @@ class Interpreter:
         self._variables, self._start = variables, start
         self._evaluators: list[Evaluator] = []
         self._undefined: dict[str, Place] = {}
-        self.sections: list[Section] = []
+        self.sections: list[DetectorSection] = []
         self._begin_experiment(start)
 
-    def run(self, tree: Tree[Word]) -> list[Section]:
+    def run(self, tree: Tree[Word]) -> list[DetectorSection]:
         """Statements with undefined variables are passed over, so that one message can name them all."""
         try:
             self._run(tree)
@@ -64,10 +64,10 @@ class Interpreter:
             raise self.sections[-1].settings.place.error(f"past the limit of {limits.CHANNELS:,} channels in all")
 
     def _begin_experiment(self, place: Place) -> None:
-        self.sections.append(Section(Block("", "", place)))
+        self.sections.append(DetectorSection(Block("", "", place)))
         grids = {
-            "bincenter": self._centers(Section.bins),
-            "samplingbincenter": self._centers(Section.sampling),
+            "bincenter": self._centers(DetectorSection.bins),
+            "samplingbincenter": self._centers(DetectorSection.sampling),
         }
         self._evaluate = Evaluator(self._variables, grids)
         self._evaluators.append(self._evaluate)
@@ -75,9 +75,9 @@ class Interpreter:
     def _begin_detector(self, place: Place) -> None:
         parent = self.sections[-1]
         inherited = {name: block for name, block in parent.blocks.items() if block.kind != "rule"}
-        self.sections.append(Section(parent.settings.copy(place), inherited, parent.systematics))
+        self.sections.append(DetectorSection(parent.settings.copy(place), inherited, parent.systematics))
 
-    def _centers(self, grid: Callable[[Section], Grid]) -> Callable[[Place], Array]:
+    def _centers(self, grid: Callable[[DetectorSection], Grid]) -> Callable[[Place], Array]:
         def so_far(place: Place) -> Array:
             settings = self.sections[-1].settings
             if missing := [keyword for keyword in ("$emin", "$emax", "$bins") if keyword not in settings]:

@@ -11,7 +11,7 @@ from globes_bridge.reading.earth import RADIUS
 from globes_bridge.reading.files import Place
 
 # Turns the colon-separated items of a setting into its value, or raises ValueError with what it takes.
-Shape = Callable[[list[Any]], Any]
+Conversion = Callable[[list[Any]], Any]
 _HUGE = 1e100
 
 
@@ -33,7 +33,7 @@ def _only(items: list[Any], kind: type, description: str) -> Any:
     return items[0]
 
 
-def _number(low: float = 0, high: float = _HUGE, kind: type = float) -> Shape:
+def _number(low: float = 0, high: float = _HUGE, kind: type = float) -> Conversion:
     def shape(items: list[Any]) -> Any:
         _within(value := _only(items, float, "one number"), low, high)
         return kind(value)
@@ -41,7 +41,7 @@ def _number(low: float = 0, high: float = _HUGE, kind: type = float) -> Shape:
     return shape
 
 
-def _list(low: float = 0, high: float = _HUGE, longest: int = limits.LIST_LENGTH) -> Shape:
+def _list(low: float = 0, high: float = _HUGE, longest: int = limits.LIST_LENGTH) -> Conversion:
     def shape(items: list[Any]) -> Any:
         _within(values := _only(items, np.ndarray, "one list of numbers, such as {1, 2}"), low, high)
         if len(values) > longest:
@@ -92,7 +92,7 @@ _SOURCE = {"@flux_file": _text, "@builtin": _number(1, 4, int)} | dict.fromkeys(
     ["@time", "@power", "@norm", "@stored_muons", "@parent_energy", "@gamma", "@end_point"], _number()
 )
 _ANYWHERE = {"$version": _text, "$citation": _text, "$oscillation_engine": _text}
-SETTINGS: dict[str, dict[str, Shape]] = {
+SETTINGS: dict[str, dict[str, Conversion]] = {
     "": {
         **dict.fromkeys(["$target_mass", "$emin", "$emax", "$sampling_min", "$sampling_max"], _number()),
         **dict.fromkeys(["$bins", "$sampling_points"], _number(1, limits.COUNTED_BINS, int)),

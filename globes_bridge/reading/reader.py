@@ -1,25 +1,27 @@
-"""Reading a whole definition, or a file of smearing matrices."""
+"""Reading a whole definition, with a check of its channels, or a file of smearing matrices."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
 
-from globes_bridge.errors import AedlError
-from globes_bridge.model import Array, Definition
+from globes_bridge.errors import AedlError, AedlWarning
+from globes_bridge.model import Array, Channel, Definition, Detector
 from globes_bridge.reading.assembler import Assembler
-from globes_bridge.reading.blocks import Section
-from globes_bridge.reading.checks import check_channels
+from globes_bridge.reading.blocks import DetectorSection
 from globes_bridge.reading.files import Files, Place
 from globes_bridge.reading.interpreter import Interpreter
 from globes_bridge.reading.syntax import parse
 
 Variables = Mapping[str, float | Sequence[float]]
 NO_VARIABLES: Variables = MappingProxyType({})
+_FLAVOURS = ("νe", "νμ", "ντ")
 
 
-def _sections(files: Files, text: str, variables: Variables) -> list[Section]:
+def _sections(files: Files, text: str, variables: Variables) -> list[DetectorSection]:
     values = {name: np.array(value, dtype=float)[()] for name, value in variables.items()}
     return Interpreter(values, Place(files.entry, 1)).run(parse(files, text))
 
@@ -39,7 +41,7 @@ def read(path: str | Path, variables: Variables = NO_VARIABLES, search_path: Seq
         detectors = tuple(assembler.detector(section) for section in _sections(files, text, variables))
         if not any(detector.rules for detector in detectors):
             raise AedlError(f"{path}: the definition has no rule()")
-        check_channels(files.entry, detectors)
+        _check_channels(files.entry, detectors)
     return Definition(detectors, tuple(dict.fromkeys(files.opened)))
 
 
@@ -61,3 +63,44 @@ def read_smearing(
     if not smearings:
         raise AedlError(f"{path}: holds no energy() block")
     return {smearing.name: smearing.matrix for smearing in smearings.values()}
+
+
+def _why_empty(path: Path, detector: Detector) -> dict[Channel, str]:
+    at_sampling_points = cache(lambda source: source.at(detector.sampling_centers))
+    reasons = {}
+    for channel in detector.channels:
+        side = channel.sign < 0
+        flux = at_sampling_points(channel.flux)[int(side), channel.initial]
+        cross_section = at_sampling_points(channel.cross_section)[int(side), channel.final]
+        if not np.isfinite(flux * cross_section).all():
+            raise AedlError(
+                f"{path}: the tables #{channel.flux.name} and #{channel.cross_section.name} "
+                f"give no finite rate for channel #{channel.name}. Look for nan or inf in them"
+            )
+        is_possible = channel.oscillates or channel.initial == channel.final
+        true = is_possible * flux * cross_section * channel.pre_efficiency + channel.pre_background
+        if (channel.smearing.matrix @ true * channel.post_efficiency + channel.post_background).any():
+            continue
+        if not cross_section.any():
+            reasons[channel] = f"the cross section #{channel.cross_section.name} is zero for {_FLAVOURS[channel.final]}"
+        elif not flux.any():
+            reasons[channel] = f"the flux #{channel.flux.name} is zero for {_FLAVOURS[channel.initial]}"
+        else:
+            reasons[channel] = "efficiency or smearing is zero" if is_possible else "NOSC_ joins two flavours"
+    return reasons
+
+
+def _check_channels(path: Path, detectors: tuple[Detector, ...]) -> None:
+    """One warning for all empty signal channels, and one for all empty backgrounds."""
+    empty: dict[str, dict[str, str]] = {"signal": {}, "background": {}}
+    for detector in detectors:
+        reasons = _why_empty(path, detector)
+        for role, found in empty.items():
+            terms = (term for rule in detector.rules for term in getattr(rule, role) if term.coefficient)
+            found |= {term.channel.name: reasons[term.channel] for term in terms if term.channel in reasons}
+    for role, found in empty.items():
+        if found:
+            names = f" ({', '.join(f'#{name}' for name in found)})" if role == "signal" or len(found) < 3 else ""
+            subject = f"1 {role} channel{names} has" if len(found) == 1 else f"{len(found)} {role} channels{names} have"
+            causes = "; ".join(dict.fromkeys(found.values()))
+            warnings.warn(f"{path.name}: {subject} no events: {causes}", AedlWarning, stacklevel=3)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from globes_bridge.model import CHI_ERROR_COUNTS, Array, Channel, ChiFunction, Rule, Systematic, Term
-from globes_bridge.reading.blocks import Block, Section
+from globes_bridge.reading.blocks import Block, DetectorSection
 
 _ERRORDIM = {
     0: "chiSpectrumTilt",
@@ -57,7 +57,7 @@ def _function(block: Block, state: str, standing: list[float]) -> ChiFunction:
     return ChiFunction(name, tuple(standing[:count]))
 
 
-def _window(block: Block, section: Section, bin_centers: Array) -> tuple[int, int]:
+def _window(block: Block, section: DetectorSection, bin_centers: Array) -> tuple[int, int]:
     """The bins whose centres lie strictly inside the window."""
     emin, emax = section.settings["$emin"], section.settings["$emax"]
     low, high = block.get("@energy_window", (emin, emax))
@@ -71,7 +71,7 @@ def _window(block: Block, section: Section, bin_centers: Array) -> tuple[int, in
 
 def rule(
     block: Block,
-    section: Section,
+    section: DetectorSection,
     bin_centers: Array,
     channels: Mapping[str, Channel],
     systematic_of: Callable[[Block], Systematic],

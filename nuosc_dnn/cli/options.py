@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.output import refuse_unwritable
 
 if TYPE_CHECKING:
     from nuosc_dnn.core.parallel import Compute
@@ -58,6 +59,12 @@ def chosen_compute(threads: Threads = None, scheduler: Scheduler = None, checkpo
     from nuosc_dnn.core.parallel import Compute, connect
 
     return Compute(threads, None if scheduler is None else connect(scheduler), checkpoints)
+
+
+def writable_folder(folder: Path | None) -> Path | None:
+    """A callback for an option, so that a folder that cannot be written is refused before any work."""
+    refuse_unwritable(folder or Path())
+    return folder
 
 
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:

@@ -84,7 +84,7 @@ class Formula:
         text = " ".join(_PERCENT.sub(r"(\1/100)", _NOT.sub("~", text)).split())
         try:
             self._tree = ast.parse(text, mode="eval").body
-        except (SyntaxError, ValueError):
+        except (SyntaxError, ValueError, MemoryError, RecursionError):  # the last two mean too deep a nesting
             raise InputError(f"{self.text!r} is not a formula. Write every *, and use {_GRAMMAR}") from None
         if sum(isinstance(node, ast.expr) for node in ast.walk(self._tree)) > _MOST_TERMS:
             raise InputError(f"{self.text!r} is past the limit of {_MOST_TERMS} numbers, names and operations")

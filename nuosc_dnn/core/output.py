@@ -1,6 +1,7 @@
 """Writing that overwrites nothing unasked, and leaves nothing half-written or stray."""
 
 import errno
+import os
 import platform
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -33,12 +34,16 @@ def refuse_existing(paths: Iterable[Path], overwrite: bool) -> None:
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
     for folder, path in folders.items():
-        # Only an attempt tells: permissions say nothing of a read-only or a full disk.
-        try:
-            with scratch_folder(_existing_ancestor(folder)) as scratch:
-                (scratch / path.name).write_bytes(b"trial")
-        except OSError as error:
-            raise InputError(f"cannot write {path} in {_existing_ancestor(folder)}: {error.strerror}") from None
+        refuse_unwritable(folder, path.name)
+
+
+def refuse_unwritable(folder: Path, name: str = "trial") -> None:
+    """Try to write a file for this folder. Permissions alone say nothing of a read-only or a full disk."""
+    try:
+        with scratch_folder(_existing_ancestor(folder)) as scratch:
+            (scratch / name).write_bytes(b"trial")
+    except OSError as error:
+        raise InputError(f"cannot write into {folder.absolute()}: {error.strerror}") from None
 
 
 def _taken(path: Path) -> InputError:
@@ -110,11 +115,17 @@ def _naming_full_disk(place: Path) -> Iterator[None]:
         yield
     except Exception as error:
         cause: BaseException | None = error
-        while cause is not None and getattr(cause, "errno", None) not in _OUT_OF_ROOM:
+        while cause is not None and not _is_out_of_room(cause):
             cause = cause.__context__
         if not isinstance(cause, OSError) or (cause.filename and _SCRATCH not in str(cause.filename)):
             raise
-        raise OSError(cause.errno, cause.strerror, str(place)) from None
+        number = cause.errno or errno.ENOSPC
+        raise OSError(number, os.strerror(number), str(place)) from None
+
+
+def _is_out_of_room(error: BaseException) -> bool:
+    # numpy gives a short write no number, and only says how many items were requested and written.
+    return isinstance(error, OSError) and (error.errno in _OUT_OF_ROOM or str(error).endswith(" written"))
 
 
 def _move_all(moves: Mapping[Path, Path], overwrite: bool, spare: Path) -> None:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.core.output import refuse_existing, scratch_folder
+from nuosc_dnn.core.output import refuse_unwritable, scratch_folder
 from nuosc_dnn.core.progress import log, track
 from nuosc_dnn.core.provenance import code_digest
 
@@ -84,7 +84,7 @@ class Compute:
         if self.chunk_size < 1:
             raise InputError(f"a chunk must hold at least one event, not {self.chunk_size}")
         if self.checkpoints is not None:
-            refuse_existing([Path(self.checkpoints) / "checkpoint"], overwrite=True)
+            refuse_unwritable(Path(self.checkpoints))
 
     @classmethod
     def of(cls, given: Any) -> "Compute":

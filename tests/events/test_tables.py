@@ -76,6 +76,7 @@ def test_indices_find_the_truth_of_an_interaction(tmp_path, write, text, expecte
     [
         ("rec.ixn.truth[0]", r"lists of lists of up to 2 entries. Write rec.ixn.truth\[0\]\[0\]"),
         ("rec.mc.nu.E[0][0]", "leave out the last index"),
+        pytest.param("rec.mc.nu.E" + "[" * 199 + "-" * 500, "is not a formula", id="deep"),
         ("rec.mc.nu.E[-1]", "negative index"),
         ("rec.mc.nu.E[rec.ixn.calo[0]]", "entry 0: an index of rec.mc.nu.E is a fraction"),
         ("rec.mc.nu.E[:] + rec.ixn.calo[:]", "differ in length"),

@@ -19,12 +19,17 @@ def python(code, folder):
 
 @pytest.mark.parametrize("place", ["/proc/nuosc/result.json", "x" * 300, "/dev/null"])
 def test_a_place_that_cannot_be_written_is_refused_before_the_work(place):
-    with pytest.raises(nd.InputError, match=place):
+    with pytest.raises(nd.InputError, match=place[:9]):
         refuse_existing([Path(place)], overwrite=True)
 
 
+def test_export_tries_its_folder_before_it_builds_a_response(nuosc):
+    run = nuosc("export", "--response", "calorimetric", "--events", "absent.root", "-o", "/proc/exported")
+    assert (run.status, "cannot write into /proc/exported" in run.err) == (2, True)
+
+
 def test_checkpoints_that_cannot_be_written_are_refused_before_the_work():
-    with pytest.raises(nd.InputError, match="cannot write /proc/kept"):
+    with pytest.raises(nd.InputError, match="cannot write into /proc/kept"):
         nd.Compute(checkpoints="/proc/kept")
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nuosc_dnn.cli.options import Json, Overwrite, chosen_compute, show
+from nuosc_dnn.cli.options import Json, Overwrite, chosen_compute, show, writable_folder
 from nuosc_dnn.cli.study_options import PlottedOutput, chosen_analysis, chosen_study, with_options
 from nuosc_dnn.core.output import output_folder
 
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-Folder = Annotated[Path | None, typer.Option("-o", "--output", metavar="DIR", help="[default: a new folder here]")]
+Folder = Annotated[
+    Path | None,
+    typer.Option("-o", "--output", metavar="DIR", callback=writable_folder, help="[default: a new folder here]"),
+]
 ClassSystematics = Annotated[bool, typer.Option(help="Keep the systematics for migration between event classes.")]
 
 

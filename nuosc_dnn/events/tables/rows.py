@@ -13,6 +13,7 @@ from nuosc_dnn.core.formula import Formula, Reference, is_true
 from nuosc_dnn.events.tables.column import ColumnBatch, Positions, label
 
 _MISSING = -1
+_LONGEST_LIST = 2**40
 
 
 class Rows:
@@ -88,7 +89,9 @@ class Rows:
             values = self._numbers[name]
         if positions is None:
             return values
-        return np.where(positions == _MISSING, np.nan, values[positions] if len(values) else np.nan)
+        found = values[positions] if len(values) else np.empty(len(positions))
+        found[positions == _MISSING] = np.nan
+        return found
 
     def _positions(self, reference: Reference) -> Positions | None:
         """Where the indices lead for each event. None stands for one value in each event, in their order."""
@@ -107,15 +110,17 @@ class Rows:
                     f"for the first, or {name}[:]{'[0]' * (depth - 1)} to take each as an event"
                 )
             indices += (np.array(0.0),) * (depth - len(indices))
-        if not indices and self._events_in_row is None:
-            return None
-        positions = self._row
+        # None stands for each row in turn, which saves the commonest case two passes.
+        positions = None if self._events_in_row is None else self._row
         for index, lengths, starts in zip(indices, column.lengths, column.starts, strict=False):
             if index is None:
                 positions = np.arange(len(self))
-            elif len(lengths):
-                if (is_fraction := np.broadcast_to(np.floor(index) < index, len(self))).any():
-                    raise InputError(f"{self.place(int(is_fraction.argmax()))}: an index of {name} is a fraction")
-                is_there = (positions != _MISSING) & (index >= 0) & (index < lengths[positions])
-                positions = np.where(is_there, starts[positions] + index, _MISSING).astype(np.intp)
+                continue
+            if np.any(is_fraction := np.floor(index) < index) and len(self):
+                raise InputError(f"{self.place(int(is_fraction.argmax()))}: an index of {name} is a fraction")
+            if positions is not None:
+                # The position −1 finds the empty list that is put at the end.
+                lengths, starts = np.append(lengths, 0)[positions], np.append(starts, 0)[positions]
+            steps = np.where((index >= 0) & (index < _LONGEST_LIST), index, _LONGEST_LIST).astype(np.intp)
+            positions = np.where(steps < lengths, starts + steps, _MISSING)
         return positions
