@@ -22,6 +22,7 @@ from typing import Any
 from reading import repeat_tree, with_uproot
 
 import nuosc_dnn as nd
+from nuosc_dnn.events.tables.table_file import open_tables
 
 Job = Callable[[Path], object]
 
@@ -32,6 +33,14 @@ def simulated(name: str, threads: int, path: Path) -> object:
 
 def from_columns(path: Path) -> object:
     return nd.response_from_columns(path, "true_energy", "reco_energy", flavour="neutrino", weight="weight")
+
+
+def stream_table(path: Path) -> None:
+    """The reading alone: two energies, a cut and a label for each row."""
+    roles = {"true": "true_energy", "reco": "reco_energy", "cut": "weight > 0 && reco_energy > 0.5", "kind": "neutrino"}
+    for chunk in open_tables(path, roles)[0].chunks(100_000):
+        with chunk.read() as rows:
+            _ = rows.numbers("true"), rows.numbers("reco"), rows.passes("cut"), rows.labels("kind")
 
 
 def write_tables(events: Path, folder: Path, name: str) -> None:
@@ -107,7 +116,7 @@ def main(samples: Path, millions: int, with_training: bool) -> None:
         fresh(write_tables, small, folder, "small")
         fresh(write_tables, large, folder, "large")
         for suffix in ("root", "parquet", "csv"):
-            for name, job in (("bare read", read_table), ("columns", from_columns)):
+            for name, job in (("bare read", read_table), ("our read", stream_table), ("columns", from_columns)):
                 taken = fresh(timed, job, folder / f"small.{suffix}", folder / f"large.{suffix}")
                 print(f"{millions * 10**6:>10,} rows, {suffix + ', ' + name:26}", taken, flush=True)
         if with_training:

@@ -25,11 +25,11 @@ def count_codes(codes: AnyArray) -> Counter[int]:
 
 
 def target_name(code: int) -> str:
-    from particle import Particle, ParticleNotFound
+    from particle import InvalidParticle, Particle, ParticleNotFound
 
     try:
         return Particle.from_pdgid(code).name if code else "unknown"
-    except (ParticleNotFound, ValueError):
+    except (ParticleNotFound, InvalidParticle, ValueError):
         return str(code)
 
 

@@ -1,13 +1,14 @@
 """Response plugins: functions from keyword options to a ``Response``, found through entry points."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from nuosc_dnn.core.errors import InputError, invalid, unknown_name
 from nuosc_dnn.core.parallel import Compute
@@ -15,6 +16,7 @@ from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.response.model import Response
 
 GROUP = "nuosc_dnn.responses"
+_PLAIN = (str, float, int, dict, date, type(None))
 
 Plugin = Callable[..., Response]
 
@@ -50,19 +52,27 @@ def checked_options(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
             )
     if missing := [key for key, each in named.items() if each.default is each.empty and key not in options]:
         raise InputError(f"plugin {name} needs the option {' and '.join(missing)}")
-    typed = [key for key, value in options.items() if key in named and isinstance(value, str | float | int | dict)]
-    fields: dict[str, Any] = {
-        f"option_{key}": (named[key].annotation, ...)
-        for key in typed
-        if named[key].annotation is not inspect.Parameter.empty
+    return {
+        key: _converted(name, named[key], value) if key in named and _is_plain(value) else value
+        for key, value in options.items()
     }
-    config = ConfigDict(arbitrary_types_allowed=True, alias_generator=lambda field: field.removeprefix("option_"))
-    checker: Any = create_model("Options", __config__=config, **fields)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a config could hold the value. Objects from Python, such as events or a network, pass as they are."""
+    return all(map(_is_plain, value)) if isinstance(value, list) else isinstance(value, _PLAIN)
+
+
+def _converted(name: str, option: inspect.Parameter, value: Any) -> Any:
+    if option.annotation is option.empty or value is option.default:
+        return value
+    fields: dict[str, Any] = {"value": (option.annotation, Field(alias=option.name))}
+    checker: Any = create_model("Option", __config__=ConfigDict(arbitrary_types_allowed=True), **fields)
     try:
-        converted = dict(checker.model_validate(options))
+        converted = dict(checker.model_validate({option.name: value}))["value"]
+        return list(converted) if isinstance(converted, Iterator) else converted  # an Iterable is checked as it is read
     except ValidationError as error:
         raise invalid(f"plugin {name}", error) from None
-    return {**options, **{field.removeprefix("option_"): value for field, value in converted.items()}}
 
 
 def _recorded(value: Any) -> Any:

@@ -63,6 +63,7 @@ def test_paths_are_relative_to_the_config(tmp_path):
         ("format_version: 2", "newer"),
         ("responses: {a: {plugin: gausian}}", "Did you mean 'gaussian'"),
         ("responses: {a: {plugin: gaussian, resolutoin: 0.1}}", "Did you mean 'resolution'"),
+        ("responses: {a: {plugin: calorimetric, seed: [1, 2]}}", "seed: Input should be a valid integer"),
         ("responses: {a: {plugin: calorimetric, events: absent.root}}", "absent.root"),
         ("truth: !!python/object/apply:os.mkdir [made]", "line 1"),
     ],
