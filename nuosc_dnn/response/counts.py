@@ -1,94 +1,151 @@
-"""Events counted by species, class, true energy and E_reco / E_true, on bins that suit any experiment."""
+"""Events counted on bins that are fine enough for any experiment, and for any scale of the reconstructed energy.
+
+Each event also falls into one of ``GROUPS`` groups, by a hash of its true energy. The scatter among the groups gives
+the Monte Carlo error. An event is in the same group for every estimator, so the errors of two responses that share
+their events are paired without anyone having to say so.
+"""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import boost_histogram as bh
 import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.events.selection import HIGH_ENERGY
-from nuosc_dnn.response.model import SPECIES
+from nuosc_dnn.response.model import GROUPS, MOST_CLASSES, PROCESSES
 
-_LOG_TRUE_AXIS = bh.axis.Regular(150, np.log(0.01), np.log(1000), underflow=False, overflow=False)
-TRUE_EDGES = np.exp(_LOG_TRUE_AXIS.edges)
+Integers = NDArray[np.integer]
 
-# Ratio bins are even in asinh(ln ratio / core): 0.12% wide at 1, 0.6% at 0.9, 4% at 0.5, and reach from 0.01 to 100.
-_CORE, _REACH, _RATIO_BINS = 0.02, 6.13, 201
-_RATIO_AXIS = bh.axis.Regular(_RATIO_BINS, -_REACH, _REACH, underflow=False, overflow=False)
-RATIO_EDGES = np.exp(_CORE * np.sinh(_RATIO_AXIS.edges))
-RATIO_CENTERS = np.exp(_CORE * np.sinh(_RATIO_AXIS.centers))
-_WIDEST_FACTOR = 30  # between typical reconstructed and true energies
-_LOW_ENERGY = 0.02  # GeV
+LOWEST, HIGHEST, TRUE_BINS = 0.01, 1000.0, 300  # GeV; the bins are even in ln E
+TRUE_STEP = np.log(HIGHEST / LOWEST) / TRUE_BINS
+RATIO_STEP, _RATIO_REACH = 0.01, 690  # in ln(E_reco / E_true), from a thousandth to a thousand
+_FAILED = 999.0  # GeV; from here on, a reconstructed energy is a code for a failure
+
+# A cell's key is its flat index in an array of this shape: class, process, true energy, ratio and group.
+_SHAPE = (MOST_CLASSES, len(PROCESSES), 512, 2048, GROUPS)
+_PER_CLASS = int(np.prod(_SHAPE[1:]))
+_MERGED_AT_ONCE = 2_000_000
+_HASH = np.uint32(2654435761)
 
 
-class Cells(NamedTuple):
-    """The filled cells of one batch of events, and the range of each species' true energies."""
+class Truths(NamedTuple):
+    """Where some events lie in all that does not depend on their reconstruction."""
 
-    places: NDArray[np.intp]
-    weights: Array
-    squares: Array
-    lowest: Array
+    log_energy: Array
+    process: Integers
+    true_bin: Integers
+    group: Integers
+
+    @classmethod
+    def of(cls, energy: Array, process: Integers) -> "Truths":
+        """``energy`` is in GeV, and ``process`` indexes ``PROCESSES``. Events off the axis get a bin past its end."""
+        log_energy = np.log(energy)
+        along = (log_energy - np.log(LOWEST)) / TRUE_STEP
+        true_bin = np.where((along >= 0) & (along < TRUE_BINS), along, TRUE_BINS).astype(np.intp)
+        identity = energy.astype(np.float32).view(np.uint32)
+        if 2 * len(np.unique(identity[:1000])) < len(identity[:1000]):
+            identity = np.arange(len(energy), dtype=np.uint32)  # a few fixed energies cannot tell the events apart
+        mixed = identity * _HASH
+        return cls(log_energy, process, true_bin, ((mixed ^ (mixed >> 15)) * _HASH) >> 28)
+
+    def taking(self, rows: NDArray[np.bool_] | Integers) -> "Truths":
+        return Truths(*(each[rows] for each in self))
+
+
+class Generated(NamedTuple):
+    """The events before any selection."""
+
+    weights: Array  # [process, true bin, group]
+    squares: Array  # [process, true bin]
+    lowest: Array  # each process's lowest true energy
     highest: Array
 
+    @classmethod
+    def of(cls, truths: Truths, weight: Array) -> "Generated":
+        shape = (len(PROCESSES), TRUE_BINS + 1)
+        place = truths.process * shape[1] + truths.true_bin
+        weights = np.bincount(place * GROUPS + truths.group, weight, np.prod(shape) * GROUPS).reshape(*shape, GROUPS)
+        squares = np.bincount(place, weight * weight, np.prod(shape)).reshape(shape)
+        lowest, highest = np.full(len(PROCESSES), np.inf), np.full(len(PROCESSES), -np.inf)
+        np.minimum.at(lowest, truths.process, truths.log_energy)
+        np.maximum.at(highest, truths.process, truths.log_energy)
+        return cls(weights[:, :-1], squares[:, :-1], np.exp(lowest), np.exp(highest))
 
-class Counts(NamedTuple):
-    """Sums of weights and of their squares, as [species, class, true energy, ratio]."""
+    def plus(self, other: "Generated") -> "Generated":
+        extent = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
+        return Generated(self.weights + other.weights, self.squares + other.squares, *extent)
 
+
+class Selected(NamedTuple):
+    """The filled cells of the events that pass a selection and get an energy, in the order of their keys."""
+
+    keys: NDArray[np.uint32]
     weights: Array
-    squares: Array
-    lowest: Array
-    highest: Array
+    class_sums: Array  # of the weights and of their squares, as [2, class, process]
+
+    @classmethod
+    def of(cls, truths: Truths, reconstructed: Array, weight: Array, labels: Integers | int = 0) -> "Selected":
+        """An event is lost if its energy is 0, 999 GeV or more, or a thousand times too large or too small."""
+        with np.errstate(divide="ignore"):
+            ratio = np.rint((np.log(reconstructed) - truths.log_energy) / RATIO_STEP)
+        kept = np.flatnonzero((np.abs(ratio) <= _RATIO_REACH) & (reconstructed < _FAILED) & (truths.true_bin < TRUE_BINS))
+        kind, weight = (labels * _SHAPE[1] + truths.process)[kept], weight[kept]
+        keys = (kind * _SHAPE[2] + truths.true_bin[kept]) * _SHAPE[3] + (ratio[kept].astype(np.intp) + _RATIO_REACH)
+        sums = [np.bincount(kind, each, _SHAPE[0] * _SHAPE[1]) for each in (weight, weight * weight)]
+        return cls(*_summed(keys * GROUPS + truths.group[kept], weight), np.reshape(sums, (2, *_SHAPE[:2])))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Selected"]) -> "Selected":
+        keys, weights, class_sums = zip(*parts, strict=True)
+        return cls(*_summed(np.concatenate(keys), np.concatenate(weights)), np.sum(class_sums, axis=0))
+
+    def relabelled(self, labels: Sequence[int]) -> "Selected":
+        """With class i renumbered as ``labels[i]``."""
+        if list(labels) == list(range(len(labels))):
+            return self
+        old, within = np.divmod(self.keys, _PER_CLASS)
+        class_sums = np.zeros_like(self.class_sums)
+        class_sums[:, labels] = self.class_sums[:, : len(labels)]
+        return Selected(*_summed(np.array(labels)[old] * _PER_CLASS + within, self.weights), class_sums)
+
+    def ungrouped(self) -> "Selected":
+        """With every event in the first group, which takes less memory where no error is needed."""
+        return Selected(*_summed(self.keys // GROUPS * GROUPS, self.weights), self.class_sums)
+
+    def cells(self, process: int) -> tuple[Integers, Integers, Array, Integers, Array]:
+        """The class, true bin, ln(E_reco / E_true), group and weight of each filled cell of one process."""
+        starts = (np.arange(MOST_CLASSES) * _SHAPE[1] + process) * (_PER_CLASS // _SHAPE[1])
+        firsts = np.searchsorted(self.keys, starts.astype(np.uint32))
+        ends = np.searchsorted(self.keys, (starts + _PER_CLASS // _SHAPE[1] - 1).astype(np.uint32), side="right")
+        chosen = np.concatenate([np.arange(first, end) for first, end in zip(firsts, ends, strict=True)])
+        label, _, true_bin, ratio, group = np.unravel_index(self.keys[chosen], _SHAPE)
+        return label, true_bin, (ratio - _RATIO_REACH) * RATIO_STEP, group, self.weights[chosen]
 
 
-def count(
-    true: Array, reconstructed: Array, neutrino: NDArray[np.integer], weight: Array, labels: NDArray[np.integer]
-) -> Cells:
-    """Neutrinos are PDG codes ±12 and ±14, and labels count from 0."""
-    species = (np.abs(neutrino) - 12) + (neutrino < 0)
-    ratio = np.clip(reconstructed / true, RATIO_CENTERS[0], RATIO_CENTERS[-1])
-    # Class and species are one axis, so that batches which lack the last classes still add up.
-    kinds = labels * len(SPECIES) + species
-    kind_axis = bh.axis.Integer(0, int(kinds.max(initial=0)) + 1, underflow=False, overflow=False)
-    histogram = bh.Histogram(kind_axis, _LOG_TRUE_AXIS, _RATIO_AXIS, storage=bh.storage.Weight())
-    histogram.fill(kinds, np.log(true), np.arcsinh(np.log(ratio) / _CORE), weight=weight)
-    cells: Any = histogram.view().reshape(-1)
-    index = np.flatnonzero(cells.variance)
-    lowest, highest = np.full(len(SPECIES), np.inf), np.zeros(len(SPECIES))
-    for each in np.flatnonzero(np.bincount(species)):
-        energies = true[species == each]
-        lowest[each], highest[each] = energies.min(), energies.max()
-    return Cells(index, cells.value[index], cells.variance[index], lowest, highest)
+def _summed(keys: Integers, weights: Array) -> tuple[NDArray[np.uint32], Array]:
+    """Each key once, in order, with the sum of its weights."""
+    # Sorting each key with its position in one integer is several times as fast as an indirect sort.
+    packed = keys.astype(np.uint64) << np.uint64(32) | np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    ordered = (packed >> np.uint64(32)).astype(np.uint32)
+    firsts = np.flatnonzero(np.diff(ordered, prepend=~ordered[:1]))
+    return ordered[firsts], np.add.reduceat(weights[packed.astype(np.uint32)], firsts)
 
 
-def relabelled(cells: Cells, labels: Sequence[int]) -> Cells:
-    """With class i renumbered as ``labels[i]``."""
-    size = len(SPECIES) * _LOG_TRUE_AXIS.size * _RATIO_BINS
-    old, within = np.divmod(cells.places, size)
-    return cells._replace(places=np.array(labels, np.intp)[old] * size + within)
+class Counter:
+    """Adds up batches of events: the generated ones, and those of any number of selections."""
 
+    def __init__(self) -> None:
+        self.generated = Generated.of(Truths.of(np.empty(0), np.empty(0, int)), np.empty(0))
+        self._selections: dict[int, list[Selected]] = {}
 
-def add_up(batches: Iterable[Cells], classes: int) -> Counts:
-    sums = np.zeros((2, classes, len(SPECIES), _LOG_TRUE_AXIS.size, _RATIO_BINS))
-    lowest, highest = np.full(len(SPECIES), np.inf), np.zeros(len(SPECIES))
-    for cells in batches:
-        sums[0].reshape(-1)[cells.places] += cells.weights
-        sums[1].reshape(-1)[cells.places] += cells.squares
-        lowest, highest = np.minimum(lowest, cells.lowest), np.maximum(highest, cells.highest)
-    return Counts(sums[0].swapaxes(0, 1), sums[1].swapaxes(0, 1), lowest, highest)
+    def add(self, generated: Generated, selections: Iterable[Selected]) -> None:
+        self.generated = self.generated.plus(generated)
+        for number, selected in enumerate(selections):
+            parts = self._selections.setdefault(number, [])
+            parts.append(selected)
+            if sum(len(part.keys) for part in parts[1:]) > max(_MERGED_AT_ONCE / len(self._selections), len(parts[0].keys)):
+                parts[:] = [Selected.joined(parts)]
 
-
-def check_scale(counts: Counts, advice: str) -> None:
-    """Refuse energies in a wrong unit, which would otherwise pile up at the end of an axis or fall off it."""
-    low, high, sizes = counts.lowest.min(), counts.highest.max(), np.sqrt(counts.squares).sum(axis=(0, 1))
-
-    def median(values: Array, shares: Array) -> float:
-        return values[np.searchsorted(shares.cumsum(), shares.sum() / 2)]
-
-    if not sizes.any() or not _LOW_ENERGY < median(TRUE_EDGES[1:], sizes.sum(axis=1)) < HIGH_ENERGY:
-        raise InputError(f"the true energies run from {low:.4g} to {high:.4g} GeV, unlike any beam's. {advice}")
-    if not 1 / _WIDEST_FACTOR < (ratio := median(RATIO_CENTERS, sizes.sum(axis=0))) < _WIDEST_FACTOR:
-        side = f"over {_WIDEST_FACTOR} times" if ratio > 1 else f"under 1/{_WIDEST_FACTOR} of"
-        raise InputError(f"most reconstructed energies are {side} the true ones. {advice}")
+    def selected(self, number: int = 0) -> Selected:
+        return Selected.joined(self._selections[number])

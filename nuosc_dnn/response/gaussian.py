@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.response.matrix import ALL, MigrationMatrix
+from nuosc_dnn.response.matrix import ALL, MigrationMatrix, TrueBins
 
 
 def gaussian_columns(means: Array, sigmas: Array, spreads: Array, reco_edges: Array) -> Array:
@@ -26,7 +26,16 @@ def gaussian_columns(means: Array, sigmas: Array, spreads: Array, reco_edges: Ar
 
 @dataclass(frozen=True, eq=False)
 class Gaussian:
-    """E_reco is normal, with mean E (1 + bias(E)) and standard deviation sigma(E), both functions of E in GeV."""
+    """A kernel in which the reconstructed energy is normal.
+
+    Args:
+        sigma: Its standard deviation in GeV, as a function of the true energy E in GeV.
+        bias: Another such function. The mean is E (1 + bias).
+
+    >>> kernel = Gaussian(lambda energy: 0.1 * energy)
+    >>> kernel.on_grid(np.array([1.9, 2.1]), np.array([1.8, 2.2]), at_centers=True).probabilities.round(3)
+    array([[[0.683]]])
+    """
 
     sigma: Callable[[Array], Array | float]
     bias: Callable[[Array], Array | float] = np.zeros_like
@@ -34,6 +43,17 @@ class Gaussian:
     @property
     def classes(self) -> tuple[str, ...]:
         return ALL
+
+    @property
+    def class_events(self) -> None:
+        """A formula has no events, and no Monte Carlo error."""
+
+    def replica(self, group: int) -> "Gaussian":
+        return self
+
+    def medians(self, true_edges: Array) -> Array:
+        centers = (true_edges[1:] + true_edges[:-1]) / 2
+        return centers * (1 + self.bias(centers))
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         centers = (true_edges[1:] + true_edges[:-1]) / 2
@@ -44,7 +64,5 @@ class Gaussian:
         columns = gaussian_columns(
             scales * centers, sigmas, scales * np.diff(true_edges) * (not at_centers), reco_edges
         )
-        return MigrationMatrix.from_probabilities(columns, true_edges, reco_edges)
-
-    def fluctuated(self, noise: object) -> None:
-        """A formula has no Monte Carlo error."""
+        kind: TrueBins = "centres" if at_centers else "events"
+        return MigrationMatrix.from_probabilities(columns, true_edges, reco_edges, true_bins=kind)

@@ -1,20 +1,29 @@
 """A migration matrix: P(class, reconstructed bin | true bin)."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-import boost_histogram as bh
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.response.unfolding import SLICES, sliced_column
+from nuosc_dnn.core.errors import InputError, unknown_name
+from nuosc_dnn.response.unfolding import SLICES, between_centers, sliced_column
+
+TrueBins = Literal["events", "centres"]
 
 ALL = ("all",)  # the classes of a response that has none
 MOST_CELLS = 50_000_000
 _NOTABLE_SHARE = 0.3
 _CUT_OFF = 0.1  # of the peak; a Gaussian that ends there has lost 1.6%
+_PER_GEV = {"gev": 1, "mev": 1000}
+
+
+def per_gev(unit: str) -> int:
+    """How many of a user's unit of energy make one GeV."""
+    if unit.lower() not in _PER_GEV:
+        raise unknown_name("unit", unit, ("GeV", "MeV"))
+    return _PER_GEV[unit.lower()]
 
 
 def checked_edges(name: str, values: ArrayLike) -> Array:
@@ -32,33 +41,69 @@ def overlaps(edges: Array, others: Array) -> Array:
     return np.maximum(np.minimum(edges[1:, None], others[1:]) - np.maximum(edges[:-1, None], others[:-1]), 0)
 
 
+def column_medians(counts: Array, edges: Array) -> Array:
+    """The median of each column of ``counts`` [bin, column], taken to be flat within a bin; NaN for an empty one."""
+    cumulative, columns = counts.cumsum(axis=0), np.arange(counts.shape[1])
+    half = np.where(cumulative[-1] > 0, cumulative[-1] / 2, np.nan)
+    middle = (cumulative >= half).argmax(axis=0)
+    beyond = (cumulative[middle, columns] - half) / np.maximum(counts[middle, columns], 1e-300)
+    return edges[middle + 1] - beyond * np.diff(edges)[middle]
+
+
 @dataclass(frozen=True, eq=False)
 class MigrationMatrix:
-    """The histogram's axes are ``class``, ``reconstructed`` and ``true``, in GeV.
+    """P(class, reconstructed bin | true bin). Make one with ``from_counts``, or with ``Response.matrix``.
 
-    A column holds probabilities; what it lacks of 1 lies outside the reconstructed range. A column that is not
-    ``covered`` says nothing about that true energy, and an experiment keeps its own there.
+    Args:
+        probabilities: As [class, reconstructed, true]. What a column lacks of 1 is lost, or lies off the axis.
+        true_edges: The edges of the true bins, in GeV.
+        reco_edges: The edges of the reconstructed bins, in GeV.
+        covered: Which columns are known. At the other true energies, an experiment keeps its own response.
+        classes: The names of the event classes.
+        true_bins: ``events`` if events fill each true bin, as in a histogram, or ``centres`` if a formula was taken at
+            the centre of each. An experiment with finer bins than the matrix needs to know.
+
+    >>> matrix = MigrationMatrix.from_counts([[3, 1], [1, 3]], true_edges=[1, 2, 3], reco_edges=[1, 2, 3])
+    >>> matrix.probabilities[0]
+    array([[0.75, 0.25],
+           [0.25, 0.75]])
     """
 
-    histogram: bh.Histogram[Any]
+    probabilities: Array
+    true_edges: Array
+    reco_edges: Array
     covered: NDArray[np.bool_]
+    classes: tuple[str, ...] = ALL
+    true_bins: TrueBins | None = None
 
     @classmethod
     def from_probabilities(
-        cls, values: Array, true_edges: Array, reco_edges: Array, covered: Any = True, classes: tuple[str, ...] = ALL
+        cls,
+        values: Array,
+        true_edges: Array,
+        reco_edges: Array,
+        covered: Any = True,
+        classes: tuple[str, ...] = ALL,
+        true_bins: TrueBins | None = None,
     ) -> Self:
-        axes = bh.axis.StrCategory(classes), *(bh.axis.Variable(edges) for edges in (reco_edges, true_edges))
-        histogram = bh.Histogram(*axes)
-        for axis, name in zip(histogram.axes, ("class", "reconstructed", "true"), strict=True):
-            axis.name = name
-        histogram.view()[...] = values * covered
-        return cls(histogram, np.broadcast_to(covered, len(true_edges) - 1))
+        """From ``values`` as [reconstructed, true] or [class, reconstructed, true], which are used as they stand."""
+        true, reco = np.asarray(true_edges, float), np.asarray(reco_edges, float)
+        whole = np.broadcast_to(values * covered, (len(classes), len(reco) - 1, len(true) - 1))
+        return cls(whole, true, reco, np.broadcast_to(covered, len(true) - 1), classes, true_bins)
 
     @classmethod
     def from_counts(
-        cls, counts: ArrayLike, true_edges: ArrayLike, reco_edges: ArrayLike, classes: tuple[str, ...] = ALL
+        cls,
+        counts: ArrayLike,
+        true_edges: ArrayLike,
+        reco_edges: ArrayLike,
+        classes: tuple[str, ...] = ALL,
+        true_bins: TrueBins | None = None,
     ) -> Self:
-        """``counts`` is [reconstructed, true] or [class, reconstructed, true], with any normalisation."""
+        """From ``counts`` as [reconstructed, true] or [class, reconstructed, true]. Each column is normalised.
+
+        Whole numbers that add up to different totals in the columns are known to be ``events``.
+        """
         true, reco = checked_edges("true", true_edges), checked_edges("reconstructed", reco_edges)
         values = np.asarray(counts, float)
         shape = (len(classes), len(reco) - 1, len(true) - 1)
@@ -71,33 +116,33 @@ class MigrationMatrix:
             )
         if not np.isfinite(values).all():
             raise InputError("the matrix holds NaN or infinity. Write 0 in the columns that have no events")
+        if true_bins not in (None, "events", "centres"):
+            raise unknown_name("kind of true bins", true_bins, ("events", "centres"))
+        is_whole = (values % 1 == 0).all()
         values = without_negatives(values.reshape(shape), axis=(0, 1))
         totals = values.sum(axis=(0, 1))
         if not totals.any():
             raise InputError("the matrix is empty")
-        return cls.from_probabilities(values / np.where(totals > 0, totals, 1), true, reco, totals > 0, classes)
+        usual = np.median(totals[totals > 0])
+        if true_bins is None and is_whole and np.median(np.abs(totals[totals > 0] - usual)) > 0.2 * np.sqrt(usual):
+            true_bins = "events"
+        return cls.from_probabilities(values / np.where(totals > 0, totals, 1), true, reco, totals > 0, classes, true_bins)
 
     @property
-    def probabilities(self) -> Array:
-        """[class, reconstructed, true]"""
-        return self.histogram.values()
+    def class_events(self) -> None:
+        """The events behind a given matrix are not known."""
+
+    def replica(self, group: int) -> Self:
+        return self
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        return tuple(self.histogram.axes[0])
-
-    @property
-    def reco_edges(self) -> Array:
-        return self.histogram.axes[1].edges
-
-    @property
-    def true_edges(self) -> Array:
-        return self.histogram.axes[2].edges
+    def _true_centers(self) -> Array:
+        return (self.true_edges[1:] + self.true_edges[:-1]) / 2
 
     def _moment(self, power: int) -> Array:
-        """Of E_reco / E_true at the bins' centres; NaN where the column is not covered."""
+        """A moment of E_reco / E_true at the bins' centres; NaN where the column is not covered."""
         columns = self.probabilities.sum(axis=0)
-        ratios = self.histogram.axes[1].centers[:, None] / self.histogram.axes[2].centers
+        ratios = (self.reco_edges[1:] + self.reco_edges[:-1])[:, None] / 2 / self._true_centers
         totals = columns.sum(axis=0)
         return (columns * ratios**power).sum(axis=0) / np.where(totals > 0, totals, np.nan)
 
@@ -110,6 +155,12 @@ class MigrationMatrix:
     def resolution(self) -> Array:
         """The standard deviation of E_reco / E_true in each true bin."""
         return np.sqrt(np.maximum(self._moment(2) - self._moment(1) ** 2, 0))
+
+    def medians(self, true_edges: Array) -> Array:
+        """The median reconstructed energy at the centre of each of these true bins, or NaN where it is not known."""
+        own = column_medians(self.probabilities.sum(axis=0), self.reco_edges)
+        own[self._is_cut_off(np.array([0, np.inf]))] = np.nan
+        return np.interp((true_edges[1:] + true_edges[:-1]) / 2, self._true_centers, own, np.nan, np.nan)
 
     def _is_cut_off(self, reco_edges: Array) -> NDArray[np.bool_]:
         """The columns that run into an end of the reconstructed axis, beyond which ``reco_edges`` go on."""
@@ -133,16 +184,17 @@ class MigrationMatrix:
         true_shares = overlaps(self.true_edges, true_edges) * is_whole[:, None] / np.diff(true_edges)
         reco_shares = overlaps(reco_edges, self.reco_edges) / np.diff(self.reco_edges)
         is_sliced, covered = self._is_worth_slicing(true_shares, reco_shares), true_shares.sum(axis=0) > 1 - 1e-4
+        if self.true_bins == "centres" and is_sliced.any():
+            columns = self.probabilities[..., is_whole], self.reco_edges, self._true_centers[is_whole]
+            values = between_centers(*columns, true_edges, reco_edges)
+            return self.from_probabilities(values, true_edges, reco_edges, covered, self.classes, "events")
         values = reco_shares @ self.probabilities @ (true_shares * ~is_sliced[:, None])
         for index in np.flatnonzero(is_sliced):
             slices = np.linspace(self.true_edges[index], self.true_edges[index + 1], SLICES + 1)
             shares = overlaps(slices, true_edges) / np.diff(true_edges)
             for total, column in zip(values, self.probabilities[..., index], strict=True):
                 total += sliced_column(column, self.reco_edges, slices, reco_edges).T @ shares
-        return self.from_probabilities(values, true_edges, reco_edges, covered, self.classes)
-
-    def fluctuated(self, noise: object) -> None:
-        """The events behind a given matrix are not known."""
+        return self.from_probabilities(values, true_edges, reco_edges, covered, self.classes, self.true_bins)
 
 
 def without_negatives(values: Array, axis: int | tuple[int, ...]) -> Array:

@@ -1,37 +1,50 @@
-"""A response: how each kind of neutrino migrates from its true energy to a reconstructed one."""
+"""A response: how each kind of neutrino gets from its true energy to a class and a reconstructed energy."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
-from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.response.matrix import ALL, MigrationMatrix
 
-if TYPE_CHECKING:
-    from nuosc_dnn.response.simulation import Simulation
+if TYPE_CHECKING:  # these take long to import, and an experiment does not need them
+    from nuosc_dnn.detector.detector import Detector
+    from nuosc_dnn.events.source import Source
 
 SPECIES = {"nue": 12, "nuebar": -12, "numu": 14, "numubar": -14}
+PROCESSES = (*SPECIES, "nutau", "nutaubar", "nc", "ncbar")  # the charged currents, and then the neutral ones
 MOST_CLASSES = 32
+GROUPS = 16  # into which the events are divided for their Monte Carlo error
 
-Noise = Callable[[tuple[int, ...]], Array]  # from a shape to that many random signs
+SAMPLE_MARK = ":"
 
 
 class Kernel(Protocol):
-    """The migration of one species, before any binning. A ``MigrationMatrix`` is one."""
+    """The migration of one species before any binning. ``MigrationMatrix`` and ``Gaussian`` are kernels."""
 
     @property
     def classes(self) -> tuple[str, ...]: ...
 
+    @property
+    def class_events(self) -> Array | None:
+        """The effective number of events behind each class, or None if the kernel does not come from known events."""
+
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         """True energies fill each column evenly. With ``at_centers`` a formula is taken at its centre, as in GLoBES."""
 
-    def fluctuated(self, noise: Noise) -> "Kernel | None":
-        """As another sample of the same size might have given it; None if it does not come from events."""
+    def medians(self, true_edges: Array) -> Array:
+        """The median reconstructed energy at the centre of each true bin, or NaN where it is not known."""
+
+    def replica(self, group: int) -> "Kernel":
+        """The kernel with one group's part of its Monte Carlo noise added to it.
+
+        The squares of the changes that the ``GROUPS`` replicas make to any result add up to that result's variance.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +56,24 @@ class _Completed:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.first.classes
+        return self.second.classes
+
+    @property
+    def class_events(self) -> Array | None:
+        return self.second.class_events
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         first, second = (kernel.on_grid(true_edges, reco_edges, at_centers) for kernel in (self.first, self.second))
-        values = np.where(first.covered, first.probabilities, second.probabilities)
-        return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, second.covered, self.classes)
+        values = np.zeros_like(second.probabilities)
+        values[[self.classes.index(name) for name in first.classes]] = first.probabilities
+        return replace(second, probabilities=np.where(first.covered, values, second.probabilities) * second.covered)
 
-    def fluctuated(self, noise: Noise) -> Kernel | None:
-        return (changed := self.first.fluctuated(noise)) and _Completed(changed, self.second)
+    def medians(self, true_edges: Array) -> Array:
+        first, second = self.first.medians(true_edges), self.second.medians(true_edges)
+        return np.where(np.isnan(first), second, first)
+
+    def replica(self, group: int) -> Kernel:
+        return _Completed(self.first.replica(group), self.second)
 
 
 @dataclass(frozen=True)
@@ -59,7 +81,8 @@ class ClassMigration:
     """A nuisance parameter a that moves events between classes and keeps their reconstructed energy E.
 
     A class's events are multiplied by 1 + a s(E) (t − ⟨t⟩), where t is its ``coordinate`` and ⟨t⟩ the mean at E.
-    s(E) is 1 or, with ``is_tilt``, runs from −1 at low energies to 1 at high ones.
+    s(E) is 1 or, with ``is_tilt``, runs from −1 at low energies to 1 at high ones. ``sample`` is the pattern of the
+    selection whose classes these are.
     """
 
     name: str
@@ -67,52 +90,93 @@ class ClassMigration:
     species: tuple[str, ...]
     coordinates: tuple[float, ...]
     is_tilt: bool = False
-
-    def derivative(self, shares: Array, energies: Array) -> Array:
-        """The factor of a as [class, energy], given the share of each class at each energy."""
-        t = np.array(self.coordinates)[:, None]
-        return (t - (t * shares).sum(axis=0)) * (np.tanh(np.log(energies / 2.5)) if self.is_tilt else 1)
+    sample: str = ""
 
 
 @dataclass(frozen=True, eq=False)
+class Variation:
+    """A systematic uncertainty that is given as the response itself at some numbers of σ."""
+
+    name: str
+    sigmas: tuple[float, ...]
+    kernels: tuple[Mapping[str, Kernel], ...]
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """What a response was simulated from, so that calorimetry can be tried on the same events."""
+
+    events: "Source"
+    detector: "Detector"
+    seed: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Response:
-    """``kernels`` are by species: nue, nuebar, numu, numubar. One named ``#name`` replaces that AEDL smearing."""
+    """What an energy reconstruction, or a whole selection, does to each kind of neutrino.
+
+    Args:
+        kernels: A kernel for each species that the response describes: ``nue``, ``nuebar``, ``numu`` and ``numubar``.
+            One named ``#name`` replaces the AEDL smearing of that name. In a selection, the names are a pattern of
+            rules and a process, as in ``nue*:nc``, and the kernels hold the efficiency too.
+        migrations: The uncertainties of the classes' shares.
+        notes: What the user should know about how the response was made.
+        provenance: Its inputs and settings.
+        variations: Systematic uncertainties that came with the events.
+        simulation: The generator events and the detector, if it was simulated here.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.Response({"nue": nd.Gaussian(lambda energy: 0.1 * energy)})
+    <Response for nue>
+    """
 
     kernels: Mapping[str, Kernel]
     migrations: tuple[ClassMigration, ...] = ()
     notes: tuple[str, ...] = ()
     provenance: Provenance = field(default_factory=Provenance)
-    simulation: "Simulation | None" = None  # the events and the detector, on which calorimetry is the rival
+    variations: tuple[Variation, ...] = ()
+    simulation: Simulation | None = None
 
     def __post_init__(self) -> None:
-        for name in self.kernels:
-            if name not in SPECIES and not name.startswith("#"):
-                raise unknown_name("species", name, SPECIES)
-        if len({kernel.classes for kernel in self.kernels.values()}) != 1:
+        classes: dict[str, set[tuple[str, ...]]] = {}
+        for name, kernel in self.kernels.items():
+            sample, _, species = name.rpartition(SAMPLE_MARK)
+            if species not in (known := PROCESSES if sample else SPECIES) and not name.startswith("#"):
+                raise unknown_name("species", species, known)
+            classes.setdefault(sample, set()).add(kernel.classes)
+        if not classes or any(len(found) > 1 for found in classes.values()):
             raise InputError("a response needs at least one kernel, and the same classes in all")
 
     def __repr__(self) -> str:
         classes = f", in {len(self.classes)} classes" if self.has_classes else ""
-        return f"<Response for {', '.join(self.kernels)}{classes}>"
+        return f"<Response for {', '.join(self.samples or self.kernels)}{classes}>"
 
     @classmethod
     def for_all(cls, kernel: Kernel) -> "Response":
+        """The same kernel for all four species."""
         return cls(dict.fromkeys(SPECIES, kernel))
 
     @property
+    def samples(self) -> tuple[str, ...]:
+        """The patterns of the rules that a selection describes. A response of the energy alone has none."""
+        return tuple(dict.fromkeys(name.rpartition(SAMPLE_MARK)[0] for name in self.kernels if SAMPLE_MARK in name))
+
+    @property
     def classes(self) -> tuple[str, ...]:
-        return next(iter(self.kernels.values())).classes
+        """The names of the event classes; for a selection, those of the sample that has the most."""
+        return max((kernel.classes for kernel in self.kernels.values()), key=len)
 
     @property
     def has_classes(self) -> bool:
         return len(self.classes) > len(ALL)
 
     @property
-    def is_formula(self) -> bool:
-        """Whether no events lie behind it, known or unknown."""
-        return all(isinstance(kernel, Gaussian) for kernel in self.kernels.values())
+    def is_from_events(self) -> bool:
+        """Whether it has a Monte Carlo error that can be computed."""
+        return any(kernel.class_events is not None for kernel in self.kernels.values())
 
-    def matrix(self, species: str, true_edges: Array, reco_edges: Array | None = None) -> MigrationMatrix:
+    def matrix(self, species: str, true_edges: ArrayLike, reco_edges: ArrayLike | None = None) -> MigrationMatrix:
+        """One kernel on bins of the true energy and of the estimator's own, which by default are the same, in GeV."""
         if species not in self.kernels:
             raise unknown_name("species", species, self.kernels)
         true = np.asarray(true_edges, float)
@@ -120,12 +184,12 @@ class Response:
 
     def on_top_of(self, other: "Response") -> "Response":
         """Over just the species and energies of ``other``, which stands wherever this response has no events."""
-        kernels = {name: _Completed(self.kernels.get(name, kernel), kernel) for name, kernel in other.kernels.items()}
-        return replace(self, kernels=kernels)
+        pairs = {name: (self.kernels.get(name, kernel), kernel) for name, kernel in other.kernels.items()}
+        if any(set(first.classes) - set(second.classes) for first, second in pairs.values()):
+            raise InputError("the data's response and the fit's must have the same classes")
+        return replace(other, kernels={name: _Completed(*pair) for name, pair in pairs.items()}, variations=())
 
-    def fluctuated(self, noise: Noise) -> "Response | None":
-        # A kernel that stands in for a second species fluctuates once.
-        changed = {kernel: kernel.fluctuated(noise) for kernel in dict.fromkeys(self.kernels.values())}
-        if not any(changed.values()):
-            return None
-        return replace(self, kernels={name: changed[kernel] or kernel for name, kernel in self.kernels.items()})
+    def with_kernels(self, change: Callable[[Kernel], Kernel]) -> "Response":
+        """Without its uncertainties, and with each distinct kernel changed once."""
+        changed = {kernel: change(kernel) for kernel in dict.fromkeys(self.kernels.values())}
+        return Response({name: changed[kernel] for name, kernel in self.kernels.items()})

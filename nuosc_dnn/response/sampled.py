@@ -1,30 +1,41 @@
 """The migration that a sample of events shows, smoothed so that its noise does not pass for information.
 
-The distribution of E_reco / E_true changes slowly with the energy. So each true-energy column pools the events of a
-Gaussian window in ln E, which narrows as the sample grows.
+Once an estimator is calibrated, its distribution of E_reco / E_true changes slowly with the energy. So each true-energy
+column pools the events of a Gaussian window in ln E, which narrows as the sample grows.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.response.counts import RATIO_CENTERS, RATIO_EDGES
+from nuosc_dnn.response.calibration import Calibration
+from nuosc_dnn.response.counts import HIGHEST, LOWEST, RATIO_STEP, TRUE_BINS, TRUE_STEP, Generated, Selected
 from nuosc_dnn.response.gaussian import gaussian_columns
-from nuosc_dnn.response.matrix import MigrationMatrix, overlaps, without_negatives
-from nuosc_dnn.response.model import Noise
+from nuosc_dnn.response.matrix import MigrationMatrix, column_medians, overlaps, without_negatives
+from nuosc_dnn.response.model import GROUPS
 
 FEWEST_EVENTS = 30  # in a column's window, counted as (Σw)² / Σw²
+
+_MERGED = 2  # of the counts' true bins make one here
+_TRUE_EDGES = np.geomspace(LOWEST, HIGHEST, TRUE_BINS // _MERGED + 1)
+# Ratio bins are even in asinh(ln ratio / core): 0.12% wide at 1, 0.6% at 0.9, 4% at 0.5, and reach from 0.01 to 100.
+_CORE, _REACH, _RATIO_BINS = 0.02, 6.13, 201
+_RATIO_EDGES = np.exp(_CORE * np.sinh(np.linspace(-_REACH, _REACH, _RATIO_BINS + 1)))
+_RATIO_CENTERS = np.exp(_CORE * np.sinh(np.linspace(-_REACH, _REACH, 2 * _RATIO_BINS + 1)[1::2]))
 
 _WINDOW, _AT_DENSITY = 0.15, 5000  # its width in ln E, at this many events for each unit of ln E
 _WIDEST_WINDOW = 0.5
 _LONGEST_GAP = 0.25  # in ln E
+_SLICE_EVENTS, _SLICE_BINS = 400, 6  # the least that one point of the calibration rests on
 
 
 def effective_count(weights: Array, squares: Array) -> Array:
-    return np.divide(np.maximum(weights, 0) ** 2, squares, out=np.zeros_like(weights), where=squares > 0)
+    """The number of unweighted events that have the same relative error as these sums of weights and squares."""
+    return np.divide(np.maximum(weights, 0) ** 2, squares, out=np.zeros(np.shape(weights)), where=squares > 0)
 
 
 def _gaussian(distances: Array, widths: Array | float) -> Array:
@@ -37,7 +48,7 @@ def _spread_over_columns(shares: Array, low: Array, high: Array, reco_edges: Arr
 
     With y = 1 / ratio, P(E_reco < e) = e [H(low / e) − H(high / e)] / (high − low), where H(t) = ⟨max(y − t, 0)⟩.
     """
-    knots = 1 / RATIO_EDGES
+    knots = 1 / _RATIO_EDGES
     widths, start = -np.diff(knots), np.zeros((*shares.shape[:2], 1))
     above = np.concatenate([start, shares.cumsum(axis=2)], axis=2)
     excess = np.concatenate([start, ((above[..., 1:] + above[..., :-1]) / 2 * widths).cumsum(axis=2)], axis=2)
@@ -54,64 +65,148 @@ def _spread_over_columns(shares: Array, low: Array, high: Array, reco_edges: Arr
     return np.where(probabilities > 1e-9, probabilities, 0)
 
 
+def _own_calibration(true_bin: NDArray[np.integer], log_reco: Array, weight: Array, events: float) -> Calibration:
+    """The median true energy of each slice of the events, against their median reconstructed energy."""
+    filled = np.bincount(true_bin, np.abs(weight), TRUE_BINS).cumsum()
+    if not filled[-1] > 0:
+        return Calibration()
+    filled *= events / filled[-1]
+    ends = [int(np.searchsorted(filled, 0, side="right"))]
+    for end in range(ends[0] + _SLICE_BINS, TRUE_BINS):
+        before = filled[ends[-1] - 1] if len(ends) > 1 else 0.0
+        if end - ends[-1] >= _SLICE_BINS and min(filled[end - 1] - before, events - filled[end - 1]) >= _SLICE_EVENTS:
+            ends.append(end)
+    slices = np.searchsorted(ends[1:], true_bin, side="right")
+
+    def medians(values: Array) -> Array:
+        step, least = RATIO_STEP / 10, values.min()
+        place = np.rint((values - least) / step).astype(np.intp)
+        size = place.max() + 1
+        counts = np.bincount(slices * size + place, np.abs(weight), len(ends) * size).reshape(-1, size)
+        return np.exp(column_medians(counts.T, least + step * (np.arange(size + 1) - 0.5)))
+
+    return Calibration.through(medians(log_reco), medians(np.log(LOWEST) + (true_bin + 0.5) * TRUE_STEP))
+
+
+def _histogram(cells: tuple[Any, ...], scale: Calibration, classes: int, first: int, end: int) -> Array:
+    """The counted cells as [group, class, true bin, ratio], with the ratio taken after the calibration."""
+    label, true_bin, log_ratio, group, weight = cells
+    # The group says nothing about an event, and so serves to spread the events evenly over their cell.
+    log_true = np.log(LOWEST) + (true_bin + (group * 7 % GROUPS + 0.5) / GROUPS) * TRUE_STEP
+    log_reco = log_true + log_ratio + ((group + 0.5) / GROUPS - 0.5) * RATIO_STEP
+    along = (np.arcsinh((scale.of_logarithm(log_reco) - log_true) / _CORE) / _REACH + 1) / 2 * _RATIO_BINS
+    shape = (GROUPS, classes, end - first, _RATIO_BINS)
+    place = ((group * classes + label) * shape[2] + true_bin // _MERGED - first) * _RATIO_BINS + along.astype(np.intp)
+    inside = (along >= 0) & (along < _RATIO_BINS)
+    return np.bincount(place[inside], weight[inside], np.prod(shape)).reshape(shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """``weights`` and ``squares`` are [class, true energy, ratio]; ``extent`` spans the events' true energies.
+    """A kernel from events. What is selected over what was generated is the efficiency.
 
-    With ``is_gaussian``, only the standard deviation of E_reco / E_true is kept, around no bias.
+    ``weights`` are the selected events as [class, true bin, ratio], with the ratio scale(E_reco) / E_true. ``generated``
+    and ``events`` are the weight and the effective number of all events in each true bin. ``weights_by_group`` and
+    ``generated_by_group`` divide them among the groups. ``extent`` spans the events' true energies.
+
+    With ``is_gaussian``, only the standard deviation of the ratio is kept, around no bias.
     """
 
     weights: Array
-    squares: Array
+    generated: Array
+    events: Array
+    weights_by_group: NDArray[np.float32]
+    generated_by_group: Array
     edges: Array
     extent: tuple[float, float]
     classes: tuple[str, ...]
+    class_events: Array
+    scale: Calibration = field(default_factory=Calibration)
     is_gaussian: bool = False
 
-    @cached_property
-    def _events(self) -> Array:
-        return effective_count(self.weights.sum(axis=(0, 2)), self.squares.sum(axis=(0, 2)))
+    @classmethod
+    def of(cls, generated: Generated, selected: Selected, process: int, classes: tuple[str, ...]) -> "Sampled":
+        """The kernel of one process, which must have generated events."""
+        by_group = generated.weights[process].reshape(-1, _MERGED, GROUPS).sum(axis=1).T
+        squares = generated.squares[process].reshape(-1, _MERGED).sum(axis=1)
+        first, end = np.flatnonzero(squares)[[0, -1]] + [0, 1]
+        cells = _, true_bin, log_ratio, _, weight = selected.cells(process)
+        class_sums = selected.class_sums[:, : len(classes), process]
+        log_reco = np.log(LOWEST) + (true_bin + 0.5) * TRUE_STEP + log_ratio
+        scale = _own_calibration(true_bin, log_reco, weight, float(effective_count(*class_sums.sum(axis=1))))
+        unit = np.sqrt(squares.max())  # weights such as cross sections in cm² are too small for single precision
+        weights = _histogram(cells, scale, len(classes), first, end) / unit
+        return cls(
+            weights=weights.sum(axis=0),
+            generated=by_group.sum(axis=0)[first:end] / unit,
+            events=effective_count(by_group.sum(axis=0), squares)[first:end],
+            weights_by_group=weights.astype(np.float32),
+            generated_by_group=by_group[:, first:end] / unit,
+            edges=_TRUE_EDGES[first : end + 1],
+            extent=(max(generated.lowest[process], LOWEST), min(generated.highest[process], HIGHEST)),
+            classes=classes,
+            class_events=effective_count(*class_sums),
+            scale=scale,
+        )
 
-    def _windows(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
-        """How much each of the sample's true bins counts in each column, and which columns are covered."""
+    def changed_by(self, change: Selected, process: int, generated: Generated) -> "Sampled":
+        """With the weights of ``change`` added to the selected events, out of the same generated ones."""
+        first = round(np.log(self.edges[0] / LOWEST) / TRUE_STEP / _MERGED)
+        added = _histogram(change.cells(process), self.scale, len(self.classes), first, first + len(self.events))
+        unit = generated.weights[process].sum() / self.generated.sum()
+        return replace(self, weights=self.weights + added.sum(axis=0) / unit)
+
+    @cached_property
+    def _windows(self) -> tuple[Array, NDArray[np.bool_]]:
+        """How much each true bin's events count at each other bin, and at which bins enough of them do."""
         logs = np.log(self.edges)
         centers, step = (logs[1:] + logs[:-1]) / 2, logs[1] - logs[0]
         distances = centers[:, None] - centers
         nearby = _gaussian(distances, 0.3)
-        density = np.maximum(nearby @ self._events / nearby.sum(axis=1) / step, 1e-9)
+        density = np.maximum(nearby @ self.events / nearby.sum(axis=1) / step, 1e-9)
         widths = np.minimum(_WINDOW * (density / _AT_DENSITY) ** -0.2, _WIDEST_WINDOW)
         # Well filled bins count alike, so that the sample's own spectrum does not pull the window to one side.
-        windows = _gaussian(distances, widths[:, None]) * self._events / (self._events + FEWEST_EVENTS)
+        windows = _gaussian(distances, widths[:, None]) * self.events / (self.events + FEWEST_EVENTS)
         windows /= np.maximum(windows.sum(axis=1, keepdims=True), 1e-300)
-        variance = windows**2 @ np.divide(1, self._events, out=np.zeros_like(centers), where=self._events > 0)
-        is_near_events = (np.abs(distances) < _LONGEST_GAP / 2) @ self._events > 0
-        is_sound = is_near_events & (variance > 0) & (variance * FEWEST_EVENTS <= 1)
+        variance = windows**2 @ np.divide(1, self.events, out=np.zeros_like(centers), where=self.events > 0)
+        is_near_events = (np.abs(distances) < _LONGEST_GAP / 2) @ self.events > 0
+        return windows, is_near_events & (variance > 0) & (variance * FEWEST_EVENTS <= 1)
 
+    def pooled(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """P(class, ratio bin) as [class, column, ratio] for these true bins, and which of them are covered."""
+        windows, is_sound = self._windows
         shares = overlaps(true_edges, self.edges)
         slack = 0.02 * np.diff(true_edges)  # the last event falls a little short of the generator's limit
         is_spanned = (true_edges[:-1] + slack >= self.extent[0]) & (true_edges[1:] - slack <= self.extent[1])
         covered = is_spanned & (shares @ ~is_sound <= slack) & (shares @ is_sound > 0)
         shares *= is_sound
-        return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300) @ windows, covered
+        mixing = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300) @ windows
+        mixing *= np.divide(1, self.generated, out=np.zeros_like(self.generated), where=self.generated > 0)
+        return without_negatives(mixing @ self.weights, axis=(0, 2)), covered
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         """True energies always fill the columns: at the centres alone, a sharp response would look sharper still."""
-        windows, covered = self._windows(true_edges)
-        totals = self.weights.sum(axis=(0, 2))
-        shares = self.weights * np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)[:, None]
-        centers, widths = (true_edges[1:] + true_edges[:-1]) / 2, np.diff(true_edges)
+        pooled, covered = self.pooled(true_edges)
+        low, high = true_edges[:-1], true_edges[1:]
         if self.is_gaussian:
-            merged = shares.sum(axis=0)
-            variances = merged @ RATIO_CENTERS**2 - (merged @ RATIO_CENTERS) ** 2
-            # The spread within a bin of n events is low by 1/n.
-            variances *= 1 + 1 / np.maximum(self._events - 1, 1)
-            sigmas = centers * np.sqrt(np.maximum(windows @ variances, 0))
-            values = gaussian_columns(centers, sigmas, widths, reco_edges)
+            kept = pooled.sum(axis=(0, 2))
+            mean, square = (pooled.sum(axis=0) @ _RATIO_CENTERS**power / np.maximum(kept, 1e-300) for power in (1, 2))
+            sigmas = (low + high) / 2 * np.sqrt(np.maximum(square - mean**2, 0)) / np.where(mean > 0, mean, 1)
+            values = kept * gaussian_columns((low + high) / 2, sigmas, high - low, reco_edges)
         else:
-            pooled = without_negatives(windows @ shares, axis=(0, 2))
-            values = _spread_over_columns(pooled, centers - widths / 2, centers + widths / 2, reco_edges)
-        return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, covered, self.classes)
+            values = _spread_over_columns(pooled, low, high, self.scale(reco_edges))
+        return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, covered, self.classes, "events")
 
-    def fluctuated(self, noise: Noise) -> "Sampled":
-        """Each cell moves up or down by its error: the right variance, and no positive cell turns negative."""
-        return replace(self, weights=self.weights + noise(self.weights.shape) * np.sqrt(self.squares))
+    def medians(self, true_edges: Array) -> Array:
+        pooled, covered = self.pooled(true_edges)
+        centers = np.where(covered, (true_edges[1:] + true_edges[:-1]) / 2, np.nan)
+        if self.is_gaussian:
+            return centers
+        return self.scale.inverse(centers * column_medians(pooled.sum(axis=0).T, _RATIO_EDGES))
+
+    def replica(self, group: int) -> "Sampled":
+        def with_noise(total: Array, by_group: Any) -> Array:
+            return total + (by_group[group] - by_group.mean(axis=0)) * np.sqrt(GROUPS / (GROUPS - 1))
+
+        weights = with_noise(self.weights, self.weights_by_group)
+        return replace(self, weights=weights, generated=with_noise(self.generated, self.generated_by_group))

@@ -54,3 +54,21 @@ def sliced_column(column: Array, own_edges: Array, slices: Array, reco_edges: Ar
     rest = np.repeat(column * (factors == 0) / parts, parts)
     cells = _within(fine / stretch, fine, at_center) * np.repeat(factors, parts) + rest
     return np.maximum([_within(reco_edges, fine, each) for each in cells], 0)
+
+
+def between_centers(columns: Array, own_edges: Array, centers: Array, true_edges: Array, reco_edges: Array) -> Array:
+    """[class, reconstructed, true] on new bins, from ``columns`` that hold at the true energies ``centers`` alone.
+
+    Between two centres, the distribution of E_reco / E_true is a mixture of theirs.
+    """
+    from scipy.interpolate import PchipInterpolator
+
+    energies = true_edges[:-1] + np.diff(true_edges) * ((np.arange(SLICES) + 0.5) / SLICES)[:, None]
+    values = np.zeros((len(columns), len(reco_edges) - 1, len(true_edges) - 1))
+    for index, center in enumerate(centers):
+        shares = np.interp(energies, centers, np.arange(len(centers)) == index)
+        near = shares.any(axis=0)
+        below = PchipInterpolator(own_edges, np.pad(columns[..., index].cumsum(axis=1), [(0, 0), (1, 0)]), axis=1)
+        stretched = np.clip(reco_edges[:, None, None] * center / energies[:, near], own_edges[0], own_edges[-1])
+        values[..., near] += (np.diff(below(stretched), axis=1) * shares[:, near]).mean(axis=2)
+    return np.maximum(values, 0)

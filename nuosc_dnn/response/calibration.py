@@ -1,0 +1,61 @@
+"""A rising map from one energy scale to another."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nuosc_dnn.core.arrays import Array
+
+
+def _longest_rise(first: Array, second: Array) -> NDArray[np.intp]:
+    """The indices of the most points along which both arrays rise."""
+    lengths, previous = np.ones(len(first), int), np.full(len(first), -1)
+    for index in range(1, len(first)):
+        below = lengths[:index] * ((first[:index] < first[index]) & (second[:index] < second[index]))
+        if below.any():
+            previous[index] = index - 1 - below[::-1].argmax()
+            lengths[index] = below.max() + 1
+    chain = [int(lengths.argmax())]
+    while previous[chain[-1]] >= 0:
+        chain.append(previous[chain[-1]])
+    return np.array(chain[::-1])
+
+
+def _along(values: Array, known: Array, wanted: Array) -> Array:
+    """Straight lines between the points, and proportionality beyond them."""
+    return values + np.interp(values, known, wanted - known)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Maps the energies whose logarithms are ``before`` to those of ``after``. By default it changes nothing.
+
+    It is a power law between the points, and a proportion beyond them.
+
+    >>> Calibration.through(np.array([1.0, 4.0]), np.array([1.0, 2.0]))(np.array([0.0, 2.25, 8.0])).round(6)
+    array([0. , 1.5, 4. ])
+    """
+
+    before: Array = field(default_factory=lambda: np.zeros(1))
+    after: Array = field(default_factory=lambda: np.zeros(1))
+
+    @classmethod
+    def through(cls, before: Array, after: Array) -> "Calibration":
+        """Through as many of these pairs of energies as rise together. Pairs with a NaN are left out."""
+        is_known = (before > 0) & (after > 0)
+        if not is_known.any():
+            return cls()
+        logs = np.log(before[is_known]), np.log(after[is_known])
+        rising = _longest_rise(*logs)
+        return cls(logs[0][rising], logs[1][rising])
+
+    def of_logarithm(self, logarithms: Array) -> Array:
+        return _along(logarithms, self.before, self.after)
+
+    def __call__(self, energies: Array) -> Array:
+        return np.sign(energies) * np.exp(self.of_logarithm(np.log(np.maximum(np.abs(energies), 1e-300))))
+
+    @property
+    def inverse(self) -> "Calibration":
+        return Calibration(self.after, self.before)
