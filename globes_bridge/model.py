@@ -71,7 +71,7 @@ class CrossSection:
 class Smearing:
     name: str
     matrix: Array  # [reconstructed bin, true bin], used as given
-    is_at_centers: bool = False  # a formula taken at the sampling points, as against a listed matrix
+    widths: Array | None = None  # σ at the sampling points, if the matrix is a Gaussian formula and not a list
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,9 +20,9 @@ from .events.source import find_files as find_files
 from .events.source import open_events as open_events
 from .events.source import read_events as read_events
 from .events.summary import summarise_events as summarise_events
-from .experiment.combination import combine as combine
+from .experiment.model import combine as combine
 from .experiment.custom_chi import ChiInput as ChiInput
-from .experiment.export import write_aedl as write_aedl
+from .experiment.aedl_export import write_aedl as write_aedl
 from .experiment.exposure import Stage as Stage
 from .experiment.exposure import staged as staged
 from .experiment.model import Experiment as Experiment

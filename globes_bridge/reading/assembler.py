@@ -57,13 +57,9 @@ class Assembler:
             raise blocks[-1].place.error(f"the matrices are past the limit of {limits.MATRIX_ENTRIES:,} entries in all")
         filter_value = section.settings.get("$filter_value", 0.0)
         return {
-            block.name: Smearing(
-                block.name[1:],
-                smearing.listed(block, bins, points)
-                if "@energy" in block
-                else smearing.gaussian(block, bin_edges, energies, filter_value),
-                is_at_centers="@energy" not in block,
-            )
+            block.name: Smearing(block.name[1:], smearing.listed(block, bins, points))
+            if "@energy" in block
+            else Smearing(block.name[1:], *smearing.gaussian(block, bin_edges, energies, filter_value))
             for block in blocks
         }
 

@@ -40,8 +40,8 @@ def _widths(block: Block, energies: Array) -> Array:
     return linear * energies + root * np.sqrt(energies) + constant
 
 
-def gaussian(block: Block, bin_edges: Array, energies: Array, filter_value: float) -> Array:
-    """The Gaussian about each sampling point, integrated over each bin. Type 2 takes out the filter's width."""
+def gaussian(block: Block, bin_edges: Array, energies: Array, filter_value: float) -> tuple[Array, Array]:
+    """The Gaussian about each sampling point, integrated over each bin, and its widths. Type 2 takes out the filter's."""
     if "@type" not in block:
         raise block.place.error(f"{block} needs an @energy matrix, or @type and @sigma_e")
     widths = _widths(block, energies)
@@ -53,4 +53,4 @@ def gaussian(block: Block, bin_edges: Array, energies: Array, filter_value: floa
         widths = np.sqrt(widths**2 - filter_value**2)
     pulls = np.nan_to_num((bin_edges[:, None] - energies) / (math.sqrt(2) * widths))
     below = np.vectorize(math.erf, otypes=[float])(pulls) / 2
-    return np.diff(below, axis=0).round(_DECIMALS)
+    return np.diff(below, axis=0).round(_DECIMALS), widths

@@ -8,12 +8,15 @@ unnormalised response, it expects
 
 where the three sums run over its modifiers of the bins, of the cells and of the response. Modifiers of the energy then
 move these events along the axis of the reconstructed energy.
+
+A field named ``definition`` holds what an importer leaves for the exporter of the same format. Nothing else reads it.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -21,11 +24,18 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.oscillation.cells import TrueCells
 
 FLAVOURS = ("nue", "numu", "nutau")
 CLASS_MARK = "__"  # between the name of a rule or channel and the name of its event class
+
+
+def rescaled(matrix: csr_array, rows: Array, columns: NDArray[Any]) -> csr_array:
+    """The matrix with each row and each column multiplied by a factor."""
+    values = np.repeat(rows, np.diff(matrix.indptr)) * matrix.data * columns[matrix.indices]
+    return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,7 @@ class Process:
     is_neutral_current: bool
     oscillates: bool
     events: Array
+    definition: Any = None
 
     @property
     def species(self) -> str:
@@ -90,6 +101,7 @@ class Modifier:
     knots: tuple[float, ...] = (1.0,)
     source: str = "experiment"
     is_on: bool = True
+    definition: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +123,7 @@ class Migration:
 class Channel:
     """The events of one process in one sample. ``counts`` are a background that the definition gives bin by bin.
 
-    ``coefficient`` multiplies both. ``definition`` is what an importer leaves for the exporter of the same format.
+    ``coefficient`` multiplies both.
     """
 
     name: str
@@ -121,15 +133,12 @@ class Channel:
     is_signal: bool
     coefficient: float = 1.0
     modifiers: tuple[Modifier, ...] = ()
-    definition: Any = None
 
     @property
     def response(self) -> csr_array:
         """R as [bin, cell]. It is not normalised: the sum of a column is the efficiency in that cell."""
-        factors, matrix = self.migration, self.migration.matrix
-        rows = np.repeat(self.coefficient * factors.bin_efficiency, np.diff(matrix.indptr))
-        values = rows * matrix.data * factors.cell_efficiency[matrix.indices]
-        return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+        factors = self.migration
+        return rescaled(factors.matrix, self.coefficient * factors.bin_efficiency, factors.cell_efficiency)
 
     @property
     def efficiency(self) -> Array:
@@ -142,6 +151,11 @@ class Channel:
         factors = self.migration
         smeared = (factors.matrix @ (factors.cell_efficiency * events).T).T
         return self.coefficient * (factors.bin_efficiency * smeared + self.counts)
+
+    @property
+    def unoscillated(self) -> Array:
+        """The expectation in each bin if the probability were 1, which no true parameter can change."""
+        return self.spectrum(self.process.events)
 
     def modified(self, *modifiers: Modifier) -> "Channel":
         return replace(self, modifiers=(*self.modifiers, *modifiers))
@@ -212,13 +226,14 @@ class Sample:
 class Dataset:
     """One detector. ``energy_range`` is the range by which GLoBES measures its energy calibration.
 
-    ``idle_channels`` are defined, and are part of no sample.
+    ``idle_channels`` are defined but are part of no sample. ``channel_order`` names all in the definition's order.
     """
 
     cells: TrueCells
     samples: tuple[Sample, ...]
     energy_range: tuple[float, float]
     idle_channels: tuple[Channel, ...] = ()
+    channel_order: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     definition: Any = field(default=None, repr=False)
 
@@ -229,10 +244,49 @@ class Dataset:
     def processes(self) -> tuple[Process, ...]:
         return tuple(dict.fromkeys(channel.process for channel in self.channels()))
 
+    def rules(self) -> dict[str, list[Sample]]:
+        """Each rule's samples, of which there is one for each event class."""
+        grouped: dict[str, list[Sample]] = {}
+        for sample in self.samples:
+            grouped.setdefault(sample.rule, []).append(sample)
+        return grouped
+
+    def with_samples(self, change: Callable[[Sample], Sample]) -> "Dataset":
+        """A copy in which every sample has been through ``change``."""
+        return replace(self, samples=tuple(map(change, self.samples)))
+
     def with_channels(self, change: Callable[[Sample, Channel], Channel]) -> "Dataset":
         """A copy in which every channel of every sample has been through ``change``."""
-        samples = (
-            replace(sample, channels=tuple(change(sample, channel) for channel in sample.channels))
-            for sample in self.samples
+        return self.with_samples(
+            lambda sample: replace(sample, channels=tuple(change(sample, channel) for channel in sample.channels))
         )
-        return replace(self, samples=tuple(samples))
+
+    def scaled(self, factor: Callable[[Beam], float]) -> "Dataset":
+        """Each beam runs ``factor(beam)`` times as long, and the backgrounds that are given as counts grow with it."""
+
+        @cache
+        def longer(process: Process) -> Process:
+            beam = replace(process.beam, running=process.beam.running * factor(process.beam))
+            return replace(process, beam=beam, events=process.events * factor(process.beam))
+
+        def grown(channel: Channel) -> Channel:
+            return replace(
+                channel, process=longer(channel.process), counts=channel.counts * factor(channel.process.beam)
+            )
+
+        scaled = self.with_channels(lambda _, channel: grown(channel))
+        return replace(scaled, idle_channels=tuple(map(grown, self.idle_channels)))
+
+
+def is_picked(name: str, patterns: Sequence[str]) -> bool:
+    """Whether a pattern such as ``nue*`` picks this rule or channel. A name also picks its event classes."""
+    forms = name, name.rsplit(CLASS_MARK, 1)[0]
+    return any(fnmatchcase(form, pattern.removeprefix("#")) for form in forms for pattern in patterns)
+
+
+def check_patterns(kind: str, patterns: Sequence[str], names: Iterable[str]) -> None:
+    """Refuse a pattern that picks none of the names."""
+    known = set(names)
+    for pattern in patterns:
+        if not any(is_picked(name, [pattern]) for name in known):
+            raise unknown_name(kind, pattern, known)

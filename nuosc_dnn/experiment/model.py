@@ -1,89 +1,100 @@
-"""An experiment: detectors as AEDL describes them, with the truth, the priors, and what AEDL cannot say."""
+"""An experiment: its detectors, the true parameters and their priors."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from globes_bridge.model import Detector, Term
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.experiment.binning import Swap
+from nuosc_dnn.experiment.custom_chi import ChiInput
+from nuosc_dnn.experiment.dataset import Channel, Dataset, Sample, check_patterns, is_picked
+from nuosc_dnn.experiment.setup import Setup
+from nuosc_dnn.experiment.spectra import Spectra
+from nuosc_dnn.experiment.systematics import Systematic
 from nuosc_dnn.oscillation.parameters import NAMES, Parameters, Settings, parse_value
-
-if TYPE_CHECKING:
-    from nuosc_dnn.experiment.custom_chi import ChiInput
-    from nuosc_dnn.experiment.systematics import Systematic
-    from nuosc_dnn.response.model import Response
-
-RuleKey = tuple[int, str]  # the detector's index and the rule's name
+from nuosc_dnn.response.model import Response
 
 # Gaussian widths around the truth, as in the DUNE TDR. The density's is relative.
 DEFAULT_PRIORS = {"theta12": 0.0135769, "theta13": 0.00225, "dm21": 2.0692e-6, "density_scale": 0.02}
 
 
-@dataclass(frozen=True, eq=False)
-class Effect(Term):
-    """A term times a factor for each reconstructed bin. The factors and the channel's matrix may have either sign."""
-
-    shape: Array | float = 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class Variation:
-    """A nuisance parameter a, with a Gaussian prior of width ``error``, that adds a × Σ effects to rules."""
-
-    name: str
-    error: float
-    effects: Mapping[RuleKey, tuple[Effect, ...]]
-    is_class_migration: bool = False
-    recipe: "Systematic | None" = None  # by which it is made again for another response
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """How a response came into an experiment, so that a fluctuated one can come in the same way."""
-
-    experiment: "Experiment"
-    response: "Response"
-    channels: tuple[str, ...]
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Experiment:
-    """Make one with ``load_experiment``. Methods return changed copies, and ``a + b`` is fitted together."""
+    """Detectors that are fitted together, with the true parameters and the priors.
+
+    Make one with ``load_experiment``. Its methods return changed copies, and ``a + b`` fits two experiments together.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.load_experiment("dune").with_truth(theta23="40deg").scaled(0.5)
+    <Experiment DUNE-like (built in): nue_app, nuebar_app, numu_dis, numubar_dis>
+    """
 
     name: str
-    detectors: tuple[Detector, ...]
+    setups: tuple[Setup, ...]
     truth: Parameters = field(default_factory=Parameters)
     priors: Mapping[str, float] = field(default_factory=DEFAULT_PRIORS.copy)
     exposure: float | None = None  # kt·MW·yr, where known
-    variations: tuple[Variation, ...] = ()
-    # A class cut from a rule shares the nuisance parameters of that rule's own χ² function.
-    parent_rules: Mapping[RuleKey, str] = field(default_factory=dict)
-    chi_functions: Mapping[str, Callable[["ChiInput"], float]] = field(default_factory=dict)
-    origin: Origin | None = None
-    notes: tuple[str, ...] = ()
+    chi_functions: Mapping[str, Callable[[ChiInput], float]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
     provenance: Provenance = field(default_factory=Provenance)
 
     def __repr__(self) -> str:
-        rules = ", ".join(rule.name for detector in self.detectors for rule in detector.rules)
-        return f"<Experiment {self.name}: {rules}>"
+        return f"<Experiment {self.name}: {', '.join(sample.name for sample in self._samples())}>"
+
+    @classmethod
+    def of(cls, name: str, datasets: Sequence[Dataset], **fields: Any) -> "Experiment":
+        """The experiment of these datasets, such as an importer makes."""
+        return cls(name, tuple(map(Setup, datasets)), **fields)
+
+    @property
+    def datasets(self) -> tuple[Dataset, ...]:
+        """The statistical model of each detector."""
+        return tuple(setup.dataset for setup in self.setups)
+
+    @property
+    def far_detector(self) -> Dataset:
+        """The dataset with the longest baseline."""
+        return max(self.datasets, key=lambda dataset: dataset.cells.baseline)
+
+    @property
+    def swaps(self) -> tuple[Swap, ...]:
+        """The responses that have been swapped into any of the detectors."""
+        return tuple(dict.fromkeys(swap for setup in self.setups for swap in setup.swaps))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should know about how this experiment came about."""
+        return tuple(dict.fromkeys((*self.remarks, *(note for dataset in self.datasets for note in dataset.notes))))
 
     @property
     def has_data(self) -> bool:
-        return any(rule.data is not None for detector in self.detectors for rule in detector.rules)
+        return any(setup.data or any(each.data is not None for each in setup.own.samples) for setup in self.setups)
+
+    def _samples(self) -> Iterator[Sample]:
+        return (sample for dataset in self.datasets for sample in dataset.samples)
+
+    def _channels(self) -> Iterator[Channel]:
+        return (channel for sample in self._samples() for channel in sample.channels)
+
+    def with_setups(self, change: Callable[[Setup], Setup]) -> "Experiment":
+        """A copy in which every detector's setup has been through ``change``."""
+        return replace(self, setups=tuple(map(change, self.setups)))
 
     def noting(self, *notes: str, **settings: Any) -> "Experiment":
         """With more notes for the user, and more settings for the provenance."""
-        all_notes = tuple(dict.fromkeys((*self.notes, *notes)))
-        return replace(self, notes=all_notes, provenance=self.provenance.including(**settings))
+        return replace(self, remarks=(*self.remarks, *notes), provenance=self.provenance.including(**settings))
 
     def record(self, **settings: Any) -> Provenance:
         """The provenance of a result that is computed from this experiment."""
-        systematics = [each.recipe.model_dump() for each in self.variations if each.recipe]
+        systematics = [
+            each.model_dump() for each in dict.fromkeys(each for setup in self.setups for each in setup.systematics)
+        ]
         own = {"experiment": self.name, "truth": asdict(self.truth), "priors": dict(self.priors)}
         return self.provenance.including(**own, systematics=systematics, **settings)
 
@@ -102,48 +113,199 @@ class Experiment:
                 raise InputError(f"the prior on {name} has a negative width, {width}")
         return replace(self, priors={name: width for name, width in priors.items() if width < math.inf})
 
-    def with_chi_function(self, name: str, function: Callable[["ChiInput"], float]) -> "Experiment":
+    def with_chi_function(self, name: str, function: Callable[[ChiInput], float]) -> "Experiment":
         """Supply a χ² that the definition names and that its author's program registered with GLoBES."""
         return replace(self, chi_functions={**self.chi_functions, name: function})
 
     def with_data(self, data: "Mapping[str, ArrayLike] | Experiment | None") -> "Experiment":
-        """Counts to fit: for each rule by name, or the expectation of another model. None returns to Asimov data."""
-        from nuosc_dnn.experiment.data import with_data
+        """Give the counts that fits use.
 
-        return with_data(self, data)
+        Args:
+            data: The counts in every bin of each rule, by the rule's name; ``2:name`` is a rule of the second
+                detector. Or another experiment, whose expectation is then the data. Its events go into this
+                experiment's bins, so a difference between the two energy scales shows. None returns to Asimov data.
+        """
+        if data is None:
+            return self.with_setups(Setup.without_data).noting(data={})
+        if isinstance(data, Experiment):
+            counts, record = self._mock_counts(data), data.record().model_dump()
+        else:
+            counts = self._named_counts(data)
+            record = {name: each.tolist() for found in counts for name, each in found.items()}
+        setups = (setup.with_data(found) for setup, found in zip(self.setups, counts, strict=True))
+        return replace(self, setups=tuple(setups)).noting(data=record)
 
-    def without_class_systematics(self) -> "Experiment":
-        return replace(self, variations=tuple(each for each in self.variations if not each.is_class_migration))
+    def _mock_counts(self, nature: "Experiment") -> list[dict[str, Array]]:
+        unlike = InputError(f"mock data need the same rules, classes and bins, but {nature!r} is not like {self!r}")
+        if len(nature.setups) != len(self.setups):
+            raise unlike
+        counts = []
+        for ours, theirs in zip(self.setups, nature.setups, strict=True):
+            shapes = ([(each.rule, each.edges.round(9).tolist()) for each in one.own.samples] for one in (ours, theirs))
+            if next(shapes) != next(shapes):
+                raise unlike
+            dataset = theirs.as_analysed_by(ours)
+            if [each.name for each in dataset.samples] != [each.name for each in ours.dataset.samples]:
+                raise unlike
+            spectra = Spectra(dataset, nature.truth)
+            counts.append({sample.name: spectra.expected(sample) for sample in dataset.samples})
+        return counts
+
+    def _named_counts(self, data: Mapping[str, ArrayLike]) -> list[dict[str, Array]]:
+        names = [sample.name for sample in self._samples()]
+        places = {
+            sample.name if names.count(sample.name) == 1 else f"{index + 1}:{sample.name}": (index, sample)
+            for index, dataset in enumerate(self.datasets)
+            for sample in dataset.samples
+        }
+        counts: list[dict[str, Array]] = [{} for _ in self.setups]
+        for name, given in data.items():
+            if name.removeprefix("#") not in places:
+                raise unknown_name("rule", name, places)
+            (index, sample), values = places[name.removeprefix("#")], np.array(given, dtype=float)
+            if values.shape != (len(sample),):
+                raise InputError(
+                    f"the data of rule {name} have {values.size} bins, and the experiment has {len(sample)}"
+                )
+            if not (np.isfinite(values) & (values >= 0)).all():
+                raise InputError(f"the data of rule {name} must be finite and not negative")
+            counts[index][sample.name] = values
+        return counts
+
+    def _without_stale_data(self, change: str) -> "Experiment":
+        """Recorded counts belong to the exposure and the response that they were recorded with."""
+        if not self.has_data:
+            return self
+        return self.with_data(None).noting(f"The recorded data do not hold for another {change}: Asimov data are used.")
+
+    @property
+    def antineutrino_fraction(self) -> float:
+        """The share of the far detector's running that is in antineutrino mode."""
+        far = max((setup.own for setup in self.setups), key=lambda dataset: dataset.cells.baseline)
+        beams = {channel.process.beam for channel in far.channels() if channel.is_signal}
+        return sum(beam.running for beam in beams if beam.is_antineutrino_mode) / sum(beam.running for beam in beams)
 
     def scaled(self, factor: float, *, antineutrino_fraction: float | None = None) -> "Experiment":
-        """``factor`` times the exposure; optionally with that fraction of the time in antineutrino mode."""
-        from nuosc_dnn.experiment.exposure import scaled
+        """Run for longer, or for less long. Backgrounds that the definition gives as counts grow with the exposure.
 
-        return scaled(self, factor, antineutrino_fraction)
+        Args:
+            factor: The new exposure over the present one.
+            antineutrino_fraction: The share of the running that is in antineutrino mode. By default it stays as it is.
+        """
+        if not 0 < factor < math.inf:
+            raise InputError(f"the exposure scale must be positive, not {factor}")
+        if factor == 1 and antineutrino_fraction is None:
+            return self
+        settings = {"exposure_scale": factor * self.provenance.settings.get("exposure_scale", 1)}
+        by_mode = (factor, factor)
+        if antineutrino_fraction is not None:
+            if not 0 <= antineutrino_fraction <= 1:
+                raise InputError(f"the antineutrino fraction must lie between 0 and 1, not {antineutrino_fraction}")
+            if not 0 < (own := self.antineutrino_fraction) < 1:
+                raise InputError(f"{self.name} runs in one beam mode only, so its ν/ν̄ split cannot be changed")
+            by_mode = factor * (1 - antineutrino_fraction) / (1 - own), factor * antineutrino_fraction / own
+            settings["antineutrino_fraction"] = antineutrino_fraction
+        changed = self._without_stale_data("exposure").with_setups(
+            lambda setup: replace(setup, own=setup.own.scaled(lambda beam: by_mode[beam.is_antineutrino_mode]))
+        )
+        return replace(changed, exposure=self.exposure and factor * self.exposure).noting(**settings)
 
     def with_systematic(
         self, kind: str, error: float, *, rules: Sequence[str] = (), channels: Sequence[str] = (), name: str = ""
     ) -> "Experiment":
-        """Add an ``energy_scale``, ``resolution``, ``tilt`` or ``normalisation`` uncertainty.
+        """Add a nuisance parameter with a Gaussian prior.
 
-        ``rules`` and ``channels`` are patterns such as ``nue*``; without them it applies to all.
+        Args:
+            kind: ``energy_scale``, ``resolution``, ``tilt`` or ``normalisation``.
+            error: The width of the prior, as a fraction.
+            rules: Patterns such as ``nue*`` for the rules that it acts on. By default it acts on all.
+            channels: Such patterns for the channels.
+            name: Systematics of one name are one parameter. Each one without a name is a parameter of its own.
         """
-        from nuosc_dnn.experiment.systematics import Systematic, with_systematic
+        given = Systematic.checked(kind=kind, error=error, rules=rules, channels=channels, name=name)
+        check_patterns("rule", given.rules, (sample.name for sample in self._samples()))
+        check_patterns("channel", given.channels, (channel.name for channel in self._channels()))
+        taken = {each.name for setup in self.setups for each in setup.systematics}
+        numbered = (given.kind, *(f"{given.kind}_{number}" for number in range(2, len(taken) + 3)))
+        named = given.model_copy(update={"name": name or next(each for each in numbered if each not in taken)})
+        if not any(
+            named.acts_on(sample, each) and each.unoscillated.any()
+            for sample in self._samples()
+            for each in sample.channels
+        ):
+            raise InputError(f"the systematic {named.name!r} acts on no events: its rules hold none of its channels")
+        return self.with_setups(lambda setup: replace(setup, systematics=(*setup.systematics, named)))
 
-        return with_systematic(
-            self, Systematic.checked(kind=kind, error=error, rules=rules, channels=channels, name=name)
+    def with_response(self, response: Response, *, channels: Sequence[str] = ()) -> "Experiment":
+        """Swap in another energy reconstruction, or a whole selection.
+
+        An energy is first calibrated onto the experiment's own axis, and each true energy keeps its selected events,
+        less those that the estimator loses.
+
+        Args:
+            response: From ``nd.response``. It describes the charged-current signal and the beam's own νe.
+            channels: Patterns for more channels that it describes.
+        """
+        if any(sample.event_class for sample in self._samples()):
+            raise InputError(f"{self.name} has event classes already. Swap the response into the original experiment")
+        swap = Swap(response, (channels,) if isinstance(channels, str) else tuple(channels))
+        check_patterns("channel", swap.channels, (channel.name for channel in self._channels()))
+        check_patterns("rule", response.samples, (sample.name for sample in self._samples()))
+        named = [name for name in response.kernels if name.startswith("#")]
+        check_patterns("smearing", named, (channel.migration.name for channel in self._channels()))
+        changed = self._without_stale_data("response").with_setups(
+            lambda setup: replace(setup, swaps=(*setup.swaps, swap))
         )
-
-    def with_response(self, response: "Response", *, channels: Sequence[str] = ()) -> "Experiment":
-        """Swap in another energy reconstruction, keeping the selected events at each true energy.
-
-        By default this covers the charged-current signal and the beam's own νe; ``channels`` names more.
-        """
-        from nuosc_dnn.experiment.swap import with_response
-
-        return with_response(self, response, channels)
+        if not any(setup.takes_last_response for setup in changed.setups):
+            raise InputError(
+                f"the response covers no true-energy column of any charged-current signal of {self.name}. "
+                "Check that its energies are in GeV and span the experiment's, and that it has enough events"
+            )
+        provenance = changed.provenance.including(response.provenance, response=response.provenance.settings)
+        return replace(changed, provenance=provenance).noting(*response.notes)
 
     def __add__(self, other: "Experiment") -> "Experiment":
-        from nuosc_dnn.experiment.combination import combine
-
         return combine([self, other])
+
+
+def combine(experiments: Sequence[Experiment], shared: bool | Sequence[str] = False) -> Experiment:
+    """One experiment with the detectors of several, at the truth and the priors that they have in common.
+
+    Args:
+        experiments: The experiments to fit together.
+        shared: By default their systematics stay apart, as in GLoBES. With True, those of the same name are one
+            parameter. Patterns make that so for some of them.
+
+    >>> import nuosc_dnn as nd
+    >>> dune = nd.load_experiment("dune")
+    >>> len(nd.combine([dune, dune.scaled(0.5)], shared=True).datasets)
+    2
+    """
+    first, *others = experiments
+    for other in others:
+        if other.truth != first.truth or other.priors != first.priors:
+            raise InputError(
+                f"{first.name} and {other.name} differ in their truth or priors. Set those after combining"
+            )
+    each_own = [{name for setup in each.setups for name in setup.systematic_names} for each in experiments]
+    repeated = {name for own in each_own for name in own if sum(name in other for other in each_own) > 1}
+    if shared is True and others and not repeated:
+        raise InputError("systematics are to be shared, but the experiments have none of the same name")
+    patterns = [] if isinstance(shared, bool) else [shared] if isinstance(shared, str) else shared
+    check_patterns("systematic in common", patterns, repeated)
+    separate = {name for name in repeated if shared is not True and not is_picked(name, patterns)}
+    setups: list[Setup] = []
+    for number, experiment in enumerate(experiments, start=1):
+        names = {name: f"{name}_{number}" for name in separate}
+        for setup in experiment.setups:
+            setups.append(setup.renamed(len(setups) + 1, names) if others else setup)
+    settings = {"combines": [each.provenance.settings for each in experiments], "shared": sorted(repeated - separate)}
+    return replace(
+        first,
+        name=" + ".join(each.name for each in experiments),
+        setups=tuple(setups),
+        exposure=None if others else first.exposure,
+        chi_functions={name: function for each in experiments for name, function in each.chi_functions.items()},
+        remarks=tuple(note for each in experiments for note in each.remarks),
+        provenance=first.provenance.including(*(each.provenance for each in experiments), **settings),
+    )

@@ -1,62 +1,13 @@
 """Expected event counts."""
 
-from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-import numpy as np
-
-from globes_bridge.model import Channel, Detector, Term
-from nuosc_dnn.core.arrays import Array, StoredArray
+from nuosc_dnn.core.arrays import StoredArray
 from nuosc_dnn.core.result import Record, Result, Table
+from nuosc_dnn.experiment.dataset import CLASS_MARK, Dataset
 from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.parameters import Parameters, Settings
-from nuosc_dnn.oscillation.probabilities import probabilities
-
-
-class Sources:
-    """Evaluates each flux and cross section of a detector once."""
-
-    def __init__(self, detector: Detector) -> None:
-        self._energies = detector.sampling_centers
-        self._factor = np.diff(detector.sampling_edges) * detector.target_mass / detector.baseline**2
-        self._tables: dict[int, tuple[object, Array]] = {}
-
-    def _at(self, source: object, evaluate: Callable[[Array], Array]) -> Array:
-        if id(source) not in self._tables:
-            self._tables[id(source)] = source, evaluate(self._energies)
-        return self._tables[id(source)][1]
-
-    def unoscillated(self, channel: Channel) -> Array:
-        """The channel's events in each true-energy bin before smearing, if its probability were 1."""
-        if not channel.oscillates and channel.initial != channel.final:
-            return np.zeros_like(self._energies)
-        side = int(channel.sign < 0)
-        flux = self._at(channel.flux, channel.flux.at)[side, channel.initial]
-        cross_section = self._at(channel.cross_section, channel.cross_section.at)[side, channel.final]
-        return channel.pre_efficiency * flux * cross_section * self._factor
-
-
-class Spectra:
-    """The channels of one detector at one set of parameters."""
-
-    def __init__(self, detector: Detector, parameters: Parameters, density_scale: float = 1.0) -> None:
-        self._bins = len(detector.bin_centers)
-        self._sources = Sources(detector)
-        path = (detector.sampling_centers, detector.lengths, detector.densities * density_scale)
-        self._probabilities = {
-            sign: probabilities(parameters, *path, antineutrino=sign < 0, filter_width=detector.filter_width)
-            for sign in (1, -1)
-        }
-
-    def before_smearing(self, channel: Channel) -> Array:
-        probability = self._probabilities[channel.sign][:, channel.initial, channel.final] if channel.oscillates else 1
-        return self._sources.unoscillated(channel) * probability + channel.pre_background
-
-    def reconstructed(self, channel: Channel) -> Array:
-        smeared = channel.smearing.matrix @ self.before_smearing(channel)
-        return channel.post_efficiency * smeared + channel.post_background
-
-    def total(self, terms: Iterable[Term]) -> Array:
-        return sum((term.coefficient * self.reconstructed(term.channel) for term in terms), np.zeros(self._bins))
 
 
 class RuleRates(Record):
@@ -94,27 +45,27 @@ def _row(rule: RuleRates) -> list[str]:
     return [rule.name, *(f"{counts[part].sum():.6g}" for part in parts for counts in (rule.signal, rule.background))]
 
 
-def detector_rates(detector: Detector, parameters: Parameters, density_scale: float = 1.0) -> DetectorRates:
-    spectra = Spectra(detector, parameters, density_scale)
+def detector_rates(dataset: Dataset, parameters: Parameters, density_scale: float = 1.0) -> DetectorRates:
+    spectra, edges = Spectra(dataset, parameters, density_scale), dataset.samples[0].edges
+    places = {name: place for place, name in enumerate(dataset.channel_order)}
+    channels = {channel.name: channel for channel in (*dataset.channels(), *dataset.idle_channels)}
+    names = sorted(channels, key=lambda name: places.get(name, places.get(name.rsplit(CLASS_MARK, 1)[0], len(places))))
     return DetectorRates(
-        bin_edges=detector.bin_edges,
-        bin_centers=detector.bin_centers,
-        sampling_points=len(detector.sampling_centers),
+        bin_edges=edges,
+        bin_centers=(edges[1:] + edges[:-1]) / 2,
+        sampling_points=len(dataset.cells),
         rules=[
             RuleRates(
-                name=rule.name,
-                signal=spectra.total(rule.signal),
-                background=spectra.total(rule.background),
-                window=rule.window,
+                name=each.name, signal=spectra.signal(each), background=spectra.background(each), window=each.window
             )
-            for rule in detector.rules
+            for each in dataset.samples
         ],
-        channel_totals=[(channel.name, spectra.reconstructed(channel).sum()) for channel in detector.channels],
+        channel_totals=[(name, spectra.of_channel(replace(channels[name], coefficient=1.0)).sum()) for name in names],
     )
 
 
 def rates(experiment: Experiment, at: Settings | Parameters | None = None) -> Rates:
     """Signal and background of each rule in every bin, also outside the energy window; by default at the truth."""
     parameters = experiment.truth.updated(at or {})
-    detectors = [detector_rates(detector, parameters) for detector in experiment.detectors]
+    detectors = [detector_rates(dataset, parameters) for dataset in experiment.datasets]
     return Rates(truth=parameters, detectors=detectors, provenance=experiment.record())

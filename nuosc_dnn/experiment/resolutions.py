@@ -10,7 +10,6 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.experiment.swap import default_channels, species_of
 from nuosc_dnn.reco.evaluation import Evaluation
 from nuosc_dnn.response.matrix import MigrationMatrix, overlaps
 
@@ -63,12 +62,18 @@ class Resolutions(Result):
 
 
 def _matrix_resolution(experiment: Experiment, species: str, bins: Array) -> MatrixResolution:
-    detector = max(experiment.detectors, key=lambda each: each.baseline)
-    signal = [term.channel for rule in detector.rules for term in rule.signal if species_of(term.channel) == species]
-    if not (channels := [channel for channel in signal if channel in default_channels(detector)]):
+    dataset = experiment.far_detector
+    found = [
+        (sample, channel)
+        for sample in dataset.samples
+        for channel in sample.channels
+        if channel.is_signal and channel.process.species == species
+    ]
+    if not found:
         raise InputError(f"{experiment.name} has no charged-current {species} signal to take a resolution from")
-    matrix = MigrationMatrix.from_counts(channels[0].smearing.matrix, detector.sampling_edges, detector.bin_edges)
-    shares = overlaps(bins, detector.sampling_edges) * matrix.covered
+    sample, channel = found[0]
+    matrix = MigrationMatrix.from_counts(channel.migration.matrix.toarray(), dataset.cells.edges, sample.edges)
+    shares = overlaps(bins, dataset.cells.edges) * matrix.covered
     shares /= np.where(shares.any(axis=1), shares.sum(axis=1), np.nan)[:, None]
     biases, resolutions = np.nan_to_num(matrix.bias), np.nan_to_num(matrix.resolution)
     bias = shares @ biases

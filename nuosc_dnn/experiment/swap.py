@@ -1,145 +1,289 @@
-"""Putting another response into an experiment, with the same selected events at each true energy."""
+"""Putting another response into a dataset, with one sample for each event class."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from globes_bridge.model import Channel, Detector
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.experiment.data import without_stale_data
-from nuosc_dnn.experiment.model import Effect, Experiment, Origin, RuleKey, Variation
-from nuosc_dnn.experiment.rates import Sources
-from nuosc_dnn.experiment.rewriting import matching
-from nuosc_dnn.experiment.splitting import Replacement, split_detector
-from nuosc_dnn.experiment.systematics import remade
-from nuosc_dnn.response.matrix import MigrationMatrix
-from nuosc_dnn.response.model import Kernel, Response
+from nuosc_dnn.core.parameter import Parameter
+from nuosc_dnn.experiment.binning import FEWEST_IN_A_CLASS, Binning, Swap, kernel_names, sample_pattern, signal_like
+from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, rescaled
+from nuosc_dnn.experiment.spectra import Spectra
+from nuosc_dnn.oscillation.parameters import Parameters
+from nuosc_dnn.response.matrix import column_medians
+from nuosc_dnn.response.model import SAMPLE_MARK, ClassMigration, Kernel
 
-_NEUTRAL_CURRENT = re.compile(r"NC|(?<![a-z])nc(?![a-z])|[Nn]eutral")
-_ELECTRON, _TAU = 0, 2
-_UNFOLDED = (
-    "The matrix has true bins wider than the experiment's, and was unfolded as a histogram of events that fill them. "
-    "If it is a formula taken at their centres, that overstates the gain: give the formula, or finer bins."
-)
+Mask = NDArray[np.bool_]
+
+_PIVOT = 2.5  # GeV, about which a class migration tilts
 
 
-def _is_charged_current(channel: Channel) -> bool:
-    return channel.final != _TAU and not _NEUTRAL_CURRENT.search(channel.cross_section.name)
+@dataclass(frozen=True, eq=False)
+class _Columns:
+    """A kernel on a rule's bins: a matrix for each class, their sum, and the true cells that it covers."""
+
+    by_class: list[csr_array]
+    total: Array
+    covered: Mask
 
 
-def default_channels(detector: Detector) -> set[Channel]:
-    """The charged-current signal, and the beam's own νe where they are a background to νe."""
-    chosen = set()
-    for rule in detector.rules:
-        signal = [term.channel for term in rule.signal if _is_charged_current(term.channel)]
-        chosen.update(signal)
-        if any(channel.final == _ELECTRON for channel in signal):
-            background = (term.channel for term in rule.background if _is_charged_current(term.channel))
-            chosen.update(channel for channel in background if channel.initial == channel.final == _ELECTRON)
-    return chosen
+def class_shares(counts: Array) -> Array:
+    """From [class, bin] counts to each class's share of its bin. The classes share an empty bin evenly."""
+    total = counts.sum(axis=0)
+    return np.divide(counts, total, out=np.full_like(counts, 1 / len(counts)), where=total > 0)
 
 
-def species_of(channel: Channel) -> str:
-    return ("nue", "numu", "nutau")[channel.final] + "bar" * (channel.sign < 0)
+def _energy_only(own: Migration, new: _Columns, bin_efficiency: Array) -> Array:
+    """The cells' efficiencies with which each true energy keeps its selected events, less those that are lost."""
+    before, after = own.bin_efficiency @ own.matrix, bin_efficiency @ new.total
+    # A formula's column lacks what falls off the axis, whereas a listed column lacks what is not selected.
+    own_sum = own.matrix.sum(axis=0)
+    on_axis, listed_efficiency = (np.ones_like(own_sum), own_sum) if own.widths is None else (own_sum, 1.0)
+    kept = np.minimum(new.total.sum(axis=0) / np.maximum(on_axis, 1e-300), 1)
+    scale = np.divide(before * kept, after, out=np.zeros_like(before), where=after > 0)
+    # Events that go to bins of low efficiency are lost too. So no column is raised more than a perfect one needs.
+    middle = np.nan_to_num(column_medians(new.total, np.arange(len(bin_efficiency) + 1.0))).astype(int)
+    at_middle = bin_efficiency[np.minimum(middle, len(bin_efficiency) - 1)]
+    most = np.maximum(listed_efficiency, np.divide(before, at_middle, out=np.zeros_like(before), where=at_middle > 0))
+    return own.cell_efficiency * np.minimum(scale, most)
 
 
-def _replacement(channel: Channel, matrix: MigrationMatrix) -> Replacement:
-    """The efficiencies against the reconstructed energy stay, and each column is scaled to select as many as before."""
-    before = channel.post_efficiency @ channel.smearing.matrix
-    after = channel.post_efficiency @ matrix.probabilities.sum(axis=0)
-    # Where the selection would take next to nothing of the new column, there is nothing to scale.
-    replaced = matrix.covered & ((after > 1e-4 * before) | (before == 0))
-    scales = np.divide(before, after, out=np.zeros_like(before), where=after > 0)
-    return Replacement(species_of(channel), matrix.probabilities * replaced, replaced, np.where(replaced, scales, 1))
+def _migration_modifiers(
+    migrations: Sequence[ClassMigration], binning: Binning, energies: Array, counts: Mapping[Channel, Array]
+) -> Iterator[tuple[Channel, list[Modifier]]]:
+    """For each channel that a migration moves, its modifier in each class. ``counts`` are [class, bin]."""
+    for migration in migrations:
+        if moved := [channel for channel in counts if channel.process.species in migration.species]:
+            place = (binning.merging @ migration.coordinates / binning.merging.sum(axis=1))[:, None]
+            shapes = place - (place * class_shares(np.sum([counts[each] for each in moved], axis=0))).sum(axis=0)
+            shapes = shapes * (np.tanh(np.log(energies / _PIVOT)) if migration.is_tilt else 1)
+            parameter = Parameter(migration.name, migration.error)
+            modifiers = [Modifier(parameter, "bins", shape, source="class shares") for shape in shapes]
+            yield from ((channel, modifiers) for channel in moved if shapes.any())
 
 
-def _ranges(edges: Array, chosen: NDArray[np.bool_]) -> str:
-    turns = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
-    return ", ".join(f"{edges[first]:.4g}–{edges[end]:.4g}" for first, end in turns) + " GeV"
-
-
-def _coverage_notes(detector: Detector, replacements: dict[Channel, Replacement]) -> list[str]:
-    sources, kept, total = Sources(detector), np.zeros(len(detector.sampling_centers)), 0.0
-    for channel, replacement in replacements.items():
-        selected = sources.unoscillated(channel) * (channel.post_efficiency @ channel.smearing.matrix)
-        kept, total = kept + selected * ~replacement.replaced, total + selected.sum()
-    if not kept.any():
-        return []
-    return [
-        f"The experiment's own response stands at true energies of {_ranges(detector.sampling_edges, kept > 0)} "
-        f"({kept.sum() / total:.1%} of the unoscillated events), which the new one does not cover."
-    ]
-
-
-def _is_coarser(kernel: Kernel, detector: Detector) -> bool:
-    """Whether it is a matrix with a true bin that holds several of the experiment's true energies."""
-    return (
-        isinstance(kernel, MigrationMatrix) and np.histogram(detector.sampling_centers, kernel.true_edges)[0].max() > 1
+def _with_every_process(sample: Sample, dataset: Dataset, swap: Swap) -> Sample:
+    """A selection can let in processes that the definition has only in other rules. They join the background."""
+    pattern, backgrounds = sample_pattern(swap.response, sample.rule), [c for c in sample.channels if not c.is_signal]
+    like = backgrounds[-1] if backgrounds else replace(sample.channels[0], is_signal=False, modifiers=())
+    nothing = Migration(
+        "none", csr_array(like.migration.matrix.shape), np.ones(len(sample)), np.ones(len(dataset.cells))
     )
+    channels = list(sample.channels)
+    for process in sorted(dataset.processes, key=lambda each: -each.events.sum()):
+        known = {(each.process.beam, each.process.initial, each.process.species) for each in channels}
+        is_missing = (process.beam, process.initial, process.species) not in known and process.events.any()
+        is_of_beam = any(beam == process.beam for beam, _, _ in known)
+        if is_missing and is_of_beam and pattern + SAMPLE_MARK + process.species in swap.response.kernels:
+            name = f"{sample.rule}_{process.beam.name}_{'emt'[process.initial]}_to_{process.species}"
+            channels.append(
+                replace(like, name=name, process=process, migration=nothing, counts=0 * like.counts, coefficient=1.0)
+            )
+    return replace(sample, channels=tuple(channels))
 
 
-def _replacements(
-    detector: Detector, response: Response, named: set[str]
-) -> tuple[dict[Channel, Replacement], list[str]]:
-    matrices: dict[tuple[Kernel, bool], MigrationMatrix] = {}
-    replacements, missing = {}, set()
-    defaults = default_channels(detector)
-    for channel in detector.channels:
-        own = response.kernels.get(f"#{channel.smearing.name}")
-        if own is None and channel not in defaults and channel.name not in named:
-            continue
-        if (kernel := own or response.kernels.get(species_of(channel))) is None:
-            missing.add(species_of(channel))
-            continue
-        key = kernel, channel.smearing.is_at_centers
-        if key not in matrices:
-            matrices[key] = kernel.on_grid(detector.sampling_edges, detector.bin_edges, key[1])
-        replacements[channel] = _replacement(channel, matrices[key])
-    notes = [f"The experiment's own response stands for {' and '.join(sorted(missing))}, which the new one lacks."]
-    is_unfolded = any(_is_coarser(kernel, detector) for kernel, _ in matrices)
-    return replacements, notes * bool(missing) + [_UNFOLDED] * is_unfolded + _coverage_notes(detector, replacements)
+class _Swapper:
+    """One swap into one dataset. ``defined_edges`` are the true edges of the definition, before any refinement."""
 
+    def __init__(self, dataset: Dataset, swap: Swap, defined_edges: Array) -> None:
+        self.dataset, self.swap, self.defined_edges = dataset, swap, defined_edges
+        self.usual = signal_like(dataset)
+        # Backgrounds are divided among the classes at the default truth, so that the division tells the fit nothing.
+        self.spectra = Spectra(dataset, Parameters())
+        self.columns: dict[object, _Columns] = {}
+        self.own_events: dict[str, Array] = {}  # by species, in each cell that keeps the experiment's own response
+        self.all_events = 0.0
+        self.lacking: set[str] = set()
+        self.is_any_replaced = False
 
-def with_response(experiment: Experiment, response: Response, channels: Sequence[str] = ()) -> Experiment:
-    if experiment.origin is not None and experiment.origin.response.has_classes:
-        raise InputError(f"{experiment.name} has event classes already. Swap the response into the original experiment")
-    known = [channel for detector in experiment.detectors for channel in detector.channels]
-    named = matching("channel", channels, (channel.name for channel in known))
-    matching(
-        "smearing", [name for name in response.kernels if name.startswith("#")], (each.smearing.name for each in known)
-    )
-    base = without_stale_data(experiment, "response")
-    detectors, notes, parents = [], list(response.notes), dict(base.parent_rules)
-    effects: dict[str, dict[RuleKey, tuple[Effect, ...]]] = {migration.name: {} for migration in response.migrations}
-    is_any_replaced = False
-    for index, detector in enumerate(base.detectors):
-        replacements, own_notes = _replacements(detector, response, named)
-        is_any_replaced |= any(each.replaced.any() for each in replacements.values())
-        split = split_detector(detector, replacements, response)
-        detectors.append(split.detector)
-        notes += own_notes
-        parents |= {(index, name): parent for name, parent in split.parents.items()}
-        for (name, rule), terms in split.effects.items():
-            effects[name][index, rule] = terms
-    if not is_any_replaced:
-        raise InputError(
-            f"the response covers no true-energy column of any charged-current signal of {experiment.name}. "
-            "Check that its energies are in GeV and span the experiment's, and that it has enough events"
+    def _on_grid(self, kernel: Kernel, edges: Array, is_formula: bool) -> tuple[Array, Mask]:
+        true_edges, defined = self.dataset.cells.edges, self.defined_edges
+        if len(true_edges) == len(defined):
+            matrix = kernel.on_grid(true_edges, edges, at_centers=is_formula)
+            return matrix.probabilities, matrix.covered
+        # A matrix on the definition's true bins is treated as the definition's own are: it holds for all of a bin.
+        given = getattr(kernel, "true_edges", true_edges)
+        is_as_defined = (
+            given is None
+            or np.isin(given[(given >= defined[0]) & (given <= defined[-1])].round(9), defined.round(9)).all()
         )
-    swapped = replace(base, detectors=tuple(detectors), parent_rules=parents)
-    variations = [remade(swapped, variation) for variation in base.variations]
-    variations += [
-        Variation(each.name, each.error, effects[each.name], is_class_migration=True)
-        for each in response.migrations
-        if effects[each.name]
-    ]
-    return replace(
-        swapped,
-        variations=tuple(variations),
-        origin=Origin(experiment, response, tuple(channels)),
-        provenance=base.provenance.including(response.provenance, response=response.provenance.settings),
-    ).noting(*notes)
+        if is_as_defined and (given is None or np.histogram((defined[1:] + defined[:-1]) / 2, given)[0].max() == 1):
+            matrix = kernel.on_grid(defined, edges)
+            parent = np.searchsorted(defined, self.dataset.cells.energies) - 1
+            return matrix.probabilities[..., parent], matrix.covered[parent]
+        matrix = kernel.on_grid(true_edges, edges)
+        return matrix.probabilities, matrix.covered
+
+    def _columns(self, kernel: Kernel, binning: Binning, edges: Array, channel: Channel) -> _Columns:
+        is_formula = channel.migration.widths is not None
+        key = kernel, edges.tobytes(), binning.merging.tobytes(), is_formula
+        if key not in self.columns:
+            values, covered = self._on_grid(kernel, edges, is_formula)
+            values = np.tensordot(binning.merging, values, 1)
+            self.columns[key] = _Columns([csr_array(each) for each in values], values.sum(axis=0), covered)
+        return self.columns[key]
+
+    def _covered(self, sample: Sample, channel: Channel, new: _Columns) -> Mask:
+        if (other := self.swap.within) is None:
+            return new.covered
+        kernel = other.kernels.get(sample_pattern(other, sample.rule) + SAMPLE_MARK + channel.process.species)
+        ends = sample.edges[[0, -1]]
+        return new.covered & (kernel is not None and kernel.on_grid(self.dataset.cells.edges, ends).covered)
+
+    def _replaced(self, channel: Channel, new: _Columns, covered: Mask, bin_efficiency: Array) -> list[Migration]:
+        """The channel's migration in each class, in the cells that are covered."""
+        own, per_coefficient = channel.migration, 1 / channel.coefficient if channel.coefficient else 0.0
+        if not self.swap.response.samples:
+            efficiencies = bin_efficiency, _energy_only(own, new, bin_efficiency) * covered
+        elif self.swap.part == "energy":
+            selected = channel.efficiency * per_coefficient / np.maximum(new.total.sum(axis=0), 1e-300)
+            efficiencies = np.ones_like(bin_efficiency), selected * new.total.any(axis=0) * covered
+        else:
+            efficiencies = np.ones_like(bin_efficiency), per_coefficient * covered
+        return [Migration(channel.name, matrix, *efficiencies) for matrix in new.by_class]
+
+    def _variations(
+        self, name: str, binning: Binning, channel: Channel, parts: list[Channel]
+    ) -> Iterator[list[Modifier]]:
+        """For each systematic that came with a selection's events, its modifier in each class."""
+        for variation in self.swap.response.variations:
+            if all(name in kernels for kernels in variation.kernels):
+                varied = [
+                    self._columns(kernels[name], binning, binning.edges, channel) for kernels in variation.kernels
+                ]
+                modifiers = []
+                for number, part in enumerate(parts):
+                    nominal = part.migration
+                    cells = part.coefficient * nominal.cell_efficiency
+                    templates = tuple(
+                        rescaled(each.by_class[number] - nominal.matrix, nominal.bin_efficiency, cells * each.covered)
+                        for each in varied
+                    )
+                    parameter = Parameter(variation.name, 1.0)
+                    modifiers.append(Modifier(parameter, "response", 1.0, templates, variation.sigmas, source="table"))
+                if any(np.abs(each.data).max(initial=0) > 1e-9 for one in modifiers for each in one.templates):
+                    yield modifiers
+
+    def account(self, sample: Sample, channel: Channel, covered: Mask | None) -> None:
+        """Count the events that keep the experiment's own response. ``covered`` is None if the new one has no kernel."""
+        events = (sample.is_fitted @ channel.response) * self.spectra.interactions(channel.process)
+        self.all_events += events.sum()
+        species = channel.process.species
+        if covered is None:
+            self.lacking.add(species)
+        else:
+            events, self.is_any_replaced = events * ~covered, self.is_any_replaced or bool(covered.any())
+        self.own_events[species] = self.own_events.get(species, 0) + events
+
+    def samples(self, sample: Sample, binning: Binning, own_edges: Array) -> Iterator[Sample]:
+        """The rule's sample in each class. With ``own_edges``, the response is calibrated as it would be by itself."""
+        swap, kernels = self.swap, self.swap.response.kernels
+        is_whole_selection = bool(swap.response.samples) and swap.part != "energy"
+        if swap.response.samples and swap.part == "all":
+            sample = _with_every_process(sample, self.dataset, swap)
+        described: dict[Channel, list[Channel]] = {}
+        left: dict[Channel, Mask] = {}
+        for channel, name in kernel_names(swap, sample, self.usual).items():
+            if name not in kernels:
+                self.account(sample, channel, None)
+                continue
+            edges = sample.edges if name.startswith("#") else binning.edges
+            new = self._columns(kernels[name], binning, edges, channel)
+            covered = self._covered(sample, channel, new)
+            self.account(sample, channel, covered)
+            # Whether an event is selected does not depend on the scale of its energy, so the efficiency follows it.
+            centers = [(each[1:] + each[:-1]) / 2 for each in (binning.edges, own_edges)]
+            efficiency = np.interp(*centers, channel.migration.bin_efficiency)
+            is_repeated = is_whole_selection and any(each.process is channel.process for each in described)
+            migrations = self._replaced(channel, new, covered & (not is_repeated), efficiency)
+            parts = [replace(channel, migration=each, counts=0 * channel.counts) for each in migrations]
+            for modifiers in list(self._variations(name, binning, channel, parts)) if is_whole_selection else ():
+                parts = [part.modified(each) for part, each in zip(parts, modifiers, strict=True)]
+            described[channel], left[channel] = parts, ~covered
+        yield from self._classes(sample, binning, described, left)
+
+    def _classes(
+        self, sample: Sample, binning: Binning, described: dict[Channel, list[Channel]], left: Mapping[Channel, Mask]
+    ) -> Iterator[Sample]:
+        """What the response does not describe divides among the classes in each bin as the signal does."""
+        has_classes = len(binning.classes) > 1
+        if has_classes and sample.statistic.kind == "custom":
+            raise InputError(
+                f"rule {sample.rule} has its own χ², {sample.statistic.name!r}, and cannot be cut into event classes"
+            )
+        counts = {
+            channel: np.array([self.spectra.of_channel(part) for part in parts]) for channel, parts in described.items()
+        }
+        of_signal = [each for channel, each in counts.items() if channel.name in self.usual] or list(counts.values())
+        pattern = sample_pattern(self.swap.response, sample.rule)
+        migrations = [each for each in self.swap.response.migrations if each.sample == pattern and has_classes]
+        for channel, modifiers in _migration_modifiers(migrations, binning, sample.energies, counts):
+            described[channel] = [part.modified(each) for part, each in zip(described[channel], modifiers, strict=True)]
+        for number, (name, share) in enumerate(
+            zip(binning.classes, class_shares(np.sum(of_signal, axis=0)), strict=True)
+        ):
+            suffix = CLASS_MARK + name if has_classes else ""
+            channels = []
+            for channel in sample.channels:
+                own = replace(channel.migration, bin_efficiency=share * channel.migration.bin_efficiency)
+                part = described[channel][number] if channel in described else replace(channel, migration=own)
+                if channel in described:
+                    part = replace(part, migration=_completed(part.migration, own, left[channel]))
+                channels.append(replace(part, name=channel.name + suffix, counts=share * channel.counts))
+            yield replace(sample, channels=tuple(channels), event_class=name if has_classes else "")
+
+    def notes(self) -> Iterator[str]:
+        kept = {species: events for species, events in self.own_events.items() if events.any()}
+        if not kept:
+            return
+        whole = [species for species in kept if species in self.lacking]
+        places = [f"for {', '.join(whole)}"] if whole else []
+        if partly := [events > 0 for species, events in kept.items() if species not in whole]:
+            edges = self.dataset.cells.edges
+            turns = np.flatnonzero(np.diff(np.any(partly, axis=0), prepend=False, append=False)).reshape(-1, 2)
+            ranges = ", ".join(f"{edges[first]:.4g}–{edges[end]:.4g}" for first, end in turns)
+            places.append(f"at true energies of {ranges} GeV")
+        events = sum(each.sum() for each in kept.values())
+        yield (
+            f"The experiment's own response stands {' and '.join(places)}, which the new one does not cover. That is "
+            f"{events:,.1f} of the {self.all_events:,.0f} fitted events that it is meant for ({events / self.all_events:.1%})."
+        )
+
+
+def _completed(new: Migration, own: Migration, left: Mask) -> Migration:
+    """The new migration, with the experiment's own in the cells that are ``left``."""
+    if not (left & (own.cell_efficiency != 0)).any():
+        return new
+    rows = np.divide(own.bin_efficiency, new.bin_efficiency, out=0 * own.bin_efficiency, where=new.bin_efficiency > 0)
+    matrix = rescaled(new.matrix, np.ones_like(rows), ~left) + rescaled(own.matrix, rows, left)
+    return Migration(new.name, matrix, new.bin_efficiency, np.where(left, own.cell_efficiency, new.cell_efficiency))
+
+
+def swapped(
+    dataset: Dataset, swap: Swap, defined_edges: Array, own: Mapping[str, Binning], analysed: Mapping[str, Binning]
+) -> tuple[Dataset, bool]:
+    """The dataset with the response in it, and whether that changed any true cell.
+
+    ``own`` are the response's binnings. ``analysed`` are those to use, which for mock data are the fitted model's.
+    """
+    swapper, samples, notes = _Swapper(dataset, swap, defined_edges), [], []
+    for sample in dataset.samples:
+        if sample.rule not in own:
+            for channel in kernel_names(swap, sample, swapper.usual):
+                swapper.account(sample, channel, None)
+            samples.append(sample)
+            continue
+        binning = analysed.get(sample.rule) or replace(own[sample.rule], edges=sample.edges)
+        if binning.merging.shape[1] != own[sample.rule].merging.shape[1]:
+            raise InputError("the data's response and the fit's must have the same classes")
+        samples += swapper.samples(sample, binning, own[sample.rule].edges)
+        if swap.keeps_classes and (merged := int(binning.merging[-1].sum())) > 1:
+            notes.append(
+                f"{merged} event classes were merged, since a class needs {FEWEST_IN_A_CLASS} simulated events."
+            )
+    all_notes = tuple(dict.fromkeys([*dataset.notes, *notes, *swapper.notes()]))
+    return replace(dataset, samples=tuple(samples), notes=all_notes), swapper.is_any_replaced

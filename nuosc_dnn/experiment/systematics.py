@@ -1,19 +1,22 @@
-"""Systematics beyond an AEDL file's own, as the first-order change of each channel's spectrum."""
+"""Systematics that a user adds to those of a definition."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from scipy.sparse import csr_array
+from scipy.special import ndtr, ndtri
 
-from globes_bridge.model import Channel, Detector, Smearing
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.errors import InputError, invalid
-from nuosc_dnn.experiment.model import Effect, Experiment, RuleKey, Variation
-from nuosc_dnn.experiment.rates import Sources
-from nuosc_dnn.experiment.rewriting import matching
+from nuosc_dnn.core.errors import invalid
+from nuosc_dnn.core.parameter import Parameter
+from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample, is_picked, rescaled
+
+_SIGMAS = np.array([-2.0, -1.0, 1.0, 2.0])  # at which another resolution is computed exactly
+_NARROWEST = -0.9
+_TINY = 1e-12
 
 
 class Systematic(BaseModel):
@@ -60,90 +63,79 @@ class Systematic(BaseModel):
         except ValidationError as error:
             raise invalid("systematic", error) from None
 
-
-def _moved(counts: Array, speeds: Array, edges: Array, spectrum: Array) -> Array:
-    """The change of ``counts`` [bin, column] as events drift across each edge at ``speeds`` [edge, column]."""
-    widths = np.diff(edges)
-    share = widths[1:] / (widths[1:] + widths[:-1])
-    density, typical = counts / widths[:, None], np.maximum(spectrum, 0) / widths
-    # Beside a nearly empty bin a straight line overstates the flow, which would then pass for a precise calibration.
-    straight = share * typical[:-1] + (1 - share) * typical[1:]
-    taper = np.divide(typical[:-1] ** share * typical[1:] ** (1 - share), straight, out=0 * share, where=straight > 0)
-    inner = (taper * share)[:, None] * density[:-1] + (taper * (1 - share))[:, None] * density[1:]
-    return -np.diff(speeds * np.vstack([density[0], inner, density[-1]]), axis=0)
+    def acts_on(self, sample: Sample, channel: Channel) -> bool:
+        return is_picked(sample.name, self.rules or ["*"]) and is_picked(channel.name, self.channels or ["*"])
 
 
-def _spectrum(channel: Channel, sources: Sources) -> Array:
-    """Without oscillation, so that no systematic depends on the truth."""
-    before = sources.unoscillated(channel) + channel.pre_background
-    return channel.post_efficiency * (channel.smearing.matrix @ before) + channel.post_background
+def widened(matrix: Array, edges: Array, factor: Array | float, spreads: Array) -> Array:
+    """[bin, cell] with each column's resolution multiplied by ``factor``, about its mean.
+
+    ``spreads`` are the widths of the true cells, whose part of a column's width stays as it is. The cumulative
+    distribution is interpolated as a number of standard deviations, which is exact for a Gaussian in bins of any width.
+    """
+    centers, totals = (edges[1:] + edges[:-1]) / 2, matrix.sum(axis=0)
+    shares = np.maximum(matrix, 0) / np.maximum(totals, 1e-300)
+    means = centers @ shares
+    variances = np.maximum((centers**2 - np.diff(edges) ** 2 / 12) @ shares - means**2, 1e-300)
+    own_part = np.clip(1 - spreads**2 / 12 / variances, 0, 1)
+    sources = means + (edges[:, None] - means) / np.sqrt(1 + own_part * (np.square(factor) - 1))
+    deviations = ndtri(np.clip(np.pad(shares.cumsum(axis=0), [(1, 0), (0, 0)]), _TINY, 1 - _TINY))
+    places = np.interp(sources, edges, np.arange(len(edges)))
+    below, columns = np.minimum(places.astype(int), len(centers) - 1), np.arange(len(means))
+    between = deviations[below, columns] + (places - below) * np.diff(deviations, axis=0)[below, columns]
+    moved = np.diff(ndtr(between), axis=0)
+    return totals * np.where(moved > 1e-9, moved, 0)
 
 
-def _change(channel: Channel, kind: str, name: str, detector: Detector, spectrum: Array, pivot: float) -> Effect:
-    if kind in ("normalisation", "tilt"):
-        return Effect(1.0, channel, shape=np.log(detector.bin_centers / pivot) if kind == "tilt" else 1.0)
-    name = f"{channel.name}_{name}"
-    selected, edges = channel.post_efficiency[:, None] * channel.smearing.matrix, detector.bin_edges
-    speeds, background = edges[:, None], np.zeros_like(channel.post_background)
-    if kind == "resolution":
-        totals = selected.sum(axis=0)
-        speeds = speeds - np.divide(detector.bin_centers @ selected, totals, out=0 * totals, where=totals > 0)
-    else:
-        background = _moved(channel.post_background[:, None], speeds, edges, spectrum)[:, 0]
-    smearing = Smearing(name, _moved(selected, speeds, edges, spectrum))
-    ones = np.ones(len(selected))
-    return Effect(1.0, replace(channel, name=name, smearing=smearing, post_efficiency=ones, post_background=background))
+def with_other_matrix(channel: Channel, matrix: csr_array) -> csr_array:
+    """The change of the channel's response if it had this matrix, and selected as many events in each true cell."""
+    own = channel.migration
+    before, after = own.bin_efficiency @ own.matrix, own.bin_efficiency @ matrix
+    scale = np.divide(before, after, out=np.zeros_like(before), where=after > 0)
+    return rescaled(matrix, channel.coefficient * own.bin_efficiency, own.cell_efficiency * scale) - channel.response
 
 
-def _effects(
-    experiment: Experiment, systematic: Systematic, name: str, indices: Sequence[int]
-) -> dict[RuleKey, tuple[Effect, ...]]:
-    detectors = {index: experiment.detectors[index] for index in indices}
-    rules = matching(
-        "rule", systematic.rules or ["*"], (rule.name for each in detectors.values() for rule in each.rules)
-    )
-    known_channels = (channel.name for each in detectors.values() for channel in each.channels)
-    channels = matching("channel", systematic.channels or ["*"], known_channels)
-    effects = {}
-    for index, detector in detectors.items():
-        chosen = {
-            rule: [term for term in rule.signal + rule.background if term.channel.name in channels]
-            for rule in detector.rules
-            if rule.name in rules
-        }
-        sources = Sources(detector)
-        spectra = {term.channel: _spectrum(term.channel, sources) for terms in chosen.values() for term in terms}
-        total = sum(spectra.values(), np.full(len(detector.bin_centers), 1e-300))
-        pivot = float(np.exp(np.average(np.log(detector.bin_centers), weights=total)))
-        changes = {
-            channel: _change(channel, systematic.kind, name, detector, spectrum, pivot)
-            for channel, spectrum in spectra.items()
-            if spectrum.any()
-        }
-        for rule, terms in chosen.items():
-            if changed := tuple(
-                replace(changes[term.channel], coefficient=term.coefficient)
-                for term in terms
-                if term.channel in changes
-            ):
-                effects[index, rule.name] = changed
-    if not effects:
-        raise InputError(f"the systematic {name!r} acts on no events: its rules hold none of its channels")
-    return effects
+def _modifiers(dataset: Dataset, systematic: Systematic) -> Callable[[Sample, Channel], Modifier]:
+    parameter = Parameter(systematic.name, systematic.error)
+    if systematic.kind in ("normalisation", "energy_scale"):
+        same = Modifier(parameter, "bins" if systematic.kind == "normalisation" else "energy", source="added")
+        return lambda sample, channel: same
+    if systematic.kind == "tilt":
+        chosen = [
+            (sample, each) for sample in dataset.samples for each in sample.channels if systematic.acts_on(sample, each)
+        ]
+        sums = np.sum(
+            [(np.log(sample.energies) @ each.unoscillated, each.unoscillated.sum()) for sample, each in chosen], 0
+        )
+        pivot = sums[0] / max(sums[1], 1e-300)
+        return lambda sample, channel: Modifier(parameter, "bins", np.log(sample.energies) - pivot, source="added")
+    knots = tuple(np.unique(np.maximum(_SIGMAS * systematic.error, _NARROWEST)).tolist())
+    matrices: dict[int, list[csr_array]] = {}
+
+    def resolution(sample: Sample, channel: Channel) -> Modifier:
+        own = channel.migration
+        if id(own.matrix) not in matrices:
+            spreads = np.diff(dataset.cells.edges) * (own.widths is None)
+            dense = own.matrix.toarray()
+            matrices[id(own.matrix)] = [csr_array(widened(dense, sample.edges, 1 + knot, spreads)) for knot in knots]
+        templates = tuple(with_other_matrix(channel, each) for each in matrices[id(own.matrix)])
+        return Modifier(parameter, "response", 1.0, templates, knots, source="added")
+
+    return resolution
 
 
-def with_systematic(experiment: Experiment, systematic: Systematic) -> Experiment:
-    """Systematics of one name are one parameter. Those without a name are each their own."""
-    taken = {variation.name for variation in experiment.variations}
-    numbered = (f"{systematic.kind}_{number}" for number in range(2, len(taken) + 3))
-    name = systematic.name or next(name for name in (systematic.kind, *numbered) if name not in taken)
-    effects = _effects(experiment, systematic, name, range(len(experiment.detectors)))
-    variation = Variation(name, systematic.error, effects, recipe=systematic)
-    return replace(experiment, variations=(*experiment.variations, variation))
+def with_systematic(dataset: Dataset, systematic: Systematic) -> Dataset:
+    """The dataset with the systematic's modifier on each channel that it picks, if there is any."""
+    if not any(systematic.acts_on(sample, channel) for sample in dataset.samples for channel in sample.channels):
+        return dataset
+    modifier = _modifiers(dataset, systematic)
 
+    def changed(sample: Sample, channel: Channel) -> Channel:
+        has_events = channel.process.events.any() or channel.counts.any()
+        return (
+            channel.modified(modifier(sample, channel))
+            if has_events and systematic.acts_on(sample, channel)
+            else channel
+        )
 
-def remade(experiment: Experiment, variation: Variation) -> Variation:
-    """The variation for the experiment's present channels, on the detectors that it acted on before."""
-    assert variation.recipe
-    indices = sorted({index for index, _ in variation.effects})
-    return replace(variation, effects=_effects(experiment, variation.recipe, variation.name, indices))
+    return dataset.with_channels(changed)

@@ -88,7 +88,9 @@ class Selected(NamedTuple):
         """An event is lost if its energy is 0, 999 GeV or more, or a thousand times too large or too small."""
         with np.errstate(divide="ignore"):
             ratio = np.rint((np.log(reconstructed) - truths.log_energy) / RATIO_STEP)
-        kept = np.flatnonzero((np.abs(ratio) <= _RATIO_REACH) & (reconstructed < _FAILED) & (truths.true_bin < TRUE_BINS))
+        kept = np.flatnonzero(
+            (np.abs(ratio) <= _RATIO_REACH) & (reconstructed < _FAILED) & (truths.true_bin < TRUE_BINS)
+        )
         kind, weight = (labels * _SHAPE[1] + truths.process)[kept], weight[kept]
         keys = (kind * _SHAPE[2] + truths.true_bin[kept]) * _SHAPE[3] + (ratio[kept].astype(np.intp) + _RATIO_REACH)
         sums = [np.bincount(kind, each, _SHAPE[0] * _SHAPE[1]) for each in (weight, weight * weight)]
@@ -144,7 +146,9 @@ class Counter:
         for number, selected in enumerate(selections):
             parts = self._selections.setdefault(number, [])
             parts.append(selected)
-            if sum(len(part.keys) for part in parts[1:]) > max(_MERGED_AT_ONCE / len(self._selections), len(parts[0].keys)):
+            if sum(len(part.keys) for part in parts[1:]) > max(
+                _MERGED_AT_ONCE / len(self._selections), len(parts[0].keys)
+            ):
                 parts[:] = [Selected.joined(parts)]
 
     def selected(self, number: int = 0) -> Selected:

@@ -126,7 +126,9 @@ class MigrationMatrix:
         usual = np.median(totals[totals > 0])
         if true_bins is None and is_whole and np.median(np.abs(totals[totals > 0] - usual)) > 0.2 * np.sqrt(usual):
             true_bins = "events"
-        return cls.from_probabilities(values / np.where(totals > 0, totals, 1), true, reco, totals > 0, classes, true_bins)
+        return cls.from_probabilities(
+            values / np.where(totals > 0, totals, 1), true, reco, totals > 0, classes, true_bins
+        )
 
     @property
     def class_events(self) -> None:

@@ -13,6 +13,7 @@ import globes_bridge
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.core.result import Record, Result, Table
+from nuosc_dnn.experiment.aedl_import import datasets_of
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.rates import rates
 from nuosc_dnn.fit.minima import load_kernels
@@ -141,7 +142,7 @@ def check_globes(
     library, parameters = globes_bridge.find_library(library), Parameters().updated(truth or {})
     globes = globes_bridge.Globes(path, variables or {}, search_path, library)
     definition, load_seconds = _timed(lambda: globes_bridge.read(path, variables or {}, search_path))
-    experiment = Experiment(Path(path).stem, definition.detectors, parameters)
+    experiment = Experiment.of(Path(path).stem, datasets_of(definition), truth=parameters)
     points = {} if globes.own_functions else _points(parameters)
     theirs: dict[str, Any] = globes.evaluate(asdict(parameters), [asdict(point) for point in points.values()])
 

@@ -13,10 +13,8 @@ from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.detector.detector import Detector
-from nuosc_dnn.experiment.combination import combine
-from nuosc_dnn.experiment.exposure import nominal_exposure
-from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.experiment.systematics import with_systematic
+from nuosc_dnn.experiment.aedl_import import datasets_of, exposure_of, megawatts
+from nuosc_dnn.experiment.model import Experiment, combine
 from nuosc_dnn.oscillation.parameters import Parameters, Settings
 from nuosc_dnn.workflows.config import BUILT_IN, Config, Definition, ResponseChoice, located, read_config
 
@@ -45,14 +43,15 @@ def _read(definition: Definition, folder: Path, variables: Variables, search_pat
     places = [*map(Path, search_path), *(folder / Path(place).expanduser() for place in definition.search_path)]
     all_variables = {**definition.variables, **variables}
     read = globes_bridge.read(path, all_variables, places)
-    experiment = Experiment(
+    provenance = Provenance.of(read.files, variables=all_variables)
+    experiment = Experiment.of(
         "DUNE-like (built in)" if is_built_in else path.name,
-        read.detectors,
-        exposure=definition.exposure or nominal_exposure(read.detectors),
-        provenance=Provenance.of(read.files, variables=all_variables),
+        datasets_of(read),
+        exposure=definition.exposure or exposure_of(read, 1.0 if is_built_in else megawatts(provenance)),
+        provenance=provenance,
     ).scaled(definition.exposure_scale, antineutrino_fraction=definition.antineutrino_fraction)
     for systematic in definition.systematics:
-        experiment = with_systematic(experiment, systematic)
+        experiment = experiment.with_systematic(**systematic.model_dump())
     return experiment
 
 
@@ -154,7 +153,7 @@ def load_study(
             experiment = experiment.with_truth(config.truth)
         experiment = experiment.with_priors(**config.priors).scaled(config.exposure_scale)
         for systematic in config.systematics:
-            experiment = with_systematic(experiment, systematic)
+            experiment = experiment.with_systematic(**systematic.model_dump())
         if config.data:
             experiment = experiment.with_data(config.data)
     if exposure is not None:

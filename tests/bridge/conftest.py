@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import globes_bridge
+from nuosc_dnn.experiment.aedl_import import datasets_of
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.rates import rates
 
@@ -41,8 +42,8 @@ def all_rates():
     """Signal and background of every rule in one array, from an experiment, a definition or a file."""
 
     def flat(source):
-        detectors = (globes_bridge.read(source) if isinstance(source, Path) else source).detectors
-        rules = [rule for detector in rates(Experiment("test", detectors)).detectors for rule in detector.rules]
+        definition = globes_bridge.read(source) if isinstance(source, Path) else source
+        rules = [rule for detector in rates(Experiment.of("test", datasets_of(definition))).detectors for rule in detector.rules]
         return np.concatenate([counts for rule in rules for counts in (rule.signal, rule.background)])
 
     return flat

@@ -5,6 +5,7 @@ import pytest
 
 import globes_bridge
 import nuosc_dnn
+from nuosc_dnn.experiment.aedl_import import datasets_of
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.rates import rates
 from nuosc_dnn.sensitivity.significance import cp_violation
@@ -13,7 +14,7 @@ from nuosc_dnn.sensitivity.significance import cp_violation
 @pytest.mark.filterwarnings("ignore::globes_bridge.AedlWarning")
 def test_it_is_near_the_tdr(shared):
     def figures(path):
-        experiment = Experiment("test", globes_bridge.read(path).detectors)
+        experiment = Experiment.of("test", datasets_of(globes_bridge.read(path)))
         totals = {
             rule.name: [rule.signal.sum(), rule.background.sum()] for rule in rates(experiment).detectors[0].rules
         }

@@ -8,6 +8,7 @@ import pytest
 
 import globes_bridge
 import nuosc_dnn
+from nuosc_dnn.experiment.aedl_import import datasets_of
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.rates import rates
 from nuosc_dnn.fit.points import chi2_values
@@ -28,7 +29,7 @@ def experiment(request, recorded, tmp_path):
     definition, answers = recorded
     if request.param != "as read":
         definition = globes_bridge.read(globes_bridge.write(definition, tmp_path))
-    return Experiment("test", definition.detectors).with_truth(answers["truth"])
+    return Experiment.of("test", datasets_of(definition)).with_truth(answers["truth"])
 
 
 def test_rates(experiment, recorded):
@@ -49,7 +50,7 @@ def test_chi2(experiment, recorded):
 
 def test_grids_and_channels(recorded):
     definition, answers = recorded
-    ours = rates(Experiment("test", definition.detectors).with_truth(answers["truth"])).detectors
+    ours = rates(Experiment.of("test", datasets_of(definition)).with_truth(answers["truth"])).detectors
     for detector, totals, theirs in zip(definition.detectors, ours, answers["detectors"], strict=True):
         np.testing.assert_allclose(detector.sampling_centers, theirs["sampling_points"], rtol=1e-9)
         assert dict(totals.channel_totals) == pytest.approx(dict(theirs["channel_totals"]), rel=1e-7)
