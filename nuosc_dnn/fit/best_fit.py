@@ -73,7 +73,7 @@ def fit(experiment: Experiment, *, minos: bool = False, fixed: Settings | None =
     free = [name for name in likelihood.names if not minuit.fixed[name]]
     if minos and minuit.valid:
         minuit.minos(*(name for name in free if name in NAMES))
-    bins = sum(1 if sample.is_summed else span.stop - span.start for sample, span in likelihood.fitted_bins())
+    bins = likelihood.fitted_bins
     best = minuit.values.to_dict()
     data_note = "Fitted to the given data." if experiment.has_data else "Fitted to Asimov data."
     result = Fit(

@@ -8,9 +8,10 @@ import numpy as np
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, kernel, routine
 from nuosc_dnn.fit.descent import BESIDE_KINK, CONVERGED, FAILED, MARGIN, Space, State, descend
-from nuosc_dnn.fit.layout import Layout
+from nuosc_dnn.fit.layout import NONE, Layout
 from nuosc_dnn.fit.prediction import Scratch, fill_table, predict
 from nuosc_dnn.fit.statistic import Objective, evaluate
+from nuosc_dnn.oscillation.dual import LANES
 from nuosc_dnn.oscillation.parameters import DM31
 
 _TIE = 1e-5  # within this, the earlier start wins, so that exact degeneracies resolve alike on every machine
@@ -23,7 +24,9 @@ def fill_expected(layout: Layout, points: Array, scratch: Scratch, out: Array) -
         for sample in layout.samples:
             predict(layout, sample, points[point], scratch)
             for index in range(sample.bins):
-                out[point, sample.first_datum + index] = max(scratch.expected[index], 0.0)
+                place = layout.places[sample.first_place + index]
+                if place != NONE:
+                    out[point, place] = max(scratch.total[LANES * index], 0.0)
 
 
 @kernel

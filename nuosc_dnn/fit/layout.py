@@ -1,41 +1,54 @@
-"""An experiment flattened into the arrays that the kernels read.
+"""An experiment's datasets, flattened into the arrays that the compiled forward model reads.
 
-Probabilities go into a table of duals, one row for each energy, sign and pair of flavours in use; row 0 is the constant
-1. Everything between them and the reconstructed bins is linear, and is multiplied out here into sparse *lines*, one for
-each bin of a *part*. A part is the sum of a sample's channels that the nuisances treat alike.
+Probabilities go into a table of dual numbers, with one row for each true cell, sign and pair of flavours in use.
+Everything between them and the reconstructed bins is linear, and is multiplied out here.
+
+A *part* is the sum of a sample's channels that have the same modifiers. Its response is stored in *strips* of eight
+bins, and a strip keeps only the rows of the table that reach it. A *group* holds the parts that share their modifiers
+of the energy, and is rebinned once.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from globes_bridge.model import Channel, Detector
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.experiment.rates import Sources
-from nuosc_dnn.experiment.samples import Sample
+from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Process, Sample, Statistic
+from nuosc_dnn.oscillation.cells import TrueCells
 from nuosc_dnn.oscillation.dual import LANES
 from nuosc_dnn.oscillation.parameters import NAMES
 
-UNROLL = 4  # lines are padded to a multiple of this many entries
+STRIP = 8  # bins
+NONE = -1  # in place of a parameter, or of the datum of a bin that is not fitted
 
 
 def _record(integers: str, **others: Any) -> np.dtype[np.void]:
     return np.dtype([*((name, np.int64) for name in integers.split()), *others.items()], align=True)
 
 
-# The neutrinos of one sign on their way to one detector. ``rows`` is where each pair of flavours starts in the table.
+# The neutrinos of one sign on one trajectory. ``rows`` is where each pair of flavours starts in the table.
 _BEAM = _record(
     "first_energy end_energy first_layer end_layer density", sign=float, filter_width=float, rows=(np.int64, 9)
 )
-# ``origin`` is the lower edge of the first bin, in bins: an energy scale stretches about zero energy.
+# ``bins`` are those that are computed: all where the energy can shift, and otherwise those that are fitted.
+# ``origin`` is the lower edge of the first bin, in bins, since GLoBES's calibration stretches about zero energy.
 _SAMPLE = _record(
-    "first_datum first_bin bins all_bins first_part end_part first_column end_column is_summed", origin=float
+    "first_place bins energy_bins first_edge first_group end_group first_column blocks is_summed", origin=float
 )
-_PART = _record("first_line first_effect end_effect first_shift end_shift", nominal=float)
-_EFFECT = _record("parameter column first_shape")
+_GROUP = _record("first_part end_part first_effect end_effect")
+_PART = _record(
+    "first_strip constant first_effect end_effect first_shift end_shift "
+    "first_row cells first_cell_shape first_cell_effect end_cell_effect",
+    nominal=float,
+    scales_unshifted=np.int64,
+)
+# A parameter, its column in the sample's Jacobian, its shape, and the pieces of its spline if it has one.
+_EFFECT = _record("parameter column shape first_piece end_piece")
 
 
 class Layout(NamedTuple):
@@ -44,160 +57,322 @@ class Layout(NamedTuple):
     lengths: Array
     densities: Array
     samples: NDArray[np.void]
-    columns: NDArray[np.int64]  # the parameters that each sample depends on
+    places: NDArray[np.int64]  # of each computed bin in the data
+    saturation: Array  # of each computed bin
+    columns: NDArray[np.int64]  # the parameter in each column of each sample's Jacobian
+    groups: NDArray[np.void]
     parts: NDArray[np.void]
     effects: NDArray[np.void]
     shapes: Array
-    shifts: NDArray[np.int64]  # pairs of a parameter and its column
-    line_starts: NDArray[np.int64]
-    line_rows: NDArray[np.uint32]
-    line_weights: Array
+    cell_shapes: Array  # [modifiers in blocks of eight, cell, modifier in the block]
+    pieces: Array  # of splines: where each starts, its origin, and four coefficients in rising powers
+    strip_starts: NDArray[np.int64]
+    strip_rows: NDArray[np.uint32]
+    strip_weights: Array  # [entry, bin in the strip]
     table_rows: int
     by_dm32: bool = False
 
 
-def _path(detector: Detector) -> tuple[bytes, bytes]:
-    return detector.lengths.tobytes(), detector.densities.tobytes()
+def statistic_of(sample: Sample, systematics: bool) -> Statistic:
+    return sample.statistic if systematics else sample.statistic_off
 
 
-def density_names(detectors: Sequence[Detector]) -> list[str]:
-    """For each detector, the parameter that scales its density. Detectors behind the same rock share one."""
-    paths = list(dict.fromkeys(map(_path, detectors)))
-    numbers = [paths.index(_path(detector)) + 1 for detector in detectors]
-    return ["density_scale" + (f"_{number}" if number > 1 else "") for number in numbers]
+def _rock(cells: TrueCells) -> tuple[bytes, ...]:
+    return tuple(array.tobytes() for path in cells.trajectories for array in (path.lengths, path.densities))
 
 
-class _Part(NamedTuple):
+def density_names(datasets: Sequence[Dataset]) -> list[str]:
+    """For each dataset, the parameter that scales its density. Detectors behind the same rock share one."""
+    rocks = [_rock(dataset.cells) for dataset in datasets]
+    distinct = list(dict.fromkeys(rocks))
+    return ["density_scale" + (f"_{distinct.index(rock) + 1}" if rock != distinct[0] else "") for rock in rocks]
+
+
+def spline_pieces(knots: Sequence[float], chosen: int) -> Array:
+    """The natural cubic spline that is 1 at one knot, and 0 at the others and at zero. Its ends are straight."""
+    x = np.sort([0.0, *knots])
+    y, widths = 1.0 * (x == knots[chosen]), np.diff(x)
+    chords, bends = np.diff(y) / widths, np.zeros(len(x))
+    system = np.diag(2 * (widths[1:] + widths[:-1]))
+    inner = np.arange(len(system) - 1)
+    system[inner, inner + 1] = system[inner + 1, inner] = widths[1:-1]
+    bends[1:-1] = np.linalg.solve(system, 6 * np.diff(chords))
+    slopes = chords - widths * (2 * bends[:-1] + bends[1:]) / 6
+    last_slope = chords[-1] + widths[-1] * bends[-2] / 6
+    cubics = np.transpose([x[:-1], x[:-1], y[:-1], slopes, bends[:-1] / 2, np.diff(bends) / (6 * widths)])
+    return np.vstack([[-np.inf, x[0], y[0], slopes[0], 0, 0], cubics, [x[-1], x[-1], y[-1], last_slope, 0, 0]])
+
+
+class _Effect(NamedTuple):
+    """A modifier, with the places of its shape and of its spline in the layout."""
+
+    name: str
+    shape: int = 0
+    pieces: tuple[int, int] = (0, 0)
+
+
+class _Treatment(NamedTuple):
+    """All that channels must have in common to be summed into one part."""
+
     nominal: float
-    effects: dict[str, Array]
-    shifts: tuple[str, ...]
-    channels: list[tuple[float, Channel]]
+    effects: tuple[_Effect, ...]
+    shifts: tuple[str, ...] = ()
+    cell_effects: tuple[str, ...] = ()
+    cell_shapes: int = 0
+    row: int = 0  # of the table, where there are modifiers of the cells
 
 
-def _parts(sample: Sample) -> Iterable[_Part]:
-    window = slice(*sample.rule.window)
-    bins = len(sample.detector.bin_centers)
-    treatments: dict[tuple[Channel, tuple[str, ...]], dict[str, Array]] = {}
-    for component in sample.components:
-        key = component.term.channel, tuple(shift.name for shift in component.shifts)
-        factors = treatments.setdefault(key, defaultdict(lambda: np.zeros(bins)))
-        factors[""] += component.term.coefficient * component.nominal
-        for nuisance, shape in component.effects:
-            factors[nuisance.name] += component.term.coefficient * shape
-    parts: dict[object, _Part] = {}
-    for (channel, shifts), factors in treatments.items():
-        acting = {name: factor[window] for name, factor in sorted(factors.items()) if factor[window].any()}
-        if acting:
-            first = next(iter(acting.values()))
-            scale = first[np.abs(first).argmax()]
-            effects = {name: factor / scale for name, factor in acting.items() if name}
-            likeness = (shifts, "" in acting, *((name, shape.tobytes()) for name, shape in effects.items()))
-            parts.setdefault(likeness, _Part(float("" in acting), effects, shifts, [])).channels.append(
-                (scale, channel)
-            )
-    return parts.values()
+@dataclass
+class _Part:
+    constant: Array
+    terms: list[tuple[int, csr_array, Array]] = field(default_factory=list)  # first row, response, events
 
 
 class _Builder:
-    def __init__(self, names: Sequence[str]) -> None:
-        self.index = {name: index for index, name in enumerate(names)}
-        self.lists: dict[str, list[Any]] = defaultdict(list)
-        self.beams: dict[object, list[Any]] = {}
-        self.table_rows = 1
-        self.lines = 0
+    def __init__(self, index: Mapping[str, int]) -> None:
+        self.index = index
+        self.records: dict[str, list[Any]] = defaultdict(list)
+        self.arrays: dict[str, list[Any]] = defaultdict(list)
+        self.sizes: dict[str, int] = defaultdict(int)
+        self.known: dict[object, Any] = {}
+        self.pairs: dict[object, list[int]] = {}
+        self.sources: list[tuple[TrueCells, int, int, list[int]]] = []
+        self.table_rows = 0
 
-    def extend(self, name: str, values: Iterable[Any]) -> tuple[int, int]:
-        first = len(self.lists[name])
-        self.lists[name].extend(values)
-        return first, len(self.lists[name])
+    def extend(self, name: str, records: Iterable[Any]) -> tuple[int, int]:
+        first = len(self.records[name])
+        self.records[name].extend(records)
+        return first, len(self.records[name])
 
-    def first_row(self, detector: Detector, density: int, channel: Channel) -> int:
-        key = _path(detector), detector.sampling_edges.tobytes(), detector.filter_width, channel.sign
-        if key not in self.beams:
-            self.extend("densities", detector.densities)
-            ranges = *self.extend("energies", detector.sampling_centers), *self.extend("lengths", detector.lengths)
-            self.beams[key] = [*ranges, density, channel.sign, detector.filter_width, [0] * 9]
-        rows, pair = self.beams[key][-1], 3 * channel.initial + channel.final
-        if not rows[pair]:
+    def append(self, name: str, array: Any) -> int:
+        self.arrays[name].append(array)
+        self.sizes[name] += len(array)
+        return self.sizes[name] - len(array)
+
+    def shared(self, name: str, array: Array) -> int:
+        """Where an array starts. Equal ones are stored once, so that their places tell that they are equal."""
+        key = name, array.tobytes()
+        if key not in self.known:
+            self.known[key] = self.append(name, array)
+        return self.known[key]
+
+    def spline(self, knots: tuple[float, ...], chosen: int) -> tuple[int, int]:
+        if (knots, chosen) not in self.known:
+            self.known[knots, chosen] = self.extend("pieces", spline_pieces(knots, chosen))
+        return self.known[knots, chosen]
+
+    def first_row(self, cells: TrueCells, density: int, process: Process) -> int:
+        if (id(cells), process.sign) not in self.known:
+            key = _rock(cells), cells.edges.tobytes(), cells.filter_width, process.sign
+            if key not in self.pairs:
+                self.pairs[key] = [NONE] * 9
+                self.sources.append((cells, density, process.sign, self.pairs[key]))
+            self.known[id(cells), process.sign] = self.pairs[key]
+        rows, pair = self.known[id(cells), process.sign], 3 * process.initial + process.final
+        if rows[pair] == NONE:
             rows[pair] = self.table_rows
-            self.table_rows += len(detector.sampling_centers)
+            self.table_rows += len(cells)
         return rows[pair]
 
-    def add_lines(self, sample: Sample, part: _Part, sources: Sources, density: int) -> int:
-        bins = slice(None) if part.shifts else slice(*sample.rule.window)
-        constant = np.zeros((len(sample.detector.bin_centers), 1))[bins]
-        blocks = {0: constant}
-        for scale, channel in part.channels:
-            matrix, efficiency = channel.smearing.matrix[bins], scale * channel.post_efficiency[bins]
-            events = sources.unoscillated(channel)
-            fixed = channel.pre_background + (0 if channel.oscillates else events)
-            constant[:, 0] += efficiency * (matrix @ fixed) + scale * channel.post_background[bins]
-            if channel.oscillates and events.any() and efficiency.any():
-                row = self.first_row(sample.detector, density, channel)
-                blocks[row] = blocks.get(row, 0) + efficiency[:, None] * matrix * events
-        dense = np.hstack([*blocks.values(), np.zeros((len(constant), UNROLL))])
-        rows = np.concatenate([*(row + np.arange(block.shape[1]) for row, block in blocks.items()), np.zeros(UNROLL)])
-        kept = dense != 0
-        kept[:, -UNROLL:] = np.arange(UNROLL) < (-kept.sum(axis=1) % UNROLL)[:, None]
-        self.lists["line_lengths"].append(kept.sum(axis=1))
-        self.lists["line_rows"].append(np.broadcast_to(rows.astype(np.uint32), kept.shape)[kept])
-        self.lists["line_weights"].append(dense[kept])
-        self.lines += len(dense)
-        return self.lines - len(dense)
+    def beams(self) -> Iterable[tuple[Any, ...]]:
+        for cells, density, sign, rows in self.sources:
+            first, count = self.append("energies", cells.energies), len(cells.energies)
+            for number, path in enumerate(cells.trajectories):
+                self.append("densities", path.densities)
+                layer = self.append("lengths", path.lengths)
+                starts = [row if row == NONE else row + number * count for row in rows]
+                yield first, first + count, layer, layer + len(path.lengths), density, sign, cells.filter_width, starts
 
-    def add_sample(self, sample: Sample, first_datum: int, sources: Sources, density: int) -> None:
-        parts = list(_parts(sample))
-        nuisances = dict.fromkeys(name for part in parts for name in (*part.effects, *part.shifts))
-        column = {name: LANES - 1 + number for number, name in enumerate(nuisances)}
-        records = []
-        for part in parts:
-            effects = [
-                (self.index[name], column[name], self.extend("shapes", shape)[0])
-                for name, shape in part.effects.items()
-            ]
-            shifts = [(self.index[name], column[name]) for name in part.shifts]
-            first_line = self.add_lines(sample, part, sources, density)
-            records.append((first_line, *self.extend("effects", effects), *self.extend("shifts", shifts), part.nominal))
-        (least, most), (low, high) = sample.detector.energy_range, sample.rule.window
-        columns = [*range(len(NAMES)), density, *(self.index[name] for name in nuisances)]
-        bins = len(sample.detector.bin_centers)
-        origin = bins * least / (most - least)
-        ranges = *self.extend("parts", records), *self.extend("columns", columns)
-        self.lists["samples"].append((first_datum + low, low, high - low, bins, *ranges, sample.is_summed, origin))
+    def add_strips(self, terms: Sequence[tuple[int, csr_array, Array]], rank: NDArray[np.int64], bins: int) -> int:
+        """``rank`` is each bin's place among the computed ones."""
+        if not terms:
+            return NONE
+        firsts, cells = list(dict.fromkeys(first for first, _, _ in terms)), len(terms[0][2])
+        at = np.concatenate([np.repeat(rank, np.diff(matrix.indptr)) for _, matrix, _ in terms])
+        source = np.concatenate([matrix.indices + cells * firsts.index(first) for first, matrix, _ in terms])
+        weights = np.concatenate([matrix.data * events[matrix.indices] for _, matrix, events in terms])
+        kept = np.flatnonzero((at != NONE) & (weights != 0))
+        at, rows = at[kept], np.add.outer(firsts, np.arange(cells)).ravel()
+        keys = at // STRIP * len(rows) + source[kept]
+        is_used = np.zeros((-(-bins // STRIP), len(rows)), bool)
+        is_used.ravel()[keys] = True
+        used = np.flatnonzero(is_used)
+        entry = np.empty(is_used.size, np.int64)
+        entry[used] = np.arange(0, STRIP * len(used), STRIP)
+        self.append("strip_rows", rows[used % len(rows)].astype(np.uint32))
+        self.append("strip_weights", np.bincount(entry[keys] + at % STRIP, weights[kept], STRIP * len(used)))
+        return self.append("strip_lengths", is_used.sum(axis=1))
 
     def layout(self) -> Layout:
-        def array(name: str, dtype: Any = float) -> Any:
-            return np.array(self.lists[name], dtype)
+        def records(name: str, dtype: Any) -> Any:
+            return np.array(self.records[name], dtype)
 
-        def joined(name: str, dtype: Any) -> Any:
-            return np.concatenate([np.empty(0, dtype), *self.lists[name]])
+        def joined(name: str, dtype: Any = float) -> Any:
+            return np.concatenate([np.empty(0, dtype), *self.arrays[name]], dtype=dtype)
 
         return Layout(
-            beams=np.array([tuple(beam) for beam in self.beams.values()], _BEAM),
-            energies=array("energies"),
-            lengths=array("lengths"),
-            densities=array("densities"),
-            samples=array("samples", _SAMPLE),
-            columns=array("columns", np.int64),
-            parts=array("parts", _PART),
-            effects=array("effects", _EFFECT),
-            shapes=array("shapes"),
-            shifts=array("shifts", np.int64).reshape(-1, 2),
-            line_starts=np.append(0, joined("line_lengths", np.int64).cumsum()),
-            line_rows=joined("line_rows", np.uint32),
-            line_weights=joined("line_weights", float),
+            beams=np.array(list(self.beams()), _BEAM),
+            energies=joined("energies"),
+            lengths=joined("lengths"),
+            densities=joined("densities"),
+            samples=records("samples", _SAMPLE),
+            places=joined("places", np.int64),
+            saturation=joined("saturation"),
+            columns=records("columns", np.int64),
+            groups=records("groups", _GROUP),
+            parts=records("parts", _PART),
+            effects=records("effects", _EFFECT),
+            shapes=joined("shapes"),
+            cell_shapes=joined("cell_shapes"),
+            pieces=records("pieces", float).reshape(-1, 6),
+            strip_starts=np.append(0, joined("strip_lengths", np.int64).cumsum()),
+            strip_rows=joined("strip_rows", np.uint32),
+            strip_weights=joined("strip_weights"),
             table_rows=self.table_rows,
         )
 
 
-def lay_out(detectors: Sequence[Detector], samples: Sequence[Sample], names: Sequence[str]) -> Layout:
+class _SampleBuilder:
+    """Sorts one sample's channels into groups and parts."""
+
+    def __init__(self, builder: _Builder, dataset: Dataset, sample: Sample, density: int, systematics: bool) -> None:
+        self.builder, self.dataset, self.sample, self.density = builder, dataset, sample, density
+        self.systematics, self.statistic = systematics, statistic_of(sample, systematics)
+        kinds = {each.acts_on for channel in sample.channels for each in channel.modifiers if each.is_on == systematics}
+        can_shift = bool(kinds & {"energy", "globes_energy"})
+        self.size = len(sample)
+        self.computed = np.flatnonzero(sample.is_fitted | can_shift)
+        self.groups: dict[tuple[_Effect, ...], dict[_Treatment, _Part]] = defaultdict(dict)
+        # What modifiers add to processes that do not oscillate is known now, and needs no folding later.
+        self.additions: dict[tuple[_Effect, ...], dict[_Effect, Array]] = defaultdict(dict)
+        self.shapes: dict[tuple[int, bool], int] = {}
+        for channel in sample.channels:
+            self.add_channel(channel)
+
+    def shape(self, modifier: Modifier) -> int:
+        is_at_edges = modifier.acts_on == "energy"
+        key = id(modifier.shape), is_at_edges
+        if key not in self.shapes:
+            values = modifier.shape + np.zeros(len(self.sample.edges) if is_at_edges else self.size)
+            self.shapes[key] = self.builder.shared("shapes", values if is_at_edges else values[self.computed])
+        return self.shapes[key]
+
+    def part(self, group: tuple[_Effect, ...], treatment: _Treatment) -> _Part:
+        return self.groups[group].setdefault(treatment, _Part(np.zeros(self.size)))
+
+    def add_constant(self, group: tuple[_Effect, ...], effect: _Effect, counts: Array) -> None:
+        self.additions[group][effect] = self.additions[group].get(effect, 0.0) + counts
+
+    def add_channel(self, channel: Channel) -> None:
+        process, cells = channel.process, self.dataset.cells
+        acting: dict[str, list[Modifier]] = defaultdict(list)
+        for modifier in channel.modifiers:
+            if modifier.is_on == self.systematics:
+                acting[modifier.acts_on].append(modifier)
+        group, effects = (
+            tuple(sorted(_Effect(each.parameter.name, self.shape(each)) for each in acting[kind]))
+            for kind in ("energy", "bins")
+        )
+        nominal = 1.0 if channel.is_signal else self.statistic.background_scale
+        treatment = _Treatment(nominal, effects, tuple(each.parameter.name for each in acting["globes_energy"]))
+        cell_names = tuple(each.parameter.name for each in acting["cells"])
+        cell_shapes = np.zeros((-(-len(cell_names) // LANES) * LANES, len(cells)))
+        for number, modifier in enumerate(acting["cells"]):
+            cell_shapes[number] = modifier.shape
+        templates: dict[int, tuple[csr_array, list[tuple[Modifier, tuple[int, int]]]]] = {}
+        for modifier in acting["response"]:
+            for knot, template in enumerate(modifier.templates):
+                pieces = self.builder.spline(tuple(modifier.knots), knot)
+                templates.setdefault(id(template), (template, []))[1].append((modifier, pieces))
+
+        if not process.events.any():
+            if channel.counts.any():
+                self.part(group, treatment).constant += channel.coefficient * channel.counts
+        elif process.oscillates and not cells.is_near:
+            row = self.builder.first_row(cells, self.density, process)
+            if cell_names:
+                in_blocks = cell_shapes.reshape(-1, LANES, len(cells)).transpose(0, 2, 1).ravel()
+                first_shape = self.builder.shared("cell_shapes", in_blocks)
+                treatment = treatment._replace(cell_effects=cell_names, cell_shapes=first_shape, row=row)
+            part = self.part(group, treatment)
+            part.constant += channel.coefficient * channel.counts
+            part.terms.append((row, channel.response, process.events))
+            for template, users in templates.values():
+                weights = tuple(_Effect(each.parameter.name, self.shape(each), pieces) for each, pieces in users)
+                self.part(group, _Treatment(0.0, weights)).terms.append((row, template, process.events))
+        else:
+            events = process.events * (not process.oscillates or process.initial == process.final)
+            self.part(group, treatment).constant += channel.spectrum(events)
+            if cell_names:
+                for name, counts in zip(cell_names, (channel.response @ (cell_shapes * events).T).T, strict=False):
+                    self.add_constant(group, _Effect(name), counts)
+            for template, users in templates.values():
+                counts = template @ events
+                for modifier, pieces in users:
+                    self.add_constant(group, _Effect(modifier.parameter.name, 0, pieces), modifier.shape * counts)
+
+    def finish(self, first_datum: int) -> None:
+        builder, sample, computed = self.builder, self.sample, self.computed
+        for group, additions in self.additions.items():
+            effects = tuple(
+                effect._replace(shape=builder.append("shapes", counts[computed]))
+                for effect, counts in additions.items()
+            )
+            self.part(group, _Treatment(0.0, effects)).constant += 1.0
+        names = {effect.name for group in self.groups for effect in group}
+        for treatment in (each for parts in self.groups.values() for each in parts):
+            names.update((effect.name for effect in treatment.effects), treatment.shifts, treatment.cell_effects)
+        # The first block is that of the probabilities' dual numbers. Parameters rise along the columns.
+        columns = [NONE, *range(len(NAMES)), self.density, *sorted(builder.index[name] for name in names)]
+        column = {parameter: number for number, parameter in enumerate(columns)}
+        columns += [NONE] * (-len(columns) % LANES)
+        rank = np.full(self.size, NONE)
+        rank[computed] = np.arange(len(computed))
+
+        def stored(effects: Iterable[_Effect]) -> tuple[int, int]:
+            index = builder.index
+            return builder.extend("effects", ((index[n], column[index[n]], at, *pieces) for n, at, pieces in effects))
+
+        def part_record(treatment: _Treatment, part: _Part) -> tuple[Any, ...]:
+            return (
+                builder.add_strips(part.terms, rank, len(computed)),
+                builder.shared("shapes", part.constant[computed]),
+                *stored(treatment.effects),
+                *stored(map(_Effect, treatment.shifts)),
+                treatment.row,
+                len(self.dataset.cells),
+                treatment.cell_shapes // LANES,
+                *stored(map(_Effect, treatment.cell_effects)),
+                treatment.nominal,
+                self.statistic.name == "chiMultiExp",
+            )
+
+        groups = [
+            (*builder.extend("parts", [part_record(*each) for each in parts.items()]), *stored(group))
+            for group, parts in self.groups.items()
+        ]
+        builder.append("saturation", (sample.saturation + np.zeros(self.size))[computed])
+        (least, most), energy_bins = self.dataset.energy_range, len(sample.edges) - 1
+        record = (
+            builder.append("places", np.where(sample.is_fitted[computed], first_datum + computed, NONE)),
+            len(computed),
+            energy_bins,
+            builder.shared("shapes", np.asarray(sample.edges, float)),
+            *builder.extend("groups", groups),
+            builder.extend("columns", columns)[0],
+            len(columns) // LANES,
+            self.statistic.kind == "summed",
+            energy_bins * least / (most - least),
+        )
+        builder.records["samples"].append(record)
+
+
+def lay_out(datasets: Sequence[Dataset], names: Sequence[str], systematics: bool) -> Layout:
     """Data are every bin of every sample, in order. ``names`` are the parameters, in order."""
-    builder = _Builder(names)
-    sources, densities = [Sources(detector) for detector in detectors], density_names(detectors)
-    first_datum = 0
-    for sample in samples:
-        if sample.components and sample.rule.window[1] > sample.rule.window[0]:
-            density = builder.index[densities[sample.detector_index]]
-            builder.add_sample(sample, first_datum, sources[sample.detector_index], density)
-        first_datum += len(sample.detector.bin_centers)
+    builder, first_datum = _Builder({name: index for index, name in enumerate(names)}), 0
+    for dataset, density in zip(datasets, density_names(datasets), strict=True):
+        for sample in dataset.samples:
+            if statistic_of(sample, systematics).kind in ("binned", "summed") and sample.window[1] > sample.window[0]:
+                _SampleBuilder(builder, dataset, sample, builder.index[density], systematics).finish(first_datum)
+            first_datum += len(sample)
     return builder.layout()

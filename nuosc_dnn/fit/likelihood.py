@@ -1,21 +1,21 @@
 """The one likelihood that both minimisers use."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.parameter import Parameter
+from nuosc_dnn.experiment.dataset import Modifier, Sample
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.experiment.samples import Nuisance, Sample, samples
 from nuosc_dnn.fit.custom import CustomTerms
 from nuosc_dnn.fit.descent import Space
 from nuosc_dnn.fit.kernels import chi2_at, fill_expected
-from nuosc_dnn.fit.layout import density_names, lay_out
+from nuosc_dnn.fit.layout import density_names, lay_out, statistic_of
 from nuosc_dnn.fit.prediction import Scratch
 from nuosc_dnn.fit.statistic import Objective
-from nuosc_dnn.oscillation.parameters import DM31, NAMES, Parameters
+from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31, NAMES, Parameters, wrap_phase
 
 MOST_NUISANCES = 1000
 
@@ -25,31 +25,59 @@ _LOWER = (0.0, 0.0, 0.0, -math.inf, 0.0, -math.inf)
 _UPPER = (math.pi / 2, math.pi / 2, math.pi / 2, math.inf, math.inf, math.inf)
 
 
-def _nuisances(all_samples: list[Sample]) -> list[Nuisance]:
-    found: dict[str, Nuisance] = {}
-    for sample in all_samples:
-        for nuisance in sample.nuisances():
-            if nuisance.name in NAMES or nuisance.name.startswith("density_scale"):
-                raise InputError(f"the systematic {nuisance.name!r} has the name of a fit parameter: rename it")
-            if (known := found.setdefault(nuisance.name, nuisance)) != nuisance:
-                raise InputError(f"the systematic {known.name!r} has two errors, {known.width} and {nuisance.width}")
+def _reach(modifier: Modifier) -> float:
+    """How far the modifier's parameter can move before χ² stops being a parabola."""
+    if modifier.acts_on == "globes_energy":
+        return 0.05
+    if modifier.acts_on == "response":
+        return max(1.0, 3 * modifier.parameter.width)
+    size = float(np.abs(modifier.shape).max()) or 1.0
+    return 0.1 / size if modifier.acts_on == "energy" else max(1.0, 1 / size)
+
+
+def _nuisances(samples: list[Sample], systematics: bool) -> tuple[list[Parameter], list[float], set[str]]:
+    """The nuisance parameters, a step for each, and the names of those whose χ² has a kink at zero."""
+    found: dict[str, Parameter] = {}
+    reaches: dict[str, float] = {}
+    kinked, seen = set(), set()
+
+    def add(nuisance: Parameter, reach: float) -> None:
+        if nuisance.name in NAMES or nuisance.name.startswith("density_scale"):
+            raise InputError(f"the systematic {nuisance.name!r} has the name of a fit parameter: rename it")
+        if (known := found.setdefault(nuisance.name, nuisance)) is not nuisance and known != nuisance:
+            raise InputError(f"the systematic {known.name!r} has two errors, {known.width} and {nuisance.width}")
+        reaches[nuisance.name] = min(reaches.get(nuisance.name, math.inf), reach)
+
+    for sample in samples:
+        statistic = statistic_of(sample, systematics)
+        for nuisance in statistic.parameters if statistic.kind == "custom" else ():
+            add(nuisance, 1.0)
+        for channel in sample.channels if statistic.kind in ("binned", "summed") else ():
+            for modifier in channel.modifiers:
+                if modifier.is_on == systematics and (key := (id(modifier.parameter), id(modifier.shape))) not in seen:
+                    seen.add(key)
+                    add(modifier.parameter, _reach(modifier))
+                if modifier.is_on == systematics and modifier.acts_on == "globes_energy":
+                    kinked.add(modifier.parameter.name)
     if len(found) > MOST_NUISANCES:
         raise InputError(f"{len(found)} nuisance parameters are more than the limit of {MOST_NUISANCES}")
-    return list(found.values())
+    steps = [min(20 * each.width or 1.0, reaches[name]) for name, each in found.items()]
+    return list(found.values()), [step if step < math.inf else 1.0 for step in steps], kinked
 
 
 class Likelihood:
     """χ² over the six oscillation parameters, then the density scales, then the nuisances: see ``names``.
 
-    Data are every bin of every rule, in order. Only the bins in the rules' energy windows count.
+    Data are every bin of every sample, in order. Only the bins in the samples' energy windows count.
     With ``by_dm32``, the place of Δm²31 in every parameter vector holds Δm²32.
     """
 
     def __init__(self, experiment: Experiment, systematics: bool = True, by_dm32: bool = False) -> None:
-        self.experiment = experiment
-        self.samples = samples(experiment, systematics)
-        nuisances = _nuisances(self.samples)
-        densities = list(dict.fromkeys(density_names(experiment.detectors)))
+        self.experiment, self.systematics = experiment, systematics
+        self.samples = [sample for dataset in experiment.datasets for sample in dataset.samples]
+        self.statistics = [statistic_of(sample, systematics) for sample in self.samples]
+        nuisances, nuisance_steps, kinked = _nuisances(self.samples, systematics)
+        densities = list(dict.fromkeys(density_names(experiment.datasets)))
         self.names = [*NAMES, *densities, *(nuisance.name for nuisance in nuisances)]
         self.first_nuisance = len(NAMES) + len(densities)
 
@@ -68,21 +96,33 @@ class Likelihood:
         self.inverse_widths = np.divide(1, self.widths, out=np.zeros_like(self.widths), where=self.widths > 0)
         self.lower, self.upper = vector(_LOWER, 0.0, -math.inf), vector(_UPPER, math.inf, math.inf)
 
-        self.layout = lay_out(experiment.detectors, self.samples, self.names)._replace(by_dm32=by_dm32)
-        has_kink = np.isin(np.arange(len(self.names)), self.layout.shifts[:, 0])
-        steps = vector(_STEPS, _DENSITY_STEP, [min(20 * nuisance.width, 1.0) or 1.0 for nuisance in nuisances])
-        self.space = Space(np.where(has_kink, np.minimum(steps, 0.05), steps), has_kink.astype(float))
-        ends = np.cumsum([len(sample.detector.bin_centers) for sample in self.samples])
+        self.layout = lay_out(experiment.datasets, self.names, systematics)._replace(by_dm32=by_dm32)
+        has_kink = np.array([name in kinked for name in self.names], float)
+        self.space = Space(vector(_STEPS, _DENSITY_STEP, nuisance_steps), has_kink)
+        ends = np.cumsum([len(sample) for sample in self.samples])
         self.spans = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
-        has_custom = any(sample.is_custom for sample in self.samples)
-        self.custom = CustomTerms(experiment, self.samples, self.spans, self.names, by_dm32) if has_custom else None
+        has_custom = any(statistic.kind == "custom" for statistic in self.statistics)
+        self.custom = CustomTerms(experiment, systematics, self.names, self.oscillation_at) if has_custom else None
+
+    @property
+    def saturation(self) -> Array:
+        """Of every bin of the data."""
+        return np.concatenate([np.broadcast_to(sample.saturation, len(sample)) for sample in self.samples])
+
+    def oscillation_at(self, point: Array) -> tuple[Parameters, list[float]]:
+        """What ``rates`` takes at a parameter vector: the oscillation parameters, and each dataset's density scale."""
+        values = np.array(point[: len(NAMES)])
+        values[DELTA_CP] = wrap_phase(values[DELTA_CP])
+        values[DM31] += self.layout.by_dm32 * values[DM21]
+        densities = density_names(self.experiment.datasets)
+        return Parameters(*values), [float(point[self.names.index(name)]) for name in densities]
 
     def point(self, parameters: Parameters) -> Array:
         """These oscillation parameters, with everything else at its nominal value."""
         return np.concatenate([parameters.as_array(), self.nominal[len(NAMES) :]])
 
     def expected(self, points: Array) -> Array:
-        """The Asimov data of each row of ``points``."""
+        """The Asimov data of each row of ``points``. Bins that are not fitted hold zero."""
         points = np.array(points, ndmin=2, order="C")
         out = np.zeros((len(points), self.spans[-1].stop))
         fill_expected(self.layout, points, Scratch.sized_for(self.layout), out)
@@ -92,18 +132,19 @@ class Likelihood:
         return out
 
     def observed(self) -> Array:
-        """The definition's ``@data``, and Asimov data at the truth for the rules without any."""
+        """The definition's ``@data``, and Asimov data at the truth for the samples without any."""
         data = self.expected(self.nominal)[0]
         for sample, span in zip(self.samples, self.spans, strict=True):
-            if sample.rule.data is not None:
-                data[span] = sample.rule.data
+            if sample.data is not None:
+                data[span] = sample.data
         return data
 
-    def fitted_bins(self) -> Iterator[tuple[Sample, slice]]:
-        """Each sample that enters χ², with its window's place in the data."""
-        for sample, span in zip(self.samples, self.spans, strict=True):
-            if sample.chi.name != "chiZero":
-                yield sample, slice(span.start + sample.rule.window[0], span.start + sample.rule.window[1])
+    @property
+    def fitted_bins(self) -> int:
+        """How many counts enter χ²."""
+        counts = ({"ignored": 0, "summed": 1}.get(statistic.kind) for statistic in self.statistics)
+        pairs = zip(counts, self.samples, strict=True)
+        return sum(int(sample.is_fitted.sum()) if count is None else count for count, sample in pairs)
 
 
 class Cost:

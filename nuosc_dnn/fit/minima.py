@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from globes_bridge.model import ChiFunction, Detector, Rule
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import NuoscWarning
 from nuosc_dnn.core.parallel import Compute, fingerprint
+from nuosc_dnn.experiment.dataset import Dataset, Sample
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.descent import State
 from nuosc_dnn.fit.kernels import fill_minima
 from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.fit.prediction import Scratch
 from nuosc_dnn.fit.problems import Batch, pose
+from nuosc_dnn.oscillation.cells import TrueCells
 from nuosc_dnn.oscillation.parameters import DELTA_CP, wrap_phase
 
 _STARTS_IN_A_PIECE = 64
@@ -90,6 +91,6 @@ def minimise(likelihood: Likelihood, batch: Batch, compute: Compute | None = Non
 def load_kernels() -> None:
     """Compile the minimiser or read it from the cache, so that a clock started afterwards times the work alone."""
     edges = np.array([1.0, 2.0])
-    rule = Rule("none", (), (), ChiFunction("chiZero"), ChiFunction("chiZero"), (0, 1))
-    likelihood = Likelihood(Experiment("none", (Detector(1.0, edges, edges, 0.0, edges, edges, (), (rule,)),)))
+    dataset = Dataset(TrueCells(edges, ()), (Sample("none", {"energy": edges}, (0, 1), ()),), (1.0, 2.0))
+    likelihood = Likelihood(Experiment("none", (dataset,)))
     solve(likelihood, pose(likelihood))

@@ -1,4 +1,8 @@
-"""Kernels for the expected counts and their derivatives by every parameter."""
+"""The compiled forward model: the expected counts of a sample, and their derivatives by every parameter.
+
+A spectrum with its derivatives is stored as [block, bin, lane], where eight lanes fill one SIMD vector. Column c of
+the Jacobian is lane c % 8 of block c // 8, and column 0 is the spectrum itself.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -7,38 +11,38 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, routine
-from nuosc_dnn.fit.layout import UNROLL, Layout
-from nuosc_dnn.oscillation.dual import LANES, Number, chain, load, store, value
+from nuosc_dnn.fit.layout import NONE, STRIP, Layout
+from nuosc_dnn.oscillation.dual import LANES, Number, chain, load, store, value, zero
 from nuosc_dnn.oscillation.propagation import mixing, transitions
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. The first four hold duals."""
+    """One thread's working memory."""
 
     seeds: Array
     table: Array
-    spectrum: Array
-    total: Array
-    jacobian: Array  # [column of the sample, bin]
-    expected: Array
-    slopes: Array
-    curvatures: Array
+    modified: Array  # rows of the table, times what modifies the cells
+    folded: Array  # with an empty bin on each side
+    total: Array  # the sample's spectrum and Jacobian
+    unshifted: Array  # the same of one group, before it is rebinned
+    first: Array  # two arrays of one number for each bin or cell
+    second: Array
 
     @classmethod
     def sized_for(cls, layout: Layout) -> "Scratch":
-        bins = int(layout.samples["all_bins"].max(initial=1))
-        columns = int((layout.samples["end_column"] - layout.samples["first_column"]).max(initial=1))
-        seeds, table, spectrum, total = (_aligned(rows) for rows in (LANES, layout.table_rows, bins + 2, bins))
-        seeds[:] = np.eye(LANES)
-        table[0, 0] = 1.0
-        return cls(seeds, table, spectrum, total, np.zeros((columns, bins)), *np.zeros((3, bins)))
+        bins = int(layout.samples["bins"].max(initial=1))
+        jacobian = int((layout.samples["bins"] * layout.samples["blocks"]).max(initial=1))
+        rows = LANES, layout.table_rows, layout.table_rows, bins + 2 * STRIP, jacobian, jacobian
+        seeds, *others = map(_aligned, rows)
+        seeds[:] = np.eye(LANES).ravel()
+        return cls(seeds, *others, *np.zeros((2, max(bins + 1, layout.parts["cells"].max(initial=0)))))
 
 
 def _aligned(rows: int) -> Array:
-    """Zeroed duals that each fill one cache line."""
+    """Zeroed vectors that each fill one cache line."""
     memory = np.zeros((rows + 1) * LANES)
     skip = -(memory.ctypes.data // memory.itemsize) % LANES
-    return memory[skip : skip + rows * LANES].reshape(rows, LANES)
+    return memory[skip : skip + rows * LANES]
 
 
 @inline
@@ -63,83 +67,228 @@ def fill_table(layout: Layout, x: Array, scratch: Scratch) -> None:
         for index in range(len(energies)):
             nine = transitions(mixed, energies[index], sign, lengths, densities, scale, width)
             for pair in range(9):
-                if rows[pair]:
+                if rows[pair] != NONE:
                     store(table, rows[pair] + index, nine[pair])
 
 
 @inline
-def _fold(layout: Layout, first_line: int, lines: int, scratch: Scratch) -> None:
-    """The part's spectrum, from row 1 of ``scratch.spectrum`` on, with an empty bin on each side."""
-    table, rows, weights = scratch.table, layout.line_rows, layout.line_weights
-    zero = 0.0 * load(table, 0)
-    for line in range(lines):
-        # Four running sums, so that an addition need not wait for the one before.
-        a = b = c = d = zero
-        entry, end = (
-            np.uint64(layout.line_starts[first_line + line]),
-            np.uint64(layout.line_starts[first_line + line + 1]),
-        )
-        while entry < end:
-            second, third, fourth = entry + np.uint64(1), entry + np.uint64(2), entry + np.uint64(3)
-            a = a + weights[entry] * load(table, rows[entry])
-            b = b + weights[second] * load(table, rows[second])
-            c = c + weights[third] * load(table, rows[third])
-            d = d + weights[fourth] * load(table, rows[fourth])
-            entry += np.uint64(UNROLL)
-        store(scratch.spectrum, line + 1, (a + b) + (c + d))
-    store(scratch.spectrum, lines + 1, zero)
+def column_of(spectra: Array, column: int, bins: int) -> Array:
+    """From the column's entry in the first bin on. Its entry in bin i is at ``LANES * i``."""
+    return spectra[column // LANES * bins * LANES + column % LANES :]
+
+
+@routine
+def _fold(starts: Array, rows: Array, weights: Array, bins: int, table: Array, out: Array) -> None:
+    """The response times the table, into ``out`` from its row 1 on. Eight sums run side by side, one for each bin."""
+    for strip in range((bins + STRIP - 1) // STRIP):
+        a = b = c = d = e = f = g = h = zero()
+        for entry in range(np.uint64(starts[strip]), np.uint64(starts[strip + 1])):
+            cell, w = load(table, rows[entry]), weights[entry * np.uint64(STRIP) :]
+            a, b, c, d = a + w[0] * cell, b + w[1] * cell, c + w[2] * cell, d + w[3] * cell
+            e, f, g, h = e + w[4] * cell, f + w[5] * cell, g + w[6] * cell, h + w[7] * cell
+        sums = a, b, c, d, e, f, g, h
+        for index in range(STRIP):
+            store(out, 1 + strip * STRIP + index, sums[index])
 
 
 @inline
-def _rescaled(spectrum: Array, sample: Any, index: int, shift: float) -> tuple[Number, float]:
+def _fold_part(layout: Layout, part: Any, bins: int, table: Array, out: Array) -> None:
+    _fold(layout.strip_starts[part.first_strip :], layout.strip_rows, layout.strip_weights, bins, table, out)
+
+
+@inline
+def _weight(pieces: Array, effect: Any, pull: float) -> tuple[float, float]:
+    """What multiplies an effect's shape, and its slope in the parameter."""
+    if effect.first_piece == effect.end_piece:
+        return pull, 1.0
+    piece = effect.first_piece
+    while piece + 1 < effect.end_piece and pull >= pieces[piece + 1, 0]:
+        piece += 1
+    t, linear, square, cube = pull - pieces[piece, 1], pieces[piece, 3], pieces[piece, 4], pieces[piece, 5]
+    return pieces[piece, 2] + t * (linear + t * (square + t * cube)), linear + t * (2.0 * square + 3.0 * t * cube)
+
+
+@inline
+def _calibrated(folded: Array, sample: Any, index: int, shift: float) -> tuple[Number, float]:
     """A bin after GLoBES's change of the energy scale, which interpolates between bins; and its slope in the shift."""
-    lever = index + sample.origin + 0.5
-    place = index + shift * lever
-    if not -1.0 <= place < sample.all_bins:
-        return load(spectrum, 0), 0.0
+    along = index if index < sample.energy_bins else index % sample.energy_bins
+    lever = along + sample.origin + 0.5
+    place = along + shift * lever
+    if not -1.0 <= place < sample.energy_bins:
+        return zero(), 0.0
     below = math.floor(place)
-    lower = load(spectrum, below + 1)
-    rise = load(spectrum, below + 2) - lower
+    row = index - along + below + 1
+    lower = load(folded, row) if below >= 0 else zero()
+    rise = (load(folded, row + 1) if below + 1 < sample.energy_bins else zero()) - lower
     between = lower + (place - below) * rise
     return (1.0 + shift) * between, value(between) + (1.0 + shift) * lever * value(rise)
 
 
+@inline
+def _add_part(layout: Layout, sample: Any, part: Any, x: Array, scratch: Scratch, out: Array) -> None:
+    """The part's spectrum, with its modifiers of the bins and GLoBES's calibration."""
+    bins, folded, factors, counts = sample.bins, scratch.folded, scratch.first, scratch.second
+    effects = layout.effects[part.first_effect : part.end_effect]
+    shifts = layout.effects[part.first_shift : part.end_shift]
+    if part.first_strip != NONE:
+        _fold_part(layout, part, bins, scratch.table, folded)
+    constant = layout.shapes[part.constant :]
+    for index in range(bins):
+        store(folded, index + 1, (zero() if part.first_strip == NONE else load(folded, index + 1)) + constant[index])
+        factors[index] = part.nominal
+    for effect in effects:
+        weight, shape = _weight(layout.pieces, effect, x[effect.parameter])[0], layout.shapes[effect.shape :]
+        for index in range(bins):
+            factors[index] += weight * shape[index]
+    shift = 0.0
+    for effect in shifts:
+        shift += x[effect.parameter]
+    for index in range(bins):
+        events = load(folded, index + 1)
+        added = factors[index] * events
+        if len(shifts):
+            shifted, slope = _calibrated(folded, sample, index, shift)
+            factor = part.nominal if part.scales_unshifted else factors[index]
+            added = added + factor * (shifted - events)
+            events = events if part.scales_unshifted else shifted
+            for effect in shifts:
+                column_of(out, effect.column, bins)[LANES * index] += factor * slope
+        store(out, index, load(out, index) + added)
+        counts[index] = value(events)
+    for effect in effects:
+        slope, shape = _weight(layout.pieces, effect, x[effect.parameter])[1], layout.shapes[effect.shape :]
+        derivative = column_of(out, effect.column, bins)
+        for index in range(bins):
+            derivative[LANES * index] += slope * shape[index] * counts[index]
+
+
+@inline
+def _add_cell_effects(layout: Layout, part: Any, bins: int, x: Array, scratch: Scratch, out: Array) -> None:
+    """One fold gives the derivatives by eight modifiers of the cells, and one more gives what they all add."""
+    table, modified, folded, factors = scratch.table, scratch.modified, scratch.folded, scratch.first
+    effects, first = layout.effects[part.first_cell_effect : part.end_cell_effect], part.first_row
+    for cell in range(part.cells):
+        factors[cell] = 0.0
+    for block in range((len(effects) + LANES - 1) // LANES):
+        shapes = layout.cell_shapes[LANES * (part.first_cell_shape + block * part.cells) :]
+        for cell in range(part.cells):
+            store(modified, first + cell, value(load(table, first + cell)) * load(shapes, cell))
+        _fold_part(layout, part, bins, modified, folded)
+        for lane in range(min(LANES, len(effects) - block * LANES)):
+            effect = effects[block * LANES + lane]
+            pull, derivative = x[effect.parameter], column_of(out, effect.column, bins)
+            for cell in range(part.cells):
+                factors[cell] += pull * shapes[LANES * cell + lane]
+            for index in range(bins):
+                derivative[LANES * index] += folded[LANES * (index + 1) + lane]
+    for cell in range(part.cells):
+        store(modified, first + cell, factors[cell] * load(table, first + cell))
+    _fold_part(layout, part, bins, modified, folded)
+    for index in range(bins):
+        store(out, index, load(out, index) + load(folded, index + 1))
+
+
+@inline
+def _edge_density(counts: Array, edges: Array, edge: int, last: int) -> tuple[float, float]:
+    """The events for each GeV at an edge, as the weights of the bins below and above it.
+
+    It is a harmonic mean of the two (Fritsch and Butland, 1984), which keeps the cumulative spectrum monotone. The
+    mean is homogeneous in the counts, so that the same weights give its value and its derivatives.
+    """
+    if edge == 0:
+        return 0.0, 1.0 / (edges[1] - edges[0])
+    if edge == last:
+        return 1.0 / (edges[edge] - edges[edge - 1]), 0.0
+    below, above = edges[edge] - edges[edge - 1], edges[edge + 1] - edges[edge]
+    lower, upper = counts[LANES * (edge - 1)] / below, counts[LANES * edge] / above
+    if not (lower > 1e-100 and upper > 1e-100):
+        return 0.0, 0.0
+    share = (2.0 * above + below) / (3.0 * (above + below))
+    inverse = 1.0 / (share * upper + (1.0 - share) * lower)
+    return share * (upper * inverse) ** 2 / below, (1.0 - share) * (lower * inverse) ** 2 / above
+
+
+@inline
+def _below(counts: Array, edges: Array, source: int, t: float, last: int) -> tuple[float, float, float, float]:
+    """The events in the first share t of a bin, as the weights of it and its two neighbours; and their slope in t."""
+    if (t < 0.0 and source == 0) or (t > 1.0 and source == last - 1):
+        return 0.0, t, 0.0, counts[LANES * source]  # beyond the ends, the spectrum continues flat
+    width = edges[source + 1] - edges[source]
+    before, own_left = _edge_density(counts, edges, source, last)
+    own_right, after = _edge_density(counts, edges, source + 1, last)
+    own = counts[LANES * source]
+    at_left = before * counts[LANES * max(source - 1, 0)] + own_left * own
+    at_right = own_right * own + after * counts[LANES * min(source + 1, last - 1)]
+    u = 1.0 - t
+    left, right = width * t * u * u, -width * t * t * u
+    slope = 6.0 * t * u * own + width * (u * (1.0 - 3.0 * t) * at_left + t * (3.0 * t - 2.0) * at_right)
+    return left * before, t * t * (3.0 - 2.0 * t) + left * own_left + right * own_right, right * after, slope
+
+
+@routine
+def _add_rebinned(
+    sample: Any, effects: Array, shapes: Array, x: Array, moved: Array, unshifted: Array, total: Array
+) -> None:
+    """Move a group's events along the energy axis, by a cubic Hermite spline through their cumulative spectrum."""
+    bins, last, edges = sample.bins, sample.energy_bins, shapes[sample.first_edge :]
+    for edge in range(last + 1):
+        stretch = 1.0
+        for effect in effects:
+            stretch += x[effect.parameter] * shapes[effect.shape + edge]
+        moved[edge] = edges[edge] * stretch
+        if edge:  # however wild the pulls, the order of the bins stays
+            moved[edge] = max(moved[edge], moved[edge - 1] + 1e-3 * (edges[edge] - edges[edge - 1]))
+    for first in range(0, bins, last):
+        source = 0
+        for edge in range(last + 1):
+            # What lies below this edge belongs to the bin before it, and is taken from the bin after it.
+            passed = source
+            while source < last - 1 and moved[source + 1] <= edges[edge]:
+                source += 1
+            inverse_width = 1.0 / (moved[source + 1] - moved[source])
+            t = (edges[edge] - moved[source]) * inverse_width
+            before, own, after, slope = _below(unshifted[LANES * first :], edges, source, t, last)
+            for block in range(sample.blocks):
+                row = block * bins + first
+                partial = (
+                    before * load(unshifted, row + max(source - 1, 0))
+                    + own * load(unshifted, row + source)
+                    + after * load(unshifted, row + min(source + 1, last - 1))
+                )
+                if edge < last:
+                    store(total, row + edge, load(total, row + edge) - partial)
+                if edge:
+                    for whole in range(passed, source):
+                        partial = partial + load(unshifted, row + whole)
+                    store(total, row + edge - 1, load(total, row + edge - 1) + partial)
+            low, high = slope * inverse_width * (1.0 - t) * edges[source], slope * inverse_width * t * edges[source + 1]
+            for effect in effects:
+                outflow = low * shapes[effect.shape + source] + high * shapes[effect.shape + source + 1]
+                derivative = column_of(total, effect.column, bins)
+                if edge < last:
+                    derivative[LANES * (first + edge)] += outflow
+                if edge:
+                    derivative[LANES * (first + edge - 1)] -= outflow
+
+
+@inline
+def _clear(spectra: Array, rows: int) -> None:
+    for row in range(rows):
+        store(spectra, row, zero())
+
+
 @routine
 def predict(layout: Layout, sample: Any, x: Array, scratch: Scratch) -> None:
-    """Fill ``scratch.expected`` and ``scratch.jacobian`` for the sample's window. The table must be filled."""
-    total, jacobian, bins = scratch.total, scratch.jacobian, sample.bins
-    factors, counts = scratch.slopes, scratch.curvatures
-    for index in range(bins):
-        store(total, index, load(scratch.spectrum, 0))
-    for column in range(LANES - 1, sample.end_column - sample.first_column):
-        for index in range(bins):
-            jacobian[column, index] = 0.0
-    for part in layout.parts[sample.first_part : sample.end_part]:
-        effects = layout.effects[part.first_effect : part.end_effect]
-        for index in range(bins):
-            factors[index] = part.nominal
-        for effect in effects:
-            pull, shape = x[effect.parameter], layout.shapes[effect.first_shape :]
-            for index in range(bins):
-                factors[index] += pull * shape[index]
-        is_shifted = part.end_shift > part.first_shift
-        _fold(layout, part.first_line, sample.all_bins if is_shifted else bins, scratch)
-        shift = 0.0
-        for each in range(part.first_shift, part.end_shift):
-            shift += x[layout.shifts[each, 0]]
-        for index in range(bins):
-            events = load(scratch.spectrum, index + 1)
-            if is_shifted:
-                events, slope = _rescaled(scratch.spectrum, sample, sample.first_bin + index, shift)
-                for each in range(part.first_shift, part.end_shift):
-                    jacobian[layout.shifts[each, 1], index] += factors[index] * slope
-            store(total, index, load(total, index) + factors[index] * events)
-            counts[index] = value(events)
-        for effect in effects:
-            derivative, shape = jacobian[effect.column], layout.shapes[effect.first_shape :]
-            for index in range(bins):
-                derivative[index] += shape[index] * counts[index]
-    for index in range(bins):
-        scratch.expected[index] = total[index, 0]
-        for lane in range(1, LANES):
-            jacobian[lane - 1, index] = total[index, lane]
+    """Fill ``scratch.total`` with the sample's spectrum and Jacobian. The table must be filled."""
+    _clear(scratch.total, sample.blocks * sample.bins)
+    for group in layout.groups[sample.first_group : sample.end_group]:
+        shifts = layout.effects[group.first_effect : group.end_effect]
+        out = scratch.unshifted if len(shifts) else scratch.total
+        if len(shifts):
+            _clear(out, sample.blocks * sample.bins)
+        for part in layout.parts[group.first_part : group.end_part]:
+            _add_part(layout, sample, part, x, scratch, out)
+            if part.end_cell_effect > part.first_cell_effect:
+                _add_cell_effects(layout, part, sample.bins, x, scratch, out)
+        if len(shifts):
+            _add_rebinned(sample, shifts, layout.shapes, x, scratch.first, out, scratch.total)

@@ -1,20 +1,27 @@
 """The kernel for χ², its gradient and its Gauss–Newton curvature.
 
-χ² = exposure × 2 Σ [μ − n + n ln(n / μ)] + Σ ((x − centre) / width)²
+χ² = Σ w × 2 [μ − n + n ln(n / μ)] + Σ ((x − centre) / width)²
+
+At s times the exposure, a bin with the saturation u has the weight w = s / (1 + s u).
 """
 
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, routine
-from nuosc_dnn.fit.layout import Layout
+from nuosc_dnn.fit.layout import NONE, Layout
 from nuosc_dnn.fit.prediction import Scratch, fill_table, predict
+from nuosc_dnn.oscillation.dual import LANES, load, store, zero
 from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31
 
 # Below this fraction of the data, the logarithm continues as a parabola. Data over a zero prediction then cost a finite
 # 42 for each event, and the gradient still points the way out.
 _FLOOR = 1e-9
+# Near the data, d − ln(1 + d) comes from its series: that is quicker, and does not cancel at any number of events.
+_NEAR, _SERIES = 0.05, tuple((-1) ** power / power for power in range(12, 1, -1))
 
 
 class Objective(NamedTuple):
@@ -34,59 +41,75 @@ def _poisson(observed: float, expected: float) -> tuple[float, float, float]:
     if observed <= 0.0:
         return 2.0 * abs(expected - observed), math.copysign(2.0, expected - observed), 0.0
     at = max(expected, _FLOOR * observed)
-    ratio = observed / at
-    slope, curvature, beyond = 2.0 * (1.0 - ratio), 2.0 * ratio / at, expected - at
-    chi2 = 2.0 * (at - observed + observed * math.log(ratio))
-    return max(chi2, 0.0) + beyond * (slope + 0.5 * beyond * curvature), slope + beyond * curvature, curvature
-
-
-@inline
-def _sum_into_first(values: Array, count: int) -> None:
-    for index in range(1, count):
-        values[0] += values[index]
+    ratio, excess = observed / at, (at - observed) / observed
+    slope, curvature, beyond = 2.0 * excess * ratio, 2.0 * ratio / at, expected - at
+    if abs(excess) < _NEAR:
+        series = 0.0
+        for term in range(len(_SERIES)):
+            series = series * excess + _SERIES[term]
+        return 2.0 * observed * excess * excess * series, slope, curvature
+    chi2 = 2.0 * observed * (excess + math.log(ratio))
+    return chi2 + beyond * (slope + 0.5 * beyond * curvature), slope + beyond * curvature, curvature
 
 
 @routine
-def _add_sample(
-    sample: Any, columns: Array, objective: Objective, scratch: Scratch, gradient: Array, curvature: Array
-) -> float:
-    expected, jacobian, slopes, curvatures = scratch.expected, scratch.jacobian, scratch.slopes, scratch.curvatures
-    bins, data = sample.bins, objective.data[sample.first_datum :]
-    other_data = 0.0
-    if sample.is_summed:
-        _sum_into_first(expected, bins)
-        for column in range(len(columns)):
-            _sum_into_first(jacobian[column], bins)
-        for index in range(1, bins):
-            other_data += data[index]
-        bins = 1
-    chi2 = 0.0
-    for index in range(bins):
-        term, slopes[index], curvatures[index] = _poisson(data[index] + other_data, expected[index])
-        chi2 += term
-    for first in range(len(columns)):
-        row, one = columns[first], jacobian[first]
-        if objective.lower[row] == objective.upper[row]:
-            continue
-        total = 0.0
+def _add_derivatives(sample: Any, columns: Array, scratch: Scratch, gradient: Array, curvature: Array) -> None:
+    """Jᵀ slopes, and the lower triangle of Jᵀ curvatures J, in tiles of eight columns by eight."""
+    bins, jacobian, slopes, curvatures, tile = sample.bins, scratch.total, scratch.first, scratch.second, scratch.folded
+    for block in range(sample.blocks):
+        one, total = jacobian[LANES * block * bins :], zero()
         for index in range(bins):
-            total += one[index] * slopes[index]
-            expected[index] = one[index] * curvatures[index]
-        gradient[row] += objective.exposure * total
-        for second in range(first + 1):
-            other, total = jacobian[second], 0.0
+            total = total + slopes[index] * load(one, index)
+        store(tile, 0, total)
+        for lane in range(LANES):
+            if columns[LANES * block + lane] != NONE:
+                gradient[columns[LANES * block + lane]] += tile[lane]
+        for other in range(block + 1):
+            a = b = c = d = e = f = g = h = zero()
             for index in range(bins):
-                total += expected[index] * other[index]
-            curvature[row, columns[second]] += objective.exposure * total
-            curvature[columns[second], row] = curvature[row, columns[second]]
-    return objective.exposure * chi2
+                weighted, w = curvatures[index] * load(jacobian, other * bins + index), one[LANES * index :]
+                a, b, c, d = a + w[0] * weighted, b + w[1] * weighted, c + w[2] * weighted, d + w[3] * weighted
+                e, f, g, h = e + w[4] * weighted, f + w[5] * weighted, g + w[6] * weighted, h + w[7] * weighted
+            sums = a, b, c, d, e, f, g, h
+            for lane in range(LANES):
+                store(tile, lane, sums[lane])
+            for lane in range(LANES):
+                row = columns[LANES * block + lane]
+                if row != NONE:
+                    for other_lane in range(LANES if other < block else lane + 1):
+                        column = columns[LANES * other + other_lane]
+                        if column != NONE:
+                            curvature[np.uint64(row), np.uint64(column)] += tile[LANES * lane + other_lane]
+
+
+@inline
+def _sample_chi2(layout: Layout, sample: Any, objective: Objective, scratch: Scratch) -> float:
+    """Also leaves each bin's slope and curvature in the scratch. A sample that is summed becomes its first bin."""
+    bins, total, slopes, curvatures = sample.bins, scratch.total, scratch.first, scratch.second
+    places, saturation = layout.places[sample.first_place :], layout.saturation[sample.first_place :]
+    chi2, other_data, first = 0.0, 0.0, NONE
+    for index in range(bins - 1, -1, -1):
+        slopes[index] = curvatures[index] = 0.0
+        if sample.is_summed and places[index] != NONE:
+            if first != NONE:
+                other_data += objective.data[places[first]]
+                for row in range(0, sample.blocks * bins, bins):
+                    store(total, row + index, load(total, row + index) + load(total, row + first))
+            first = index
+    for index in range(bins):
+        if places[index] != NONE and (index == first or not sample.is_summed):
+            term, slope, curvature = _poisson(objective.data[places[index]] + other_data, total[LANES * index])
+            weight = objective.exposure / (1.0 + objective.exposure * saturation[index])
+            chi2 += weight * term
+            slopes[index], curvatures[index] = weight * slope, weight * curvature
+    return chi2
 
 
 @routine
 def evaluate(
     layout: Layout, objective: Objective, x: Array, scratch: Scratch, gradient: Array, curvature: Array
 ) -> float:
-    """χ² at x. Fills the gradient and the curvature for the parameters that are not fixed."""
+    """χ² at x. Fills the gradient and the curvature."""
     chi2 = 0.0
     for row in range(len(x)):
         for column in range(len(x)):
@@ -103,6 +126,9 @@ def evaluate(
     fill_table(layout, x, scratch)
     for sample in layout.samples:
         predict(layout, sample, x, scratch)
-        columns = layout.columns[sample.first_column : sample.end_column]
-        chi2 += _add_sample(sample, columns, objective, scratch, gradient, curvature)
+        chi2 += _sample_chi2(layout, sample, objective, scratch)
+        _add_derivatives(sample, layout.columns[sample.first_column :], scratch, gradient, curvature)
+    for row in range(len(x)):
+        for column in range(row):
+            curvature[column, row] = curvature[row, column]
     return chi2

@@ -22,11 +22,14 @@ class TrueCells:
     """A grid of trajectories × true energies in GeV. Arrays over the cells are flat, and the energy varies fastest.
 
     A beam has one trajectory. ``filter_width`` is that of GLoBES's low-pass filter, or 0 where the filter is off.
+    A detector that ``is_near`` is so close that three flavours count as unoscillated, which spares the fit all folding.
+    A sterile neutrino still oscillates there.
     """
 
     edges: Array
     trajectories: tuple[Trajectory, ...]
     filter_width: float = 0.0
+    is_near: bool = False
 
     def __len__(self) -> int:
         return len(self.trajectories) * (len(self.edges) - 1)

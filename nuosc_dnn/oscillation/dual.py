@@ -102,6 +102,11 @@ def _chain(typing_context: Any, number: Any, result: Any, slope: Any) -> Any:
     return number(number, types.float64, types.float64), emit
 
 
+@intrinsic
+def _zero(typing_context: Any) -> Any:
+    return _DUAL(), lambda context, builder, signature, arguments: _VECTOR(None)
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     offset = builder.mul(arguments[1], cgutils.intp_t(LANES))
@@ -129,6 +134,7 @@ value: Any = _value
 """The number without its derivatives."""
 chain: Any = _chain
 """``chain(x, f, slope)`` is f(x), given the function's value and slope at x."""
+zero: Any = _zero
 load: Any = _load
-"""``load(table, row)`` reads a dual from an array of shape [rows, LANES]."""
+"""``load(table, row)`` reads a dual from a contiguous array that holds ``LANES`` numbers for each row."""
 store: Any = _store

@@ -4,30 +4,44 @@ import math
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.fit.minima import Minima
 from nuosc_dnn.oscillation.parameters import NAMES, display_factor, index_of, label
 from nuosc_dnn.sensitivity.crossing import first_crossing
 from nuosc_dnn.sensitivity.hypotheses import HYPOTHESES
-from nuosc_dnn.sensitivity.precision import MEASURED, interval_ends
+from nuosc_dnn.sensitivity.precision import MEASURED, End, interval_ends
 from nuosc_dnn.sensitivity.significance import fraction_above, truths_along
 
 STANDARD_FIGURES = ("cp_violation", "non_maximal", "mass_ordering", *MEASURED)
 MOST_EXPOSURE = 1000.0  # times the nominal one; what is not reached by then counts as out of reach
 
 _CIRCLE = np.linspace(-np.pi, np.pi, 73)
+_SAME_READING = 2e-4
 
 
 class Reading(NamedTuple):
+    """A figure's value, and where it was found.
+
+    ``points`` are the parameter vectors of the minima, one in each row: one for an exclusion, the two ends for an
+    interval, and one for each true δCP for a share of δCP. ``truths`` are those of the Asimov data that were fitted.
+    For an interval, ``slopes`` are dχ²/d(parameter) at its ends, and 0 at an open one.
+    """
+
     value: float
     converged: bool
     is_informative: bool  # False at Δχ² = 0, or for an interval that fills the parameter's range
-    minima: Any = None  # for ``near``
+    points: Array
+    truths: Array
+    chi2: Array  # at each point
+    slopes: Array | None = None
+    ends: tuple[End, End] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +55,7 @@ class Figure(ABC):
 
     @abstractmethod
     def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        """``near`` is the reading of an almost equal likelihood, whose minima may be followed without a search."""
+        """``near`` is the reading of a similar likelihood, whose minima may be followed without a search."""
 
     def displayed(self, value: Any) -> Any:
         return value
@@ -50,13 +64,23 @@ class Figure(ABC):
         """Proportional to the exposure, as long as statistics dominate."""
         return value
 
-    def exposure_for(self, likelihood: Likelihood, value: float, guess: float = 1.0) -> float | None:
-        """The multiple of the exposure at which the figure reaches ``value``; None if none does."""
+    def exposure_for(
+        self, likelihood: Likelihood, value: float, guess: float = 1.0, near: Reading | None = None
+    ) -> float | None:
+        """The multiple of the exposure at which the figure reaches ``value``; None if none does.
 
-        def progress(exposure: float) -> float:
-            return self.strength(self.read(likelihood, exposure).value) / self.strength(value)
+        The minima of ``near``, or of a first search, are followed to the answer, and another search checks it.
+        """
+        readings = [near] if near else []
 
-        return first_crossing(progress, guess, MOST_EXPOSURE, growth=10.0)
+        def progress(exposure: float, search: bool = False) -> float:
+            readings.append(self.read(likelihood, exposure, None if search or not readings else readings[-1]))
+            return self.strength(readings[-1].value) / self.strength(value)
+
+        scale = first_crossing(progress, guess, MOST_EXPOSURE, growth=10.0)
+        if scale is None or abs(progress(scale, search=True) - 1) < _SAME_READING:
+            return scale
+        return first_crossing(partial(progress, search=True), scale, MOST_EXPOSURE, growth=10.0)
 
 
 @dataclass(frozen=True)
@@ -71,9 +95,13 @@ class Exclusion(Figure):
         return np.sqrt(value)
 
     def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        start = None if near is None else near.minima.parameters
-        minima = HYPOTHESES[self.name].exclusion(likelihood, exposure=exposure, start=start)
-        return Reading(max(float(minima.chi2[0]), 0.0), bool(minima.converged[0]), bool(minima.chi2[0] > 1e-3), minima)
+        minima = HYPOTHESES[self.name].exclusion(likelihood, exposure=exposure, start=near.points if near else None)
+        value = max(float(minima.chi2[0]), 0.0)
+        return _reading(value, value > 1e-3, minima, likelihood.nominal[None])
+
+
+def _reading(value: float, is_informative: bool, minima: Minima, truths: Array) -> Reading:
+    return Reading(value, bool(minima.converged.all()), is_informative, minima.parameters, truths, minima.chi2)
 
 
 @dataclass(frozen=True)
@@ -88,10 +116,10 @@ class Coverage(Exclusion):
         return f"{HYPOTHESES[self.hypothesis].title}, for {self.percent:g}% of δCP [σ]"
 
     def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        curve = _around_the_circle(self.hypothesis, likelihood, exposure)
+        curve, truths = _around_the_circle(self.hypothesis, likelihood, exposure, near)
         roots = np.interp(np.linspace(-np.pi, np.pi, 7201), _CIRCLE, np.sqrt(np.maximum(curve.chi2, 0)))
         value = float(np.percentile(roots, 100 - self.percent)) ** 2
-        return Reading(value, bool(curve.converged.all()), value > 1e-3)
+        return _reading(value, value > 1e-3, curve, truths)
 
 
 @dataclass(frozen=True)
@@ -109,13 +137,16 @@ class Fraction(Figure):
         return 100 * value
 
     def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        curve = _around_the_circle(self.hypothesis, likelihood, exposure)
+        curve, truths = _around_the_circle(self.hypothesis, likelihood, exposure, near)
         value = fraction_above(curve.chi2, self.sigma)
-        return Reading(value, bool(curve.converged.all()), 0 < value < 1)
+        return _reading(value, 0 < value < 1, curve, truths)
 
 
-def _around_the_circle(hypothesis: str, likelihood: Likelihood, exposure: float) -> Minima:
-    return HYPOTHESES[hypothesis].exclusion(likelihood, truths_along(likelihood, "delta_cp", _CIRCLE), exposure)
+def _around_the_circle(
+    hypothesis: str, likelihood: Likelihood, exposure: float, near: Reading | None
+) -> tuple[Minima, Array]:
+    truths, start = truths_along(likelihood, "delta_cp", _CIRCLE), near.points if near else None
+    return HYPOTHESES[hypothesis].exclusion(likelihood, truths, exposure, start=start), truths
 
 
 @dataclass(frozen=True)
@@ -134,9 +165,10 @@ class HalfWidth(Figure):
         return value**-2 if value else math.inf
 
     def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        ends = interval_ends(likelihood, index_of(self.name), exposure, near.minima if near else None)
-        converged = all(end.minimum.converged[0] for end in ends)
-        return Reading(sum(end.distance for end in ends) / 2, converged, not all(end.is_open for end in ends), ends)
+        ends = interval_ends(likelihood, index_of(self.name), exposure, near.ends if near else None)
+        value, minima = sum(end.distance for end in ends) / 2, Minima.joined([end.minimum for end in ends])
+        reading = _reading(value, not all(end.is_open for end in ends), minima, np.tile(likelihood.nominal, (2, 1)))
+        return reading._replace(slopes=np.array([0.0 if end.is_open else end.slope for end in ends]), ends=ends)
 
 
 def figure(name: str) -> Figure:

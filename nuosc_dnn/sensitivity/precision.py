@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,19 +12,26 @@ from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.likelihood import Cost, Likelihood
 from nuosc_dnn.fit.minima import Minima, minimise
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import Batch, pose
 from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31, LARGEST_SPLITTING, display_factor, index_of, label
 from nuosc_dnn.sensitivity.crossing import first_crossing
 
 MEASURED = ("delta_cp", "theta23", "dm31", "theta13")
 
+_SAME_MINIMUM = 2e-4  # in √Δχ²
+
 
 class End(NamedTuple):
-    """One end of an interval. An open one is the end of the parameter's range, where Δχ² is still below 1."""
+    """One end of an interval. An open one is the end of the parameter's range, where Δχ² is still below 1.
+
+    ``slope`` is that of the profile there, dχ²/d(parameter), and ``exposure`` is the one at which it was found.
+    """
 
     distance: float
     is_open: bool
     minimum: Minima
+    slope: float
+    exposure: float
 
 
 def _parabolic_error(likelihood: Likelihood, index: int, exposure: float) -> float:
@@ -48,22 +56,35 @@ def _room(likelihood: Likelihood, index: int, side: int) -> float:
 def interval_ends(
     likelihood: Likelihood, index: int, exposure: float = 1.0, near: Sequence[End] | None = None
 ) -> tuple[End, End]:
-    """Below and above the truth. ``near`` are the ends of an almost equal likelihood, whose minima are followed."""
+    """Below and above the truth. ``near`` are the ends of a similar likelihood, whose minima are followed.
+
+    Without them, the minimum is followed outward from the truth, and then checked by a search from all starts. A
+    minimum that is followed is never below the global one, so no earlier crossing can be missed that way.
+    """
     data: Array = likelihood.expected(likelihood.nominal)
-    parabolic = 0.0 if near else _parabolic_error(likelihood, index, exposure)
+    is_known = near is not None and not any(each.is_open for each in near)
+    parabolic = 0.0 if is_known else _parabolic_error(likelihood, index, exposure)
 
     def end(side: int, earlier: End | None) -> End:
-        minima = []
+        minima = [earlier.minimum] if earlier and is_known else []
 
-        def sigmas(distance: float) -> float:
+        def problem(distance: float) -> Batch:
             fixed = {index: likelihood.nominal[index] + side * distance}
-            batch = pose(likelihood, fixed=fixed, data=data, exposure=exposure)
-            minima.append(minimise(likelihood, batch.starting_at(earlier.minimum.parameters) if earlier else batch))
+            return pose(likelihood, fixed=fixed, data=data, exposure=exposure)
+
+        def sigmas(distance: float, search: bool = False) -> float:
+            batch, start = problem(distance), minima[-1].parameters if minima else likelihood.nominal[None]
+            minima.append(minimise(likelihood, batch if search else batch.starting_at(start)))
             return math.sqrt(max(minima[-1].chi2[0], 0))
 
         room = _room(likelihood, index, side)
-        distance = first_crossing(sigmas, earlier.distance if earlier else parabolic, room, growth=1.4)
-        return End(room if distance is None else distance, distance is None, minima[-1])
+        guess = earlier.distance * math.sqrt(earlier.exposure / exposure) if earlier and is_known else parabolic
+        distance = first_crossing(sigmas, guess, room, growth=1.4)
+        if distance and not earlier and sigmas(distance, search=True) < 1 - _SAME_MINIMUM:
+            distance = first_crossing(partial(sigmas, search=True), distance, room, growth=1.4)
+        point = minima[-1].parameters[0]
+        slope = Cost(likelihood, problem(distance or room).objective(0)).gradient(point)[index]
+        return End(distance or room, distance is None, minima[-1], slope, exposure)
 
     return end(-1, near[0] if near else None), end(1, near[1] if near else None)
 

@@ -28,9 +28,9 @@ def _fit_piece(likelihood: Likelihood, seed: int, piece: tuple[Array, int, int, 
     """Each piece has its own random stream, so that toy k is the same whatever the number of toys or of workers."""
     truth, point, first, count = piece
     random = np.random.default_rng([seed, point, first])
-    data = random.poisson(likelihood.expected(truth), (_TOYS_IN_A_PIECE, likelihood.spans[-1].stop))[:count].astype(
-        float
-    )
+    # A saturated bin fluctuates as the smaller count that it stands for.
+    weights = 1 / (1 + likelihood.saturation)
+    data = random.poisson(weights * likelihood.expected(truth), (_TOYS_IN_A_PIECE, len(weights)))[:count] / weights
     # A prior stands for another measurement, which fluctuates too.
     widths = np.where(np.isfinite(likelihood.widths), likelihood.widths, 0)
     centers = truth + widths * random.standard_normal((count, len(truth)))
