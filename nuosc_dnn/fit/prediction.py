@@ -12,7 +12,7 @@ import numpy as np
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, routine
 from nuosc_dnn.fit.layout import NONE, STRIP, Layout
-from nuosc_dnn.oscillation.dual import LANES, Number, chain, load, store, value, zero
+from nuosc_dnn.oscillation.dual import LANES, Number, add_to_lane, chain, load, load_lane, store, value, zero
 from nuosc_dnn.oscillation.propagation import mixing, transitions
 
 
@@ -72,21 +72,33 @@ def fill_table(layout: Layout, x: Array, scratch: Scratch) -> None:
 
 
 @inline
-def column_of(spectra: Array, column: int, bins: int) -> Array:
-    """From the column's entry in the first bin on. Its entry in bin i is at ``LANES * i``."""
-    return spectra[column // LANES * bins * LANES + column % LANES :]
+def _add_derivative(spectra: Array, column: int, bins: int, index: int, amount: float) -> None:
+    add_to_lane(spectra, column // LANES * bins + index, column % LANES, amount)
+
+
+@inline
+def add_outer(sums: Any, table: Array, row: int, vector: Number) -> Any:
+    """Eight running sums, each plus the vector times one of the row's eight numbers."""
+    return (
+        sums[0] + load_lane(table, row, 0) * vector, sums[1] + load_lane(table, row, 1) * vector,
+        sums[2] + load_lane(table, row, 2) * vector, sums[3] + load_lane(table, row, 3) * vector,
+        sums[4] + load_lane(table, row, 4) * vector, sums[5] + load_lane(table, row, 5) * vector,
+        sums[6] + load_lane(table, row, 6) * vector, sums[7] + load_lane(table, row, 7) * vector,
+    )  # fmt: skip
+
+
+@inline
+def eight_zeros() -> Any:
+    return zero(), zero(), zero(), zero(), zero(), zero(), zero(), zero()
 
 
 @routine
 def _fold(starts: Array, rows: Array, weights: Array, bins: int, table: Array, out: Array) -> None:
     """The response times the table, into ``out`` from its row 1 on. Eight sums run side by side, one for each bin."""
     for strip in range((bins + STRIP - 1) // STRIP):
-        a = b = c = d = e = f = g = h = zero()
-        for entry in range(np.uint64(starts[strip]), np.uint64(starts[strip + 1])):
-            cell, w = load(table, rows[entry]), weights[entry * np.uint64(STRIP) :]
-            a, b, c, d = a + w[0] * cell, b + w[1] * cell, c + w[2] * cell, d + w[3] * cell
-            e, f, g, h = e + w[4] * cell, f + w[5] * cell, g + w[6] * cell, h + w[7] * cell
-        sums = a, b, c, d, e, f, g, h
+        sums = eight_zeros()
+        for entry in range(starts[strip], starts[strip + 1]):
+            sums = add_outer(sums, weights, entry, load(table, rows[np.uint64(entry)]))
         for index in range(STRIP):
             store(out, 1 + strip * STRIP + index, sums[index])
 
@@ -152,14 +164,14 @@ def _add_part(layout: Layout, sample: Any, part: Any, x: Array, scratch: Scratch
             added = added + factor * (shifted - events)
             events = events if part.scales_unshifted else shifted
             for effect in shifts:
-                column_of(out, effect.column, bins)[LANES * index] += factor * slope
+                _add_derivative(out, effect.column, bins, index, factor * slope)
         store(out, index, load(out, index) + added)
         counts[index] = value(events)
     for effect in effects:
         slope, shape = _weight(layout.pieces, effect, x[effect.parameter])[1], layout.shapes[effect.shape :]
-        derivative = column_of(out, effect.column, bins)
+        column = effect.column
         for index in range(bins):
-            derivative[LANES * index] += slope * shape[index] * counts[index]
+            _add_derivative(out, column, bins, index, slope * shape[index] * counts[index])
 
 
 @inline
@@ -176,11 +188,11 @@ def _add_cell_effects(layout: Layout, part: Any, bins: int, x: Array, scratch: S
         _fold_part(layout, part, bins, modified, folded)
         for lane in range(min(LANES, len(effects) - block * LANES)):
             effect = effects[block * LANES + lane]
-            pull, derivative = x[effect.parameter], column_of(out, effect.column, bins)
+            pull, column = x[effect.parameter], effect.column
             for cell in range(part.cells):
-                factors[cell] += pull * shapes[LANES * cell + lane]
+                factors[cell] += pull * load_lane(shapes, cell, lane)
             for index in range(bins):
-                derivative[LANES * index] += folded[LANES * (index + 1) + lane]
+                _add_derivative(out, column, bins, index, load_lane(folded, index + 1, lane))
     for cell in range(part.cells):
         store(modified, first + cell, factors[cell] * load(table, first + cell))
     _fold_part(layout, part, bins, modified, folded)
@@ -264,11 +276,10 @@ def _add_rebinned(
             low, high = slope * inverse_width * (1.0 - t) * edges[source], slope * inverse_width * t * edges[source + 1]
             for effect in effects:
                 outflow = low * shapes[effect.shape + source] + high * shapes[effect.shape + source + 1]
-                derivative = column_of(total, effect.column, bins)
                 if edge < last:
-                    derivative[LANES * (first + edge)] += outflow
+                    _add_derivative(total, effect.column, bins, first + edge, outflow)
                 if edge:
-                    derivative[LANES * (first + edge - 1)] -= outflow
+                    _add_derivative(total, effect.column, bins, first + edge - 1, -outflow)
 
 
 @inline

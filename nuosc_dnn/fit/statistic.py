@@ -13,7 +13,7 @@ import numpy as np
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, routine
 from nuosc_dnn.fit.layout import NONE, Layout
-from nuosc_dnn.fit.prediction import Scratch, fill_table, predict
+from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros, fill_table, predict
 from nuosc_dnn.oscillation.dual import LANES, load, store, zero
 from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31
 
@@ -65,12 +65,9 @@ def _add_derivatives(sample: Any, columns: Array, scratch: Scratch, gradient: Ar
             if columns[LANES * block + lane] != NONE:
                 gradient[columns[LANES * block + lane]] += tile[lane]
         for other in range(block + 1):
-            a = b = c = d = e = f = g = h = zero()
+            sums = eight_zeros()
             for index in range(bins):
-                weighted, w = curvatures[index] * load(jacobian, other * bins + index), one[LANES * index :]
-                a, b, c, d = a + w[0] * weighted, b + w[1] * weighted, c + w[2] * weighted, d + w[3] * weighted
-                e, f, g, h = e + w[4] * weighted, f + w[5] * weighted, g + w[6] * weighted, h + w[7] * weighted
-            sums = a, b, c, d, e, f, g, h
+                sums = add_outer(sums, one, index, curvatures[index] * load(jacobian, other * bins + index))
             for lane in range(LANES):
                 store(tile, lane, sums[lane])
             for lane in range(LANES):

@@ -130,6 +130,29 @@ def _store(typing_context: Any, table: Any, row: Any, number: Any) -> Any:
     return (types.none(table, types.intp, _DUAL), emit) if table.layout == "C" else None
 
 
+def _lane_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    row = builder.bitcast(_address(context, builder, signature, arguments), ir.DoubleType().as_pointer())
+    return builder.gep(row, [arguments[2]])
+
+
+@intrinsic
+def _load_lane(typing_context: Any, table: Any, row: Any, lane: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_lane_address(context, builder, signature, arguments), typ=ir.DoubleType())
+
+    return (types.float64(table, types.intp, types.intp), emit) if table.layout == "C" else None
+
+
+@intrinsic
+def _add_to_lane(typing_context: Any, table: Any, row: Any, lane: Any, amount: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _lane_address(context, builder, signature, arguments)
+        builder.store(builder.fadd(builder.load(address, typ=ir.DoubleType()), arguments[3], flags=_FUSE), address)
+        return context.get_dummy_value()
+
+    return (types.none(table, types.intp, types.intp, types.float64), emit) if table.layout == "C" else None
+
+
 value: Any = _value
 """The number without its derivatives."""
 chain: Any = _chain
@@ -138,3 +161,6 @@ zero: Any = _zero
 load: Any = _load
 """``load(table, row)`` reads a dual from a contiguous array that holds ``LANES`` numbers for each row."""
 store: Any = _store
+load_lane: Any = _load_lane
+"""``load_lane(table, row, lane)`` reads one number of a dual."""
+add_to_lane: Any = _add_to_lane
