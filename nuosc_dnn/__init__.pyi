@@ -43,7 +43,6 @@ from .reco.training import train as train
 from .response.building import Shape as Shape
 from .response.building import response_from_energies as response_from_energies
 from .response.classes import Cut as Cut
-from .response.columns import response_from_columns as response_from_columns
 from .response.gaussian import Gaussian as Gaussian
 from .response.matrix import MigrationMatrix as MigrationMatrix
 from .response.matrix_files import read_matrix as read_matrix
@@ -54,6 +53,10 @@ from .response.registry import response as response
 from .response.simulation import response_from_estimator as response_from_estimator
 from .response.storage import load_response as load_response
 from .response.storage import save_response as save_response
+from .response.tables import SampleColumns as SampleColumns
+from .response.tables import TableResponse as TableResponse
+from .response.tables import response_from_columns as response_from_columns
+from .response.registry import table_plugin as table_plugin
 from .sensitivity.exposure import against_exposure as against_exposure
 from .sensitivity.exposure import exposure_to_reach as exposure_to_reach
 from .sensitivity.precision import precision as precision

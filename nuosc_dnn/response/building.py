@@ -1,23 +1,34 @@
-"""From counted events to a response."""
+"""From counted events to a response, and the checks that keep wrong events from passing for a gain."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.events.selection import HIGH_ENERGY
 from nuosc_dnn.response.classes import default_migrations
-from nuosc_dnn.response.counts import TRUE_EDGES, Counts, add_up, count
-from nuosc_dnn.response.matrix import ALL
-from nuosc_dnn.response.model import MOST_CLASSES, SPECIES, Response
+from nuosc_dnn.response.counts import HIGHEST, LOWEST, Generated, Integers, Selected, Truths
+from nuosc_dnn.response.matrix import ALL, WIDEST_FACTOR
+from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES, SPECIES, Response
 from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled, effective_count
 
 Shape = Literal["full", "gaussian"]
 
 _OTHER_FLAVOUR = {"nue": "numu", "numu": "nue", "nuebar": "numubar", "numubar": "nuebar"}
 _THIN_SAMPLE = 2000  # events; below it, the other flavour stands in if it has five times as many
+_LOW_ENERGY = 0.02  # GeV
+# Classes know the true sign if this share of the events is in ones where the other sign is this much rarer.
+_TELLING_SHARE, _TELLING_ODDS = 0.25, 0.02
+
+
+def process_of(neutrino: Integers, is_charged_current: Any = True) -> Integers:
+    """The index in ``PROCESSES``, from the neutrino's PDG code."""
+    return np.where(is_charged_current, np.abs(neutrino) - 12, PROCESSES.index("nc")) + (neutrino < 0)
 
 
 def check_shape(shape: str, classes: Sequence[str]) -> None:
@@ -29,30 +40,89 @@ def check_shape(shape: str, classes: Sequence[str]) -> None:
         raise InputError("a response with classes needs full matrices: leave out the Gaussian shape, or the classes")
 
 
-def from_counts(counts: Counts, classes: tuple[str, ...], shape: Shape, **fields: Any) -> Response:
-    """For a missing or thin flavour, the other of the same sign stands in. A missing sign stays missing."""
-    sizes = dict(zip(SPECIES, effective_count(*(sums.sum(axis=(1, 2, 3)) for sums in counts[:2])), strict=True))
-    own = {}
-    for index, species in enumerate(SPECIES):
-        if sizes[species] >= FEWEST_EVENTS:
-            filled = np.flatnonzero(counts.squares[index].any(axis=(0, 2)))
-            first, end = filled[0], filled[-1] + 1
-            weights, squares = (np.ascontiguousarray(each[index, :, first:end]) for each in counts[:2])
-            extent = max(counts.lowest[index], TRUE_EDGES[0]), min(counts.highest[index], TRUE_EDGES[-1])
-            own[species] = Sampled(weights, squares, TRUE_EDGES[first : end + 1], extent, classes, shape == "gaussian")
-    if not own:
+def scale_votes(true: Array, reconstructed: Array) -> Array:
+    """How many events there are, and how many have a true energy, or a ratio, that is far too low or too high."""
+    ratio = (reconstructed / true)[reconstructed > 0]
+    faults = true < _LOW_ENERGY, true > HIGH_ENERGY, ratio < 1 / WIDEST_FACTOR, ratio > WIDEST_FACTOR
+    return np.array([len(true), *map(np.count_nonzero, faults)], float)
+
+
+def check_scale(votes: Array, advice: str) -> None:
+    """Refuse energies in a wrong unit, whose events would otherwise count as lost. ``votes`` are ``scale_votes``."""
+    faults = (
+        f"most true energies are under {_LOW_ENERGY} GeV, unlike any beam's",
+        f"most true energies are over {HIGH_ENERGY} GeV, unlike any beam's",
+        f"most reconstructed energies are under 1/{WIDEST_FACTOR} of the true ones",
+        f"most reconstructed energies are over {WIDEST_FACTOR} times the true ones",
+    )
+    for fault, count in zip(faults, votes[1:], strict=True):
+        if 2 * count > votes[0]:
+            raise InputError(f"{fault}. {advice}")
+
+
+def check_classes_are_blind(selected: Selected) -> None:
+    """Refuse classes that tell neutrinos from antineutrinos better than a detector without a magnet can."""
+    weights, squares = selected.class_sums
+    for first in (PROCESSES.index("nue"), PROCESSES.index("numu")):
+        pair = slice(first, first + 2)
+        events = effective_count(weights[:, pair].sum(axis=0), squares[:, pair].sum(axis=0))
+        if events.min() < FEWEST_EVENTS:
+            continue
+        shares = weights[:, pair] / weights[:, pair].sum(axis=0)
+        major = shares.max(axis=1)
+        is_telling = (shares.min(axis=1) < _TELLING_ODDS * major) & (major * events.min() > FEWEST_EVENTS / 2)
+        if major[is_telling].sum() / 2 > _TELLING_SHARE:
+            raise InputError(
+                "the event classes tell neutrinos from antineutrinos almost without fail, as a cut on the truth would. "
+                "Classes must come from reconstructed quantities. If these do, as in a magnetised detector, "
+                "set the option classes_know_sign to true"
+            )
+
+
+def kernels_of(
+    generated: Generated, selected: Selected, classes: tuple[str, ...], processes: Sequence[str]
+) -> dict[str, Sampled]:
+    """A kernel for each of these processes of which enough events were generated."""
+    sizes = effective_count(generated.weights.sum(axis=(1, 2)), generated.squares.sum(axis=1))
+    found = {
+        name: Sampled.of(generated, selected, index, classes)
+        for index, name in enumerate(PROCESSES)
+        if name in processes and sizes[index] >= FEWEST_EVENTS
+    }
+    if not found:
         raise InputError(
             f"a response needs at least {FEWEST_EVENTS} events of one species with a true energy from "
-            f"{TRUE_EDGES[0]:g} to {TRUE_EDGES[-1]:g} GeV, and there are {max(sizes.values()):.0f}"
+            f"{LOWEST:g} to {HIGHEST:g} GeV, and there are {sizes.max():.0f}"
         )
-    kernels, notes = {}, []
-    for species, other in _OTHER_FLAVOUR.items():
-        if other in own and (species not in own or sizes[species] < min(_THIN_SAMPLE, sizes[other] / 5)):
+    return found
+
+
+def energy_response(
+    generated: Generated,
+    selected: Selected,
+    classes: tuple[str, ...],
+    shape: Shape,
+    stand_in: Literal["none", "flavour", "all"],
+    **fields: Any,
+) -> Response:
+    """The response of an energy estimator, for the species that the events describe.
+
+    With ``stand_in`` as ``flavour``, a missing or thin flavour takes the other of the same sign. With ``all``, the
+    events were counted as νμ because they do not say what they are, and they describe every species.
+    """
+    check_shape(shape, classes)
+    found = kernels_of(generated, selected, classes, tuple(SPECIES))
+    own = {species: replace(kernel, is_gaussian=shape == "gaussian") for species, kernel in found.items()}
+    sizes = {species: own[species].events.sum() if species in own else 0.0 for species in SPECIES}
+    kernels, notes = dict(own), list(fields.pop("notes", ()))
+    if stand_in == "all":
+        kernels = dict.fromkeys(SPECIES, own["numu"])
+        notes.append("The events do not name their flavour and sign, so one response serves all four species.")
+    for species, other in _OTHER_FLAVOUR.items() if stand_in == "flavour" else ():
+        if sizes[species] < min(_THIN_SAMPLE, sizes[other] / 5):
             kernels[species] = own[other]
             notes.append(f"{other} events stand in for {species}, of which there are {sizes[species]:.0f}.")
-        elif species in own:
-            kernels[species] = own[species]
-    return Response(kernels, notes=(*fields.pop("notes", ()), *notes), **fields)
+    return Response({name: kernels[name] for name in SPECIES if name in kernels}, notes=tuple(notes), **fields)
 
 
 def response_from_energies(
@@ -63,10 +133,24 @@ def response_from_energies(
     weight: ArrayLike = 1.0,
     classes: ArrayLike | None = None,
     shape: Shape = "full",
+    stand_in: bool = False,
+    classes_know_sign: bool = False,
 ) -> Response:
-    """A response from each event's true and reconstructed energy in GeV.
+    """A response from each event's true and reconstructed energy.
 
-    ``neutrino`` holds PDG codes (±12, ±14); without it, all events describe every species. ``classes`` holds labels.
+    Args:
+        true: The true energies, in GeV.
+        reconstructed: The reconstructed energies, in GeV. An event with 0, or with 999 or more, is lost.
+        neutrino: PDG codes, ±12 or ±14. Without them, the events describe every species.
+        weight: The events' weights.
+        classes: A label for each event. Each class becomes a sample of its own in the fit.
+        shape: ``full``, or ``gaussian`` for an unbiased Gaussian of the same standard deviation.
+        stand_in: Whether νμ events may describe νe where there are few of those, and the reverse.
+        classes_know_sign: Confirms that classes which separate ν from ν̄ almost perfectly are not cut on the truth.
+
+    >>> energies = np.geomspace(0.5, 10, 1000)
+    >>> response_from_energies(energies, 0.9 * energies, neutrino=12)
+    <Response for nue>
     """
     try:
         given = (true, reconstructed, weight, 14 if neutrino is None else neutrino)
@@ -87,16 +171,17 @@ def response_from_energies(
             )
     class_names = tuple(map(str, names))
     check_shape(shape, class_names)
-    counts = add_up([count(true, reconstructed, codes.astype(int), weight, labels)], len(names) or 1)
-    provenance = Provenance(settings={"shape": shape, "events": true.size})
-    response = from_counts(
-        counts, class_names, shape, migrations=default_migrations(class_names), provenance=provenance
+    check_scale(scale_votes(true, reconstructed), "Give both in GeV")
+    truths = Truths.of(true, process_of(codes.astype(int)))
+    selected = Selected.of(truths, reconstructed, weight, labels)
+    if not classes_know_sign:
+        check_classes_are_blind(selected)
+    return energy_response(
+        Generated.of(truths, weight),
+        selected,
+        class_names,
+        shape,
+        "all" if neutrino is None else "flavour" if stand_in else "none",
+        migrations=default_migrations(class_names),
+        provenance=Provenance(settings={"shape": shape, "events": true.size}),
     )
-    return response if neutrino is not None else for_every_species(response)
-
-
-def for_every_species(response: Response) -> Response:
-    """For events that were counted as νμ because they do not say what they are."""
-    note = "The events do not name their flavour and sign, so one response serves all four species."
-    notes = (*(each for each in response.notes if "stand in for" not in each), note)
-    return Response(dict.fromkeys(SPECIES, response.kernels["numu"]), response.migrations, notes, response.provenance)

@@ -14,8 +14,8 @@ from nuosc_dnn.reco.estimate import Estimate
 from nuosc_dnn.response.model import ClassMigration
 
 _SIGNS = {"nu": ("nue", "numu"), "nubar": ("nuebar", "numubar")}
-DEFAULT_MIGRATION = 1.0  # what NuWro and GENIE differ by in resolution classes, and in the number of protons
-_UNORDERED_MIGRATION = 0.3
+_CUT_MIGRATION = 1.0  # what NuWro and GENIE differ by in resolution classes, and in the number of protons
+DEFAULT_MIGRATION = 0.3
 _ELECTRON_PART = 0.25  # of the uncertainty, that the large νμ samples cannot calibrate
 
 
@@ -31,7 +31,7 @@ class Cut:
     name: str
     quantity: Callable[[Observables, Estimate], Array]
     boundaries: Sequence[float]
-    migration: float = DEFAULT_MIGRATION
+    migration: float = _CUT_MIGRATION
 
     def __post_init__(self) -> None:
         if not len(self.boundaries) or (np.diff(self.boundaries) <= 0).any():
@@ -66,7 +66,7 @@ def cut_migrations(cuts: Sequence[Cut]) -> tuple[ClassMigration, ...]:
     return tuple(each for each in migrations if each.error)
 
 
-def default_migrations(names: Sequence[str], error: float = _UNORDERED_MIGRATION) -> tuple[ClassMigration, ...]:
+def default_migrations(names: Sequence[str], error: float = DEFAULT_MIGRATION) -> tuple[ClassMigration, ...]:
     """For classes in no known order: each one's share of neutrinos, and of antineutrinos, is uncertain by itself."""
     return tuple(
         ClassMigration(

@@ -35,6 +35,7 @@ class Truths(NamedTuple):
     process: Integers
     true_bin: Integers
     group: Integers
+    half: Integers  # 0 or 1, for a choice that is made on some events and tested on the others
 
     @classmethod
     def of(cls, energy: Array, process: Integers) -> "Truths":
@@ -46,7 +47,8 @@ class Truths(NamedTuple):
         if 2 * len(np.unique(identity[:1000])) < len(identity[:1000]):
             identity = np.arange(len(energy), dtype=np.uint32)  # a few fixed energies cannot tell the events apart
         mixed = identity * _HASH
-        return cls(log_energy, process, true_bin, ((mixed ^ (mixed >> 15)) * _HASH) >> 28)
+        mixed = (mixed ^ (mixed >> 15)) * _HASH
+        return cls(log_energy, process, true_bin, mixed >> 28, mixed >> 27 & 1)
 
     def taking(self, rows: NDArray[np.bool_] | Integers) -> "Truths":
         return Truths(*(each[rows] for each in self))
@@ -134,7 +136,7 @@ def _summed(keys: Integers, weights: Array) -> tuple[NDArray[np.uint32], Array]:
     return ordered[firsts], np.add.reduceat(weights[packed.astype(np.uint32)], firsts)
 
 
-class Counter:
+class Totals:
     """Adds up batches of events: the generated ones, and those of any number of selections."""
 
     def __init__(self) -> None:

@@ -14,6 +14,7 @@ TrueBins = Literal["events", "centres"]
 
 ALL = ("all",)  # the classes of a response that has none
 MOST_CELLS = 50_000_000
+WIDEST_FACTOR = 30  # between typical reconstructed and true energies; beyond it, their units differ
 _NOTABLE_SHARE = 0.3
 _CUT_OFF = 0.1  # of the peak; a Gaussian that ends there has lost 1.6%
 _PER_GEV = {"gev": 1, "mev": 1000}

@@ -15,11 +15,10 @@ from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.file import naming
 from nuosc_dnn.events.root_file import opened_root
-from nuosc_dnn.response.layout import Contents, Layout, TrueAxis
-from nuosc_dnn.response.matrix import ALL, MigrationMatrix, checked_edges
+from nuosc_dnn.response.matrix_layout import Contents, Declared, TrueAxis
+from nuosc_dnn.response.matrix import ALL, MigrationMatrix, TrueBins, checked_edges, per_gev
 from nuosc_dnn.response.model import SPECIES, Response
 from nuosc_dnn.response.storage import HEADER, from_arrays, numpy_file
-from nuosc_dnn.response.units import per_gev
 
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _ENERGY_BLOCK = re.compile(rb"\benergy\s*\(\s*(#\w+)")
@@ -37,15 +36,28 @@ class AedlSmearing:
     def classes(self) -> tuple[str, ...]:
         return ALL
 
+    @property
+    def class_events(self) -> None:
+        """The events behind a given matrix are not known."""
+
+    @property
+    def true_edges(self) -> None:
+        """They are the experiment's."""
+
+    def replica(self, group: int) -> "AedlSmearing":
+        return self
+
+    def medians(self, true_edges: Array) -> Array:
+        """Its energy is on the experiment's axis already, and needs no calibration."""
+        return np.full(len(true_edges) - 1, np.nan)
+
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         try:
             values = globes_bridge.read_smearing(self.path, reco_edges, true_edges)[self.name[1:]]
         except globes_bridge.AedlError as error:
             raise InputError(f"{error}. If the matrix has bins of its own, give true_edges and reco_edges") from None
-        return MigrationMatrix.from_probabilities(values, true_edges, reco_edges)
-
-    def fluctuated(self, noise: object) -> None:
-        """The events behind a given matrix are not known."""
+        totals = values.sum(axis=0)
+        return MigrationMatrix.from_probabilities(values / np.where(totals > 0, totals, 1), true_edges, reco_edges, totals > 0)
 
 
 def _chosen(kind: str, name: str | None, known: Iterable[str]) -> str:
@@ -57,7 +69,7 @@ def _chosen(kind: str, name: str | None, known: Iterable[str]) -> str:
     return name or names[0]
 
 
-def _from_root(path: Path, name: str | None, layout: Layout) -> Response:
+def _from_root(path: Path, name: str | None, layout: Declared) -> Response:
     if layout.true_edges is not None or layout.reco_edges is not None:
         raise InputError("a histogram has its own edges: leave out true_edges and reco_edges")
     with opened_root(path) as file:
@@ -70,7 +82,7 @@ def _from_root(path: Path, name: str | None, layout: Layout) -> Response:
     return replace(Response.for_all(matrix), notes=(note,) * bool(outside > 1e-3))
 
 
-def _edges(option: str, arrays: dict[str, Any], layout: Layout) -> ArrayLike:
+def _edges(option: str, arrays: dict[str, Any], layout: Declared) -> ArrayLike:
     if (given := getattr(layout, option)) is not None:
         return arrays[_chosen("array", given, arrays)] if isinstance(given, str) else given
     lists = [name for name, each in arrays.items() if each.ndim == 1]
@@ -81,17 +93,17 @@ def _edges(option: str, arrays: dict[str, Any], layout: Layout) -> ArrayLike:
     return arrays[found[0]]
 
 
-def _from_numpy(path: Path, name: str | None, layout: Layout) -> Response:
+def _from_numpy(path: Path, name: str | None, layout: Declared) -> Response:
     with numpy_file(path) as arrays:
         if HEADER in arrays:
-            if name is not None or any(each is not None for each in vars(layout).values()):
+            if name is not None or any(each is not None for each in vars(replace(layout, true_bins=None)).values()):
                 raise InputError("a saved response is complete: give the file alone")
-            return from_arrays(arrays)
+            return from_arrays(arrays, layout.true_bins)
         values = arrays[_chosen("array", name, (key for key, each in arrays.items() if each.ndim == 2))].astype(float)
         return Response.for_all(layout.of_array(values, *(_edges(option, arrays, layout) for option in _EDGE_NAMES)))
 
 
-def _from_aedl(path: Path, name: str | None, layout: Layout) -> Response:
+def _from_aedl(path: Path, name: str | None, layout: Declared) -> Response:
     names = [found.decode() for found in _ENERGY_BLOCK.findall(_COMMENT.sub(b"", path.read_bytes()))]
     if not names:
         raise InputError("neither a ROOT file, a NumPy .npz or .npy, nor AEDL with an energy(#name)< … > block")
@@ -122,12 +134,26 @@ def read_matrix(
     contents: Contents | None = None,
     true_edges: ArrayLike | None = None,
     reco_edges: ArrayLike | None = None,
+    true_bins: TrueBins | None = None,
 ) -> Response:
     """One file's matrix, for all species: a ROOT TH2, a NumPy array, an AEDL smearing, or a saved response.
 
-    ``name`` picks one of several. AEDL blocks that are not picked replace the experiment's smearings of the same names.
+    Args:
+        path: The file, whose content shows its format.
+        name: Picks one of several. AEDL blocks that are not picked replace the experiment's smearings of their names.
+        true_axis: ``x`` or ``y`` of a histogram, or ``rows`` or ``columns`` of an array, where the file does not show it.
+        unit: ``GeV`` or ``MeV``.
+        contents: ``counts``, or ``density`` if the entries are divided by the width of the reconstructed bin.
+        true_edges: The edges of the true bins, or the name of the array that holds them.
+        reco_edges: The same for the reconstructed bins.
+        true_bins: ``events`` for a histogram, or ``centres`` for a formula that was taken at each true bin's centre.
+
+    >>> file = getfixture("tmp_path") / "matrix.npy"
+    >>> np.save(file, [[9, 1], [1, 7], [0, 2]])
+    >>> read_matrix(file, true_edges=[1, 2, 3], reco_edges=[1, 2, 3, 4])
+    <Response for nue, nuebar, numu, numubar>
     """
-    path, layout = Path(path), Layout(true_axis, unit, contents, true_edges, reco_edges)
+    path, layout = Path(path), Declared(true_axis, unit, contents, true_edges, reco_edges, true_bins)
     with naming(path):
         with path.open("rb") as stream:
             start = stream.read(6)

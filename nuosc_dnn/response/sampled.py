@@ -172,27 +172,38 @@ class Sampled:
         is_near_events = (np.abs(distances) < _LONGEST_GAP / 2) @ self.events > 0
         return windows, is_near_events & (variance > 0) & (variance * FEWEST_EVENTS <= 1)
 
-    def pooled(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
-        """P(class, ratio bin) as [class, column, ratio] for these true bins, and which of them are covered."""
+    def _mixing(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """How much each of the sample's true bins counts in each of these columns, and which columns are covered."""
         windows, is_sound = self._windows
         shares = overlaps(true_edges, self.edges)
         slack = 0.02 * np.diff(true_edges)  # the last event falls a little short of the generator's limit
         is_spanned = (true_edges[:-1] + slack >= self.extent[0]) & (true_edges[1:] - slack <= self.extent[1])
         covered = is_spanned & (shares @ ~is_sound <= slack) & (shares @ is_sound > 0)
         shares *= is_sound
-        mixing = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300) @ windows
+        return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300) @ windows, covered
+
+    def pooled(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """P(class, ratio bin) as [class, column, ratio] for these true bins, and which of them are covered."""
+        mixing, covered = self._mixing(true_edges)
         mixing *= np.divide(1, self.generated, out=np.zeros_like(self.generated), where=self.generated > 0)
         return without_negatives(mixing @ self.weights, axis=(0, 2)), covered
+
+    def _relative_widths(self, true_edges: Array) -> Array:
+        """The standard deviation of the ratio in each column."""
+        merged = self.weights.sum(axis=0)
+        totals = merged.sum(axis=1, keepdims=True)
+        shares = np.divide(merged, totals, out=np.zeros_like(merged), where=totals > 0)
+        variances = shares @ _RATIO_CENTERS**2 - (shares @ _RATIO_CENTERS) ** 2
+        variances *= 1 + 1 / np.maximum(self.events - 1, 1)  # the spread within a bin of n events is low by 1/n
+        return np.sqrt(np.maximum(self._mixing(true_edges)[0] @ variances, 0))
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         """True energies always fill the columns: at the centres alone, a sharp response would look sharper still."""
         pooled, covered = self.pooled(true_edges)
         low, high = true_edges[:-1], true_edges[1:]
         if self.is_gaussian:
-            kept = pooled.sum(axis=(0, 2))
-            mean, square = (pooled.sum(axis=0) @ _RATIO_CENTERS**power / np.maximum(kept, 1e-300) for power in (1, 2))
-            sigmas = (low + high) / 2 * np.sqrt(np.maximum(square - mean**2, 0)) / np.where(mean > 0, mean, 1)
-            values = kept * gaussian_columns((low + high) / 2, sigmas, high - low, reco_edges)
+            sigmas = (low + high) / 2 * self._relative_widths(true_edges)
+            values = pooled.sum(axis=(0, 2)) * gaussian_columns((low + high) / 2, sigmas, high - low, reco_edges)
         else:
             values = _spread_over_columns(pooled, low, high, self.scale(reco_edges))
         return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, covered, self.classes, "events")

@@ -1,8 +1,8 @@
 """A response from generator events, a detector and an estimator."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,17 +21,10 @@ from nuosc_dnn.reco.estimate import Estimator
 from nuosc_dnn.reco.familiarity import Census
 from nuosc_dnn.reco.model import Model
 from nuosc_dnn.reco.pipeline import Audit, Reconstruction
-from nuosc_dnn.response.building import Shape, check_shape, from_counts
+from nuosc_dnn.response.building import Shape, check_scale, check_shape, energy_response, process_of, scale_votes
 from nuosc_dnn.response.classes import Cut, class_labels, class_names, cut_migrations
-from nuosc_dnn.response.counts import Cells, add_up, check_scale, count
-from nuosc_dnn.response.model import Response
-
-
-@dataclass(frozen=True)
-class Simulation:
-    events: Source
-    detector: Detector
-    seed: int
+from nuosc_dnn.response.counts import Generated, Selected, Totals, Truths
+from nuosc_dnn.response.model import Response, Simulation
 
 
 def settings_of(reconstruction: Reconstruction) -> dict[str, Any]:
@@ -55,7 +48,9 @@ def _without_directions(reconstruction: Reconstruction) -> Reconstruction:
 def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part) -> Arrays:
     found = reconstruction(part)
     events, labels = found.events, class_labels(cuts, found.seen, found.estimate)
-    return *count(events.energy, found.estimate.energy, events.neutrino, events.weight, labels), _packed(found.audit)
+    truths, reconstructed = Truths.of(events.energy, process_of(events.neutrino)), found.estimate.energy
+    counts = *Generated.of(truths, events.weight), *Selected.of(truths, reconstructed, events.weight, labels)
+    return *counts, scale_votes(events.energy, reconstructed), _packed(found.audit)
 
 
 def _packed(audit: Audit) -> NDArray[Any]:
@@ -87,6 +82,7 @@ def response_from_estimator(
     seed: int = 0,
     shape: Shape = "full",
     cuts: Sequence[Cut] = (),
+    stand_in: bool = False,
     compute: Compute | None = None,
 ) -> Response:
     """Stream the events (by default the shipped sample) through the detector and the estimator, and count them.
@@ -105,20 +101,18 @@ def response_from_estimator(
         partial(_identity, source, job, provenance.settings, compute.chunk_size) if file_digests(source) else None
     )
     audit = Audit(domain=model.card.domain if model else None)
-
-    def batches() -> Iterator[Cells]:
-        nonlocal audit
-        for *cells, account in compute.map(job, source.parts(compute.chunk_size), "Chunks of events", identity):
-            audit += _unpacked(account)
-            yield Cells(*cells)
-
-    counts = add_up(batches(), len(classes))
+    totals, votes = Totals(), scale_votes(np.empty(0), np.empty(0))
+    for *counts, own_votes, account in compute.map(job, source.parts(compute.chunk_size), "Chunks of events", identity):
+        totals.add(Generated(*counts[: len(Generated._fields)]), [Selected(*counts[len(Generated._fields) :])])
+        votes, audit = votes + own_votes, audit + _unpacked(account)
     audit.report()
-    check_scale(counts, "Events and estimators give energies in GeV")
-    return from_counts(
-        counts,
+    check_scale(votes, "Events and estimators give energies in GeV")
+    return energy_response(
+        totals.generated,
+        totals.selected(),
         classes,
         shape,
+        "flavour" if stand_in or getattr(reconstruction.detector, "treats_flavours_alike", True) else "none",
         migrations=cut_migrations(cuts),
         notes=tuple(f"{note[0].upper()}{note[1:]}." for note in audit.notes()),
         provenance=provenance,

@@ -1,9 +1,9 @@
 """A response in one NumPy archive: its arrays, and JSON that says how they fit together."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,16 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.output import staged_file
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.file import naming
+from nuosc_dnn.response.calibration import Calibration
 from nuosc_dnn.response.gaussian import Gaussian
-from nuosc_dnn.response.matrix import MOST_CELLS, MigrationMatrix
-from nuosc_dnn.response.model import ClassMigration, Kernel, Response
-from nuosc_dnn.response.sampled import Sampled
+from nuosc_dnn.response.matrix import MOST_CELLS, MigrationMatrix, TrueBins
+from nuosc_dnn.response.model import GROUPS, ClassMigration, Kernel, Response, Variation
+from nuosc_dnn.response.sampled import Sampled, effective_count
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "nuosc_response"
 
+_SAMPLED_FIELDS = {each.name for each in fields(Sampled)} - {"classes", "scale"}
 # GeV. Functions are stored as their values here; between these, √E is right to 1e-6.
 _ENERGIES = np.geomspace(1e-4, 1e4, 4001)
 
@@ -48,11 +50,11 @@ def numpy_file(path: Path) -> Iterator[dict[str, Any]]:
 def _taken_apart(kernel: Kernel) -> tuple[str, dict[str, Any]]:
     match kernel:
         case Sampled():
-            names = "weights", "squares", "edges", "extent", "is_gaussian"
-            return "sampled", {name: getattr(kernel, name) for name in names}
+            own = {name: value for name, value in vars(kernel).items() if name in _SAMPLED_FIELDS}
+            return "sampled", own | {"scale": [kernel.scale.before, kernel.scale.after]}
         case MigrationMatrix():
-            fields = "probabilities", "true_edges", "reco_edges", "covered"
-            return "matrix", {name: getattr(kernel, name) for name in fields}
+            names = "probabilities", "true_edges", "reco_edges", "covered"
+            return "matrix", {name: getattr(kernel, name) for name in names} | {"true_bins": kernel.true_bins or ""}
         case Gaussian():
             with np.errstate(all="ignore"):
                 curves = {name: getattr(kernel, name)(_ENERGIES) + 0 * _ENERGIES for name in ("sigma", "bias")}
@@ -63,29 +65,62 @@ def _taken_apart(kernel: Kernel) -> tuple[str, dict[str, Any]]:
     )
 
 
-def _put_together(kind: str, arrays: dict[str, Any], classes: tuple[str, ...]) -> Kernel:
+def _sampled_from_version_1(arrays: dict[str, Any], seed: int) -> dict[str, Any]:
+    """Version 1 kept each cell's variance and no groups. Groups with random signs have that variance."""
+    weights, squares = arrays["weights"], arrays.pop("squares")
+    signs = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (GROUPS, *weights.shape))
+    unit = np.sqrt(squares.max())
+    by_group = signs * np.sqrt(squares / GROUPS) / unit
+    return arrays | {
+        "weights": weights / unit,
+        "generated": weights.sum(axis=(0, 2)) / unit,
+        "events": effective_count(weights.sum(axis=(0, 2)), squares.sum(axis=(0, 2))),
+        "weights_by_group": by_group.astype(np.float32),
+        "generated_by_group": by_group.sum(axis=(1, 3)),
+        "class_events": effective_count(weights.sum(axis=(1, 2)), squares.sum(axis=(1, 2))),
+        "scale": np.zeros((2, 1)),
+    }
+
+
+def _put_together(kind: str, arrays: dict[str, Any], classes: tuple[str, ...], true_bins: TrueBins | None) -> Kernel:
     if kind == "sampled":
-        sums = arrays["weights"], arrays["squares"]
-        return Sampled(*sums, arrays["edges"], tuple(arrays["extent"]), classes, bool(arrays["is_gaussian"]))
+        plain = {"extent": tuple(arrays["extent"]), "is_gaussian": bool(arrays["is_gaussian"])}
+        return Sampled(**arrays | plain | {"classes": classes, "scale": Calibration(*arrays["scale"])})
     if kind == "gaussian":
         return Gaussian(*(partial(np.interp, xp=arrays["energies"], fp=arrays[name]) for name in ("sigma", "bias")))
-    return MigrationMatrix.from_probabilities(arrays.pop("probabilities"), **arrays, classes=classes)
+    stored: Any = str(arrays.pop("true_bins", "")) or true_bins
+    return MigrationMatrix.from_probabilities(arrays.pop("probabilities"), **arrays, classes=classes, true_bins=stored)
 
 
 def save_response(response: Response | MigrationMatrix, path: str | Path, overwrite: bool = False) -> None:
-    """Keep a response whole, for any experiment: classes, their systematics, and what its Monte Carlo errors need.
+    """Keep a response whole, for any experiment: its classes, its uncertainties, and what its Monte Carlo errors need.
 
-    ``load_response`` and the ``matrix`` plugin open it again. A bare matrix is saved as one for all species.
+    ``load_response`` and the ``matrix`` plugin open it again.
+
+    Args:
+        response: A response, or a bare matrix, which is saved as one for all species.
+        path: The .npz file to write.
+        overwrite: Whether a file that is there may be replaced.
+
+    >>> import nuosc_dnn as nd
+    >>> file = getfixture("tmp_path") / "mine.npz"
+    >>> nd.save_response(nd.response("gaussian", resolution=0.1), file)
     """
     response = response if isinstance(response, Response) else Response.for_all(response)
-    distinct = list(dict.fromkeys(response.kernels.values()))
-    pieces = [_taken_apart(kernel) for kernel in distinct]
+    every = [response.kernels, *(kernels for variation in response.variations for kernels in variation.kernels)]
+    numbers = {kernel: number for number, kernel in enumerate(dict.fromkeys(k for each in every for k in each.values()))}
+    pieces = [_taken_apart(kernel) for kernel in numbers]
+
+    def numbered(kernels: Mapping[str, Kernel]) -> dict[str, int]:
+        return {name: numbers[kernel] for name, kernel in kernels.items()}
+
     header = {
         "format_version": FORMAT_VERSION,
         "kinds": [kind for kind, _ in pieces],
-        "kernels": {name: distinct.index(kernel) for name, kernel in response.kernels.items()},
-        "classes": response.classes,
+        "classes": [kernel.classes for kernel in numbers],
+        "kernels": numbered(response.kernels),
         "migrations": [asdict(migration) for migration in response.migrations],
+        "variations": [[each.name, each.sigmas, list(map(numbered, each.kernels))] for each in response.variations],
         "notes": response.notes,
         "provenance": response.provenance.model_dump(mode="json"),
     }
@@ -95,25 +130,45 @@ def save_response(response: Response | MigrationMatrix, path: str | Path, overwr
         np.savez_compressed(stream, **arrays)
 
 
-def from_arrays(arrays: dict[str, Any]) -> Response:
+def from_arrays(arrays: dict[str, Any], true_bins: TrueBins | None = None) -> Response:
+    """The response in an opened archive. ``true_bins`` holds for matrices that do not say what theirs are."""
     if HEADER not in arrays:
         raise InputError("not a saved response. The `matrix` plugin reads plain NumPy matrices")
     header = json.loads(str(arrays[HEADER]))
-    if header["format_version"] != FORMAT_VERSION:
+    if header["format_version"] not in (1, FORMAT_VERSION):
         raise InputError(f"format version {header['format_version']} needs a newer nuosc-dnn")
+    if header["format_version"] == 1:
+        header |= {"classes": [header["classes"]] * len(header["kinds"]), "variations": []}
     distinct = []
-    for number, kind in enumerate(header["kinds"]):
+    for number, (kind, classes) in enumerate(zip(header["kinds"], header["classes"], strict=True)):
         own = {name.partition(".")[2]: each for name, each in arrays.items() if name.startswith(f"{number}.")}
-        distinct.append(_put_together(kind, own, tuple(header["classes"])))
+        if header["format_version"] == 1 and kind == "sampled":
+            own = _sampled_from_version_1(own, number)
+        distinct.append(_put_together(kind, own, tuple(classes), true_bins))
+
+    def named(numbers: Mapping[str, int]) -> dict[str, Kernel]:
+        return {name: distinct[number] for name, number in numbers.items()}
+
     return Response(
-        {name: distinct[number] for name, number in header["kernels"].items()},
+        named(header["kernels"]),
         TypeAdapter(tuple[ClassMigration, ...]).validate_python(header["migrations"]),
         tuple(header["notes"]),
         Provenance.model_validate(header["provenance"]),
+        tuple(Variation(name, tuple(sigmas), tuple(map(named, each))) for name, sigmas, each in header["variations"]),
     )
 
 
 def load_response(path: str | Path) -> Response:
-    """What ``save_response`` wrote. Nothing in the file is run."""
+    """Open what ``save_response`` wrote, in this release or an earlier one. Nothing in the file is run.
+
+    Args:
+        path: The .npz file.
+
+    >>> import nuosc_dnn as nd
+    >>> file = getfixture("tmp_path") / "mine.npz"
+    >>> nd.save_response(nd.response("gaussian", resolution={"nue": 0.1}), file)
+    >>> nd.load_response(file)
+    <Response for nue, nuebar>
+    """
     with naming(Path(path)), numpy_file(Path(path)) as arrays:
         return from_arrays(arrays)

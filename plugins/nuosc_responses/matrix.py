@@ -36,13 +36,14 @@ def matrix(
     contents: Literal["counts", "density"] | None = None,
     true_edges: str | Sequence[float] | None = None,
     reco_edges: str | Sequence[float] | None = None,
+    true_bins: Literal["events", "centres"] | None = None,
 ) -> nd.Response:
     """A migration matrix from a ROOT TH2, a NumPy file or an AEDL smearing file; or a saved response.
 
     ``file`` and ``name`` (of the histogram, array or block) are for all species, or given by species.
     """
-    edges: dict[str, Any] = {"true_edges": true_edges, "reco_edges": reco_edges}
-    read = cache(partial(nd.read_matrix, true_axis=true_axis, unit=unit, contents=contents, **edges))
+    declared: dict[str, Any] = {"true_edges": true_edges, "reco_edges": reco_edges, "true_bins": true_bins}
+    read = cache(partial(nd.read_matrix, true_axis=true_axis, unit=unit, contents=contents, **declared))
     if not isinstance(file, Mapping) and not isinstance(name, Mapping):
         responses = [read(path, name) for path in nd.find_files(file)]
         return responses[0] if len(responses) == 1 else _by_name(responses)

@@ -11,15 +11,13 @@ from numpy.typing import ArrayLike
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.events.selection import HIGH_ENERGY
-from nuosc_dnn.response.matrix import MigrationMatrix, checked_edges
-from nuosc_dnn.response.units import per_gev
+from nuosc_dnn.response.matrix import WIDEST_FACTOR, MigrationMatrix, TrueBins, checked_edges, per_gev
 
 TrueAxis = Literal["x", "y", "rows", "columns"]
 Contents = Literal["counts", "density"]
 
 _TRUE = re.compile(r"tru(e|th)|(?<![a-z])(gen|mc)(?![a-z])|generat", re.IGNORECASE)
 _RECO = re.compile(r"rec|meas|vis|obs|smear", re.IGNORECASE)
-_WIDEST_FACTOR = 30  # between typical reconstructed and true energies
 
 
 def _true_side(labels: tuple[str, str]) -> int | None:
@@ -35,7 +33,7 @@ def _sums_to_one(values: Array, axis: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Declared:
     """What the user declares. A histogram's x is an array's rows, as in ``numpy.histogram2d``."""
 
     true_axis: TrueAxis | None = None
@@ -43,6 +41,7 @@ class Layout:
     contents: Contents | None = None
     true_edges: ArrayLike | None = None
     reco_edges: ArrayLike | None = None
+    true_bins: TrueBins | None = None
 
     def true_side(self, evident: int | None) -> int:
         if self.true_axis is None and evident is None:
@@ -94,7 +93,7 @@ class Layout:
                 "Give contents: counts (also for probabilities) or density"
             )
         is_divided = self.contents == "density" if self.contents else is_density and not is_normalised
-        matrix = MigrationMatrix.from_counts(values * widths if is_divided else values, true, reco)
+        matrix = MigrationMatrix.from_counts(values * widths if is_divided else values, true, reco, true_bins=self.true_bins)
         _check_units(matrix)
         return matrix
 
@@ -103,5 +102,5 @@ def _check_units(matrix: MigrationMatrix) -> None:
     filled = matrix.true_edges[1:][matrix.covered]
     if filled.max() > 2 * HIGH_ENERGY and np.median(filled) > HIGH_ENERGY:
         raise InputError(f"the true energies reach {filled.max():g} GeV. If they are in MeV, give unit: MeV")
-    if not 1 / _WIDEST_FACTOR < (ratio := np.nanmedian(matrix.bias + 1)) < _WIDEST_FACTOR:
+    if not 1 / WIDEST_FACTOR < (ratio := np.nanmedian(matrix.bias + 1)) < WIDEST_FACTOR:
         raise InputError(f"the reconstructed energy is {ratio:.3g} times the true one. Both axes need the same unit")
