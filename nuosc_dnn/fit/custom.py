@@ -66,7 +66,9 @@ class CustomTerms:
         all_data = np.split(objective.data, self._ends)
         for (number, sample), data, rates in zip(self._samples, all_data, self._rates(x), strict=True):
             data, signal, background = (objective.exposure * each for each in (data, rates.signal, rates.background))
-            detectors[number][sample.name] = RuleSpectra(data, signal, background, sample.energies, slice(*sample.window))
+            detectors[number][sample.name] = RuleSpectra(
+                data, signal, background, sample.energies, slice(*sample.window)
+            )
         total = 0.0
         for (number, sample), statistic in zip(self._samples, self._statistics, strict=True):
             if statistic.kind == "custom":

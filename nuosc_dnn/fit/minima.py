@@ -92,5 +92,5 @@ def load_kernels() -> None:
     """Compile the minimiser or read it from the cache, so that a clock started afterwards times the work alone."""
     edges = np.array([1.0, 2.0])
     dataset = Dataset(TrueCells(edges, ()), (Sample("none", {"energy": edges}, (0, 1), ()),), (1.0, 2.0))
-    likelihood = Likelihood(Experiment("none", (dataset,)))
+    likelihood = Likelihood(Experiment.of("none", (dataset,)))
     solve(likelihood, pose(likelihood))

@@ -21,7 +21,7 @@ def counts(experiment, at=None):
 def test_chi2_of_observed_counts_is_poissons(dune):
     small, random = dune.scaled(0.01), np.random.default_rng(0)
     data = {name: random.poisson(expected) for name, expected in counts(small).items()}
-    windows = {rule.name: slice(*rule.window) for rule in small.detectors[0].rules}
+    windows = {rule.name: slice(*rule.window) for rule in small.datasets[0].samples}
     expected = counts(small, {"theta23": 0.7})
     by_hand = sum(poisson(data[name][window], expected[name][window]) for name, window in windows.items())
     assert nd.chi2(small.with_data(data), {"theta23": 0.7}, systematics=False).chi2 == pytest.approx(by_hand)

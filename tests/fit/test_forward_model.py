@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.sparse import csr_array
-from scipy.special import xlogy
+from scipy.special import ndtr, xlogy
 
 import nuosc_dnn as nd
 from nuosc_dnn.core.parameter import Parameter
@@ -29,7 +29,9 @@ def random_experiment(seed, kinds, **sample_fields):
         return csr_array(random.random((BINS, len(CELLS))) * (random.random((BINS, len(CELLS))) < 0.4))
 
     def channel(initial, final, sign, oscillates):
-        process = Process(Beam("beam"), sign, initial, final, not oscillates, oscillates, 50 * random.random(len(CELLS)))
+        process = Process(
+            Beam("beam"), sign, initial, final, not oscillates, oscillates, 50 * random.random(len(CELLS))
+        )
         migration = Migration("matrix", matrix(), random.random(BINS), random.random(len(CELLS)))
         shared, knotted = (0.1 * matrix(),), tuple(0.05 * matrix() for _ in KNOTS)
         modifiers = [
@@ -47,7 +49,7 @@ def random_experiment(seed, kinds, **sample_fields):
     channels = channel(1, 0, 1, True), channel(1, 0, -1, True), channel(1, 1, 1, True), channel(1, 1, 1, False)
     axes = {"zenith": np.array([-1.0, 0, 1]), "energy": EDGES}
     fields = {"statistic": Statistic(background_scale=0.9)} | sample_fields
-    return nd.Experiment("random", (Dataset(CELLS, (Sample("rule", axes, (2, 9), channels, **fields),), (0, 9)),))
+    return nd.Experiment.of("random", (Dataset(CELLS, (Sample("rule", axes, (2, 9), channels, **fields),), (0, 9)),))
 
 
 def spline_weight(knots, chosen, pull):
@@ -63,7 +65,9 @@ def by_the_formula(experiment, values):
         process, events = channel.process, channel.process.events
         if process.oscillates:
             paths = [(CELLS.energies, path.lengths, path.densities) for path in PATHS]
-            chances = np.concatenate([nd.probabilities(experiment.truth, *at, antineutrino=process.sign < 0) for at in paths])
+            chances = np.concatenate(
+                [nd.probabilities(experiment.truth, *at, antineutrino=process.sign < 0) for at in paths]
+            )
             events = events * chances[:, process.initial, process.final]
         plain = channel.spectrum(events)
         counts, stretch = plain * (1 if channel.is_signal else 0.9), 1.0
@@ -113,7 +117,7 @@ def test_the_gradient_and_the_curvature_are_those_of_chi2(kind, calibrated_by):
     extra = [Modifier(Parameter("bend", 0.02), "energy", np.sin(EDGES))]
     extra += [Modifier(Parameter("calibration", 0.02), "globes_energy")] if calibrated_by else []
     dataset = experiment.datasets[0].with_channels(lambda _, channel: channel.modified(*extra))
-    likelihood = Likelihood(nd.Experiment("random", (dataset,)))
+    likelihood = Likelihood(nd.Experiment.of("random", (dataset,)))
     x, steps = pulled(likelihood, 1), likelihood.space.steps
     cost = Cost(likelihood, pose(likelihood, exposure=3.0).objective(0))
     slopes = [(cost(x + step) - cost(x - step)) / 2e-6 for step in 1e-6 * np.diag(steps)]
@@ -134,7 +138,31 @@ def test_a_saturated_bin_stops_gaining_with_the_exposure():
 
 def test_three_flavours_do_not_oscillate_in_a_near_detector():
     (far,) = random_experiment(0, ALL).datasets
-    likelihood = Likelihood(nd.Experiment("near", (replace(far, cells=replace(CELLS, is_near=True)),)))
-    unmixed = Likelihood(nd.Experiment("far", (far,)).with_truth(theta12=0, theta13=0, theta23=0))
+    likelihood = Likelihood(nd.Experiment.of("near", (replace(far, cells=replace(CELLS, is_near=True)),)))
+    unmixed = Likelihood(nd.Experiment.of("far", (far,)).with_truth(theta12=0, theta13=0, theta23=0))
     assert likelihood.layout.strip_rows.size == 0
     np.testing.assert_allclose(likelihood.expected(pulled(likelihood, 0)), unmixed.expected(pulled(unmixed, 0)))
+
+
+@pytest.mark.parametrize("shift", [-0.05, 0.05])
+def test_an_exact_shift_of_the_energy_is_fitted_by_the_energy_scale(dune, shift):
+    def smeared(scale, *modifiers):
+        def change(sample, channel):
+            cells = dune.datasets[0].cells.edges
+            energies = np.linspace(cells[:-1], cells[1:], 41)[1::2].T
+            widths = 0.1 * energies + 0.1 * np.sqrt(energies)
+            matrix = np.diff(ndtr((sample.edges[:, None, None] / scale - energies) / widths), axis=0).mean(axis=-1)
+            migration = Migration("gaussian", csr_array(matrix), np.ones(len(sample)), channel.efficiency)
+            return replace(channel, migration=migration, coefficient=1.0).modified(*modifiers)
+
+        return nd.Experiment.of("smeared", [dune.datasets[0].with_channels(change)])
+
+    model = smeared(1, Modifier(Parameter("scale", 0.05), "energy"))
+    result = nd.chi2(model.with_data(smeared(1 + shift)))
+    assert result.nuisances["scale"] == pytest.approx(shift, abs=5e-4)
+    assert result.chi2 == pytest.approx(1, abs=0.1)
+
+
+def test_chi2_has_no_round_off_at_any_number_of_events(dune):
+    few, many = (nd.chi2(dune.scaled(x**2), {"theta23": 0.866 + 0.01 / x}, systematics=False).chi2 for x in (1e4, 1e6))
+    assert many == pytest.approx(few, rel=1e-4)
