@@ -20,12 +20,12 @@ from .events.source import find_files as find_files
 from .events.source import open_events as open_events
 from .events.source import read_events as read_events
 from .events.summary import summarise_events as summarise_events
-from .experiment.model import combine as combine
-from .experiment.custom_chi import ChiInput as ChiInput
 from .experiment.aedl_export import write_aedl as write_aedl
+from .experiment.custom_chi import ChiInput as ChiInput
 from .experiment.exposure import Stage as Stage
 from .experiment.exposure import staged as staged
 from .experiment.model import Experiment as Experiment
+from .experiment.model import combine as combine
 from .experiment.rates import rates as rates
 from .experiment.resolutions import resolutions as resolutions
 from .fit.best_fit import fit as fit
@@ -56,7 +56,7 @@ from .response.storage import save_response as save_response
 from .response.tables import SampleColumns as SampleColumns
 from .response.tables import TableResponse as TableResponse
 from .response.tables import response_from_columns as response_from_columns
-from .response.registry import table_plugin as table_plugin
+from .response.tables import table_plugin as table_plugin
 from .sensitivity.exposure import against_exposure as against_exposure
 from .sensitivity.exposure import exposure_to_reach as exposure_to_reach
 from .sensitivity.precision import precision as precision

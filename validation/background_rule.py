@@ -10,12 +10,12 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 import typer
+from nuosc_dnn.experiment.rewriting import CLASS_MARK, map_channels
 from published import COLUMNS, WIDE, Samples, Tdr, gains, percent, show
 
 import nuosc_dnn as nd
 from globes_bridge.model import Channel
 from nuosc_dnn.experiment.rates import Spectra
-from nuosc_dnn.experiment.rewriting import CLASS_MARK, map_channels
 from nuosc_dnn.response.classes import class_labels, class_names
 from nuosc_responses.dnn import RESOLUTION, SIGN
 

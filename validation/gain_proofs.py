@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from nuosc_dnn.experiment.rewriting import with_doubled_sampling
 from published import COLUMNS, WIDE, Samples, Tdr, gains, percent, show, without_rival
 
 import nuosc_dnn as nd
-from nuosc_dnn.experiment.rewriting import with_doubled_sampling
 
 
 def null_test(baseline: nd.Experiment, wide: Path) -> None:

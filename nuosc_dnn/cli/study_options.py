@@ -73,6 +73,10 @@ def chosen_study(
     defines: Defines = None,
     search_path: SearchPath = None,
     exposure_scale: ExposureScale = 1.0,
+    exposure: Annotated[
+        float | None,
+        typer.Option("--nominal-exposure", metavar="KT_MW_YR", help="What the definition's own exposure is."),
+    ] = None,
     events: EventFiles = None,
     flux: FluxFile = None,
     original_flux: OriginalFlux = None,
@@ -82,7 +86,7 @@ def chosen_study(
 ) -> "Study":
     from nuosc_dnn.workflows.study import load_study
 
-    study = load_study(experiment, **loading(truth, defines, search_path, exposure_scale))
+    study = load_study(experiment, **loading(truth, defines, search_path, exposure_scale), exposure=exposure)
     study = replace(study, fluxes=(flux or study.fluxes[0], original_flux or study.fluxes[1]))
     if neutrons and study.detector and not detector:
         return study.using(events, study.detector.with_neutrons(neutrons), seed)

@@ -1,9 +1,8 @@
-"""Saying with ``sys()`` and chiMultiExp what AEDL has no word for: variations, and nuisances that classes share."""
+"""The exporter's way to say with ``sys()`` and chiMultiExp what AEDL has no word for."""
 
 import math
-from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +10,17 @@ from globes_bridge.model import Channel, ChiFunction, Detector, Rule, Smearing, 
 from globes_bridge.writing.sections import MOST_TERMS
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.experiment.model import Effect, Experiment
 
 _MULTI = ChiFunction("chiMultiExp")
 _FREE = 1e3  # the error of a normalisation without a prior
-_DECIMALS = 7  # of a variation's matrix, whose largest entry is 1: this keeps its file short
+_DECIMALS = 7  # of an effect's matrix, whose largest entry is 1: this keeps its file short
+
+
+@dataclass(frozen=True, eq=False)
+class Effect(Term):
+    """A term times a factor for each reconstructed bin. The factors and the channel's matrix may have either sign."""
+
+    shape: Array | float = 1.0
 
 
 def _norm_and_tilt(name: str, norm: float, slope: float, detector: Detector) -> Systematic:
@@ -52,8 +57,16 @@ def _as_systematics(rule: Rule, chi: ChiFunction, detector: Detector, name: str)
     )
 
 
-def _in_multi(rule: Rule, states: list[str], detector: Detector, name: str) -> Rule:
-    """The rule with chiMultiExp in these states. That function ignores the centre, which goes into the terms."""
+def in_multi(rule: Rule, is_shared: bool, has_effects: bool, detector: Detector, name: str) -> Rule:
+    """The rule with chiMultiExp wherever classes share its own nuisance parameters, or more are to be added.
+
+    That function ignores the background's centre, which therefore goes into the terms.
+    """
+    needs_multi = {
+        "on": (is_shared and rule.chi_on.errors) or (has_effects and rule.chi_on.name != _MULTI.name),
+        "off": is_shared and rule.chi_off.errors,
+    }
+    states = [state for state, is_needed in needs_multi.items() if is_needed]
     center = rule.background_center[0]
     if states and center != 1:
         states = [state for state in ("on", "off") if state in states or getattr(rule, f"chi_{state}").errors]
@@ -129,8 +142,8 @@ def _sharing_a_matrix(term: Term, acting: list[tuple[Systematic, Effect]]) -> It
     yield part("minus", negative, np.maximum(np.sum(shapes, axis=0) + (len(shapes) - 1) * offset, 0))
 
 
-def _with_variations(rule: Rule, variations: list[tuple[Systematic, tuple[Effect, ...]]]) -> Rule:
-    """a X is a sys() on the rule's own term where X is one, and else (1 + a) X − X."""
+def with_effects(rule: Rule, variations: list[tuple[Systematic, tuple[Effect, ...]]]) -> Rule:
+    """The rule plus a × X for each parameter a and effect X: as a sys() on X if that is a term, or as (1 + a) X − X."""
     own = [*rule.signal, *rule.background]
     plus: list[Term] = []
     minus: list[Term] = []
@@ -170,28 +183,3 @@ def _with_variations(rule: Rule, variations: list[tuple[Systematic, tuple[Effect
         added = [*plus, *_signed(minus, 1, "all", 2 * _DECIMALS)]
     count = len(rule.signal)
     return replace(rule, signal=(*added, *own[:count], *sharing), background=tuple(own[count:]))
-
-
-def plain_detectors(experiment: Experiment) -> tuple[Detector, ...]:
-    """Detectors that have the experiment's χ² by themselves, without its ``variations`` and ``parent_rules``."""
-    siblings = Counter((index, parent) for (index, _), parent in experiment.parent_rules.items())
-    variations = [(Systematic(each.name, (each.error,)), each.effects) for each in experiment.variations if each.error]
-    detectors = []
-    for index, detector in enumerate(experiment.detectors):
-        rules = []
-        for rule in detector.rules:
-            key = index, rule.name
-            parent = experiment.parent_rules.get(key, rule.name)
-            acting = [
-                (each, effects[key]) for each, effects in variations if key in effects and rule.chi_on.name != "chiZero"
-            ]
-            is_shared = siblings[index, parent] > 1
-            needs_multi = {
-                "on": (is_shared and rule.chi_on.errors) or (acting and rule.chi_on.name != _MULTI.name),
-                "off": is_shared and rule.chi_off.errors,
-            }
-            states = [state for state, needed in needs_multi.items() if needed]
-            plain = _in_multi(rule, states, detector, f"{parent}_detector{index + 1}")
-            rules.append(_with_variations(plain, acting))
-        detectors.append(replace(detector, rules=tuple(rules)))
-    return tuple(detectors)

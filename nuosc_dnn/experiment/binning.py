@@ -22,12 +22,13 @@ _MATRIX_TOLERANCE, _SELECTION_TOLERANCE = 0.05, 0.15
 _SMOOTHING = 0.15  # of the experiment's own medians, in ln E
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Swap:
     """A response, and how it goes into an experiment.
 
     ``channels`` are patterns of more channels than the usual ones. A selection can go in by parts: its ``energy``
     alone, or its ``signal`` with the efficiency as well. With ``within``, it holds only where that other one does too.
+    A response that ``is_known`` goes in without its uncertainties.
     """
 
     response: Response
@@ -35,6 +36,7 @@ class Swap:
     part: Literal["energy", "signal", "all"] = "all"
     keeps_classes: bool = True
     within: Response | None = None
+    is_known: bool = False
 
 
 @dataclass(frozen=True, eq=False)

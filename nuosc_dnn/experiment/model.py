@@ -86,6 +86,10 @@ class Experiment:
         """A copy in which every detector's setup has been through ``change``."""
         return replace(self, setups=tuple(map(change, self.setups)))
 
+    def with_swaps(self, change: Callable[[Swap], Swap]) -> "Experiment":
+        """A copy in which every response that was swapped in has been through ``change``."""
+        return self.with_setups(lambda setup: replace(setup, swaps=tuple(map(change, setup.swaps))))
+
     def noting(self, *notes: str, **settings: Any) -> "Experiment":
         """With more notes for the user, and more settings for the provenance."""
         return replace(self, remarks=(*self.remarks, *notes), provenance=self.provenance.including(**settings))
@@ -263,6 +267,10 @@ class Experiment:
             )
         provenance = changed.provenance.including(response.provenance, response=response.provenance.settings)
         return replace(changed, provenance=provenance).noting(*response.notes)
+
+    def with_known_response(self) -> "Experiment":
+        """Without the uncertainties that came with a response. The experiment's own and the added ones stay."""
+        return self.with_swaps(lambda swap: replace(swap, is_known=swap.response.is_uncertain))
 
     def __add__(self, other: "Experiment") -> "Experiment":
         return combine([self, other])

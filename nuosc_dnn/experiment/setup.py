@@ -1,7 +1,7 @@
 """One detector as the user has set it up, from which its dataset follows."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
@@ -30,6 +30,11 @@ class Setup:
     swaps: tuple[Swap, ...] = ()
     systematics: tuple[Systematic, ...] = ()
     data: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for setups that have the same model."""
+        return self.own, self.fineness, self.swaps, self.systematics
 
     @cached_property
     def binnings(self) -> tuple[Mapping[str, Binning], ...]:

@@ -150,7 +150,7 @@ class _Swapper:
         self, name: str, binning: Binning, channel: Channel, parts: list[Channel]
     ) -> Iterator[list[Modifier]]:
         """For each systematic that came with a selection's events, its modifier in each class."""
-        for variation in self.swap.response.variations:
+        for variation in () if self.swap.is_known else self.swap.response.variations:
             if all(name in kernels for kernels in variation.kernels):
                 varied = [
                     self._columns(kernels[name], binning, binning.edges, channel) for kernels in variation.kernels
@@ -220,7 +220,8 @@ class _Swapper:
         }
         of_signal = [each for channel, each in counts.items() if channel.name in self.usual] or list(counts.values())
         pattern = sample_pattern(self.swap.response, sample.rule)
-        migrations = [each for each in self.swap.response.migrations if each.sample == pattern and has_classes]
+        is_uncertain = has_classes and not self.swap.is_known
+        migrations = [each for each in self.swap.response.migrations if each.sample == pattern and is_uncertain]
         for channel, modifiers in _migration_modifiers(migrations, binning, sample.energies, counts):
             described[channel] = [part.modified(each) for part, each in zip(described[channel], modifiers, strict=True)]
         for number, (name, share) in enumerate(

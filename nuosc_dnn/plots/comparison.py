@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 @styled
 def gains(result: Comparison, ax: Axes | None = None) -> Axes:
-    """Each response's gain over the experiment's own, for each figure that has one."""
+    """Each response's gain over the baseline, for each figure that has one."""
     ax = axes_or_new(ax)
-    names = [name for name in result.baseline if any(each[name].gain is not None for each in result.gains.values())]
-    width = 0.8 / max(len(result.gains), 1)
-    for number, (response, found) in enumerate(result.gains.items()):
+    names = [name for name in result.baseline if any(each[name].gain is not None for each in result.shown.values())]
+    width = 0.8 / max(len(result.shown), 1)
+    for number, (response, found) in enumerate(result.shown.items()):
         values, errors = (
             100 * np.array([getattr(found[name], key) for name in names], float) for key in ("gain", "gain_error")
         )
@@ -34,7 +34,7 @@ def gains(result: Comparison, ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=BASELINE, linewidth=0.8)
     ax.tick_params(axis="x", length=0)
     ax.grid(axis="y", color="#e5e5e5")
-    ax.set(ylabel="exposure gain [%]", axisbelow=True)
+    ax.set(ylabel=f"exposure gain [%] over\n{text(result.baseline_name)}", axisbelow=True)
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
     return ax
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay distinct with any kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BASELINE = "#555555"
-OWN_RESPONSE = "own response"
+BASELINE_MARK = "baseline: "
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS * 2, linestyle=["-"] * len(COLOURS) + ["--"] * len(COLOURS)),
@@ -81,8 +81,8 @@ def save(draw: Callable[[Figure], object], *paths: Path, size: tuple[float, floa
 
 
 def line_style(name: str, **changes: Any) -> dict[str, Any]:
-    """The experiment's own response is grey, and takes no colour from the others."""
-    own = {"color": BASELINE, "linestyle": "--"} if name == OWN_RESPONSE else {}
+    """A baseline is grey, and takes no colour from the others."""
+    own = {"color": BASELINE, "linestyle": "--"} if name == "own response" or name.startswith(BASELINE_MARK) else {}
     return {"label": text(name)} | own | changes
 
 

@@ -15,8 +15,8 @@ from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.file import naming
 from nuosc_dnn.events.root_file import opened_root
-from nuosc_dnn.response.matrix_layout import Contents, Declared, TrueAxis
 from nuosc_dnn.response.matrix import ALL, MigrationMatrix, TrueBins, checked_edges, per_gev
+from nuosc_dnn.response.matrix_layout import Contents, Declared, TrueAxis
 from nuosc_dnn.response.model import SPECIES, Response
 from nuosc_dnn.response.storage import HEADER, from_arrays, numpy_file
 
@@ -57,7 +57,9 @@ class AedlSmearing:
         except globes_bridge.AedlError as error:
             raise InputError(f"{error}. If the matrix has bins of its own, give true_edges and reco_edges") from None
         totals = values.sum(axis=0)
-        return MigrationMatrix.from_probabilities(values / np.where(totals > 0, totals, 1), true_edges, reco_edges, totals > 0)
+        return MigrationMatrix.from_probabilities(
+            values / np.where(totals > 0, totals, 1), true_edges, reco_edges, totals > 0
+        )
 
 
 def _chosen(kind: str, name: str | None, known: Iterable[str]) -> str:

@@ -93,7 +93,9 @@ class Declared:
                 "Give contents: counts (also for probabilities) or density"
             )
         is_divided = self.contents == "density" if self.contents else is_density and not is_normalised
-        matrix = MigrationMatrix.from_counts(values * widths if is_divided else values, true, reco, true_bins=self.true_bins)
+        matrix = MigrationMatrix.from_counts(
+            values * widths if is_divided else values, true, reco, true_bins=self.true_bins
+        )
         _check_units(matrix)
         return matrix
 

@@ -124,6 +124,7 @@ class Response:
         provenance: Its inputs and settings.
         variations: Systematic uncertainties that came with the events.
         simulation: The generator events and the detector, if it was simulated here.
+        rival: The plugin whose gain on those events does not count as this response's own.
 
     >>> import nuosc_dnn as nd
     >>> nd.Response({"nue": nd.Gaussian(lambda energy: 0.1 * energy)})
@@ -136,6 +137,7 @@ class Response:
     provenance: Provenance = field(default_factory=Provenance)
     variations: tuple[Variation, ...] = ()
     simulation: Simulation | None = None
+    rival: str = "calorimetric"
 
     def __post_init__(self) -> None:
         classes: dict[str, set[tuple[str, ...]]] = {}
@@ -169,6 +171,11 @@ class Response:
     @property
     def has_classes(self) -> bool:
         return len(self.classes) > len(ALL)
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether it brings nuisance parameters."""
+        return bool(self.migrations or self.variations)
 
     @property
     def is_from_events(self) -> bool:

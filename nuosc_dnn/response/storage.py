@@ -108,7 +108,9 @@ def save_response(response: Response | MigrationMatrix, path: str | Path, overwr
     """
     response = response if isinstance(response, Response) else Response.for_all(response)
     every = [response.kernels, *(kernels for variation in response.variations for kernels in variation.kernels)]
-    numbers = {kernel: number for number, kernel in enumerate(dict.fromkeys(k for each in every for k in each.values()))}
+    numbers = {
+        kernel: number for number, kernel in enumerate(dict.fromkeys(k for each in every for k in each.values()))
+    }
     pieces = [_taken_apart(kernel) for kernel in numbers]
 
     def numbered(kernels: Mapping[str, Kernel]) -> dict[str, int]:

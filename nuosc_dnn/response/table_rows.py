@@ -70,7 +70,9 @@ class Counting:
     half: int | None = None
 
 
-def _generated_rows(rows: Rows, counting: Counting, is_wanted: Mask) -> tuple[Mask, Integers, Array, Array, Counter[str]]:
+def _generated_rows(
+    rows: Rows, counting: Counting, is_wanted: Mask
+) -> tuple[Mask, Integers, Array, Array, Counter[str]]:
     """Which rows count as generated; every row's process, true energy and weight; and why the others were left out."""
     role, keep, left_out = counting.truth, np.ones(len(rows), bool), Counter[str]()
 
@@ -136,7 +138,9 @@ def _count(rows: Rows, counting: Counting) -> Arrays:
         arrays += selected.ungrouped() if pick.is_varied else selected
         classes.append(names)
         votes.append(scale_votes(true[chosen], energies).tolist())
-    by_process = [np.bincount(process[each], minlength=len(PROCESSES)).tolist() for each in (generated, keep & is_wanted)]
+    by_process = [
+        np.bincount(process[each], minlength=len(PROCESSES)).tolist() for each in (generated, keep & is_wanted)
+    ]
     return *arrays, as_array({"classes": classes, "votes": votes, "left_out": left_out, "rows": by_process})
 
 

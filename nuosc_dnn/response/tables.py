@@ -1,11 +1,12 @@
 """Responses from a user's own tables: of the energy alone, or of a whole selection."""
 
+import inspect
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, wraps
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,9 @@ _TRUTH = ("true_energy", "flavour", "charged_current", "weight", "generated")
 # Left out unnoticed, these would change the result: neutral currents pass for a long tail of the resolution.
 _PLAIN_NAMES = {"charged_current": r"(.*[./])?(is_?)?cc", "weight": r"weights?|wgt|wght"}
 _SOME_WEIGHT = re.compile(r".*(weight|wgt|wght)s?", re.IGNORECASE)
-_UNIT_ADVICE = "`unit` (GeV or MeV) holds for all files and both energies; for one energy, write a formula: Ereco / 1000"
+_UNIT_ADVICE = (
+    "`unit` (GeV or MeV) holds for all files and both energies; for one energy, write a formula: Ereco / 1000"
+)
 _FIRST_ROWS = 10_000
 _MOST_NEUTRAL_CURRENTS = 0.3  # of which a real selection lets in a few per cent
 
@@ -114,10 +117,18 @@ class _Reading:
         weight = self.prefix + "weight"
         if lacking := [table for table, roles in zip(tables, found, strict=True) if weight not in roles]:
             if len(lacking) < len(tables):
-                raise InputError(f"{lacking[0].path}: no column of weights, which other files have. To use none, set `weight` to 1")
-            unused = [name for name in tables[0].names if _SOME_WEIGHT.fullmatch(name) and not re.fullmatch(_PLAIN_NAMES["weight"], name, re.IGNORECASE)]
+                raise InputError(
+                    f"{lacking[0].path}: no column of weights, which other files have. To use none, set `weight` to 1"
+                )
+            unused = [
+                name
+                for name in tables[0].names
+                if _SOME_WEIGHT.fullmatch(name) and not re.fullmatch(_PLAIN_NAMES["weight"], name, re.IGNORECASE)
+            ]
             if unused and self.wanted.weight is None and not self.notes:
-                self.notes.append(f"each event counts once. If {unused[0]} is its weight, set the option `weight` to that")
+                self.notes.append(
+                    f"each event counts once. If {unused[0]} is its weight, set the option `weight` to that"
+                )
         return [table.with_roles(roles) for table, roles in zip(tables, found, strict=True)]
 
     def _default_roles(self, table: TableFile) -> dict[str, str]:
@@ -125,7 +136,9 @@ class _Reading:
         if not table.formulas[self.prefix + "true_energy"].names:
             raise InputError(f"{table.path}: true_energy names no column")
         if flavour is not None:
-            roles["flavour"] = str(neutrino_code(flavour)) if not table.has(flavour) and neutrino_code(flavour) else flavour
+            roles["flavour"] = (
+                str(neutrino_code(flavour)) if not table.has(flavour) and neutrino_code(flavour) else flavour
+            )
         for role, pattern in _PLAIN_NAMES.items():
             found = [name for name in table.names if re.fullmatch(pattern, name, re.IGNORECASE)]
             if found and getattr(self.wanted, role) is None:
@@ -182,13 +195,18 @@ class _Reading:
         where = Path(next(iter(provenance.inputs)) + (f" and {len(paths) - 1} more" if len(paths) > 1 else ""))
         notes, rejected = [*self.tally.notes(), *self.notes], int(self.rows[0].sum() - self.rows[1].sum())
         if rejected and not wanted.is_selection:
-            notes.append(f"`select` rejects {rejected:,} of {self.tally.kept:,} events, which are lost to the experiment")
+            notes.append(
+                f"`select` rejects {rejected:,} of {self.tally.kept:,} events, which are lost to the experiment"
+            )
         if not self.rows[1].any():
             raise InputError(f"{where}: the selection is empty; {notes[0] if notes else 'there are no rows'}")
         for note in notes:
             warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)
         settings = {"columns": self.roles(), "unit": wanted.unit, "shape": wanted.shape, "events": self.tally.kept}
-        fields: dict[str, Any] = {"notes": tuple(f"{where}: {note}." for note in notes), "provenance": provenance.including(**settings)}
+        fields: dict[str, Any] = {
+            "notes": tuple(f"{where}: {note}." for note in notes),
+            "provenance": provenance.including(**settings),
+        }
         with naming(where):
             return self._selection(fields) if wanted.is_selection else self._energy(fields)
 
@@ -227,7 +245,9 @@ def _is_unfilled(table: TableFile, column: str) -> bool:
 
 
 def _read_together(wanted: Sequence[TableResponse], labels: Sequence[str], compute: Compute) -> list[Response]:
-    readings = [_Reading(each, f"{label}." if len(wanted) > 1 else "") for each, label in zip(wanted, labels, strict=True)]
+    readings = [
+        _Reading(each, f"{label}." if len(wanted) > 1 else "") for each, label in zip(wanted, labels, strict=True)
+    ]
     roles = {role: text for reading in readings for role, text in reading.roles().items()}
     tables = open_tables(wanted[0].files, roles, wanted[0].tree, wanted[0].decimal)
     for reading in readings:
@@ -255,11 +275,36 @@ def read_responses(wanted: Mapping[str, TableResponse], compute: Compute | None 
     groups: dict[object, list[str]] = {}
     for name, each in wanted.items():
         is_by_list = "[:]" in repr(replace(each, files=()))  # which makes other events of the same rows
-        groups.setdefault((tuple(find_files(each.files)), each.tree, each.decimal, is_by_list and name), []).append(name)
+        groups.setdefault((tuple(find_files(each.files)), each.tree, each.decimal, is_by_list and name), []).append(
+            name
+        )
     made = {}
     for names in groups.values():
-        made |= dict(zip(names, _read_together([wanted[name] for name in names], names, Compute.of(compute)), strict=True))
+        made |= dict(
+            zip(names, _read_together([wanted[name] for name in names], names, Compute.of(compute)), strict=True)
+        )
     return {name: made[name] for name in wanted}
+
+
+def table_plugin(plan: Callable[..., TableResponse]) -> Callable[..., Response]:
+    """Make a plugin of a function that says what to read from tables. Several such plugins share one pass over a file.
+
+    Args:
+        plan: A function from the plugin's options to a ``TableResponse``.
+
+    >>> @table_plugin
+    ... def deposited(file: str) -> TableResponse:
+    ...     return TableResponse(file, "Ev", {"": SampleColumns("LepE + eDepP")}, flavour="nuPDG")
+    """
+
+    @wraps(plan)
+    def plugin(*given: Any, compute: Compute | None = None, **options: Any) -> Response:
+        return read_responses({"": plan(*given, **options)}, compute)[""]
+
+    own = inspect.signature(plan)
+    last = inspect.Parameter("compute", inspect.Parameter.KEYWORD_ONLY, default=None)
+    vars(plugin).update(plan=plan, __signature__=own.replace(parameters=[*own.parameters.values(), last]))
+    return plugin
 
 
 def response_from_columns(

@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,7 @@ class Reading(NamedTuple):
 @dataclass(frozen=True)
 class Figure(ABC):
     name: str
+    grows_with_exposure: ClassVar[bool] = True  # in proportion to it, as long as statistics dominate
 
     @property
     @abstractmethod
@@ -56,6 +57,10 @@ class Figure(ABC):
     @abstractmethod
     def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
         """``near`` is the reading of a similar likelihood, whose minima may be followed without a search."""
+
+    @abstractmethod
+    def value_with(self, reading: Reading, changes: Array) -> float:
+        """What the figure would be if χ² changed by this much at each of the reading's points."""
 
     def displayed(self, value: Any) -> Any:
         return value
@@ -99,6 +104,9 @@ class Exclusion(Figure):
         value = max(float(minima.chi2[0]), 0.0)
         return _reading(value, value > 1e-3, minima, likelihood.nominal[None])
 
+    def value_with(self, reading: Reading, changes: Array) -> float:
+        return max(float(reading.chi2[0] + changes[0]), 0.0)
+
 
 def _reading(value: float, is_informative: bool, minima: Minima, truths: Array) -> Reading:
     return Reading(value, bool(minima.converged.all()), is_informative, minima.parameters, truths, minima.chi2)
@@ -117,9 +125,15 @@ class Coverage(Exclusion):
 
     def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
         curve, truths = _around_the_circle(self.hypothesis, likelihood, exposure, near)
-        roots = np.interp(np.linspace(-np.pi, np.pi, 7201), _CIRCLE, np.sqrt(np.maximum(curve.chi2, 0)))
-        value = float(np.percentile(roots, 100 - self.percent)) ** 2
+        value = self._exceeded(curve.chi2)
         return _reading(value, value > 1e-3, curve, truths)
+
+    def _exceeded(self, chi2: Array) -> float:
+        roots = np.interp(np.linspace(-np.pi, np.pi, 7201), _CIRCLE, np.sqrt(np.maximum(chi2, 0)))
+        return float(np.percentile(roots, 100 - self.percent)) ** 2
+
+    def value_with(self, reading: Reading, changes: Array) -> float:
+        return self._exceeded(reading.chi2 + changes)
 
 
 @dataclass(frozen=True)
@@ -128,6 +142,7 @@ class Fraction(Figure):
 
     hypothesis: str
     sigma: float
+    grows_with_exposure: ClassVar[bool] = False
 
     @property
     def title(self) -> str:
@@ -140,6 +155,9 @@ class Fraction(Figure):
         curve, truths = _around_the_circle(self.hypothesis, likelihood, exposure, near)
         value = fraction_above(curve.chi2, self.sigma)
         return _reading(value, 0 < value < 1, curve, truths)
+
+    def value_with(self, reading: Reading, changes: Array) -> float:
+        return fraction_above(np.maximum(reading.chi2 + changes, 0), self.sigma)
 
 
 def _around_the_circle(
@@ -169,6 +187,14 @@ class HalfWidth(Figure):
         value, minima = sum(end.distance for end in ends) / 2, Minima.joined([end.minimum for end in ends])
         reading = _reading(value, not all(end.is_open for end in ends), minima, np.tile(likelihood.nominal, (2, 1)))
         return reading._replace(slopes=np.array([0.0 if end.is_open else end.slope for end in ends]), ends=ends)
+
+    def value_with(self, reading: Reading, changes: Array) -> float:
+        """Near an end of the interval, χ² is taken to be a power of the distance from the truth."""
+        assert reading.ends and reading.slopes is not None
+        distances = np.array([end.distance for end in reading.ends])
+        powers = np.abs(reading.slopes) * distances
+        exponents = np.divide(-1, np.maximum(powers, 0.5), out=np.zeros(2), where=powers > 0)
+        return float(np.mean(distances * np.maximum(1 + changes, 1e-9) ** exponents))
 
 
 def figure(name: str) -> Figure:

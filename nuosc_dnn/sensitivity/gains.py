@@ -1,104 +1,95 @@
 """Exposure equivalents: if a baseline needs s times its exposure to reach the same figure, the gain is s − 1."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.parallel import Compute
-from nuosc_dnn.experiment.model import Experiment, Origin
-from nuosc_dnn.experiment.rewriting import with_doubled_sampling
+from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.likelihood import Likelihood
-from nuosc_dnn.response.model import Response
+from nuosc_dnn.response.model import GROUPS
+from nuosc_dnn.sensitivity.errors import Shifts, shifts
 from nuosc_dnn.sensitivity.figures import MOST_EXPOSURE, Figure, Reading
 
-PAIRS = 10  # of fluctuated responses; the error is then known to about a fifth
-
 _STEP = 1.1
+# A figure that grows more slowly than this power of the exposure is limited by systematics.
+_LEAST_SLOPE = 0.2
+_BIAS_ERROR = 1 / 3  # of the noise bias, which is estimated to second order
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """The figures of one experiment on a fine grid of true energies, and how they could shift."""
+
+    likelihood: Likelihood
+    readings: Mapping[Figure, Reading]
+    shifts: Mapping[Figure, Shifts]
+
+
+def _read(likelihood: Likelihood, figure: Figure) -> Any:
+    return figure.read(likelihood)
+
+
+def measure(experiment: Experiment, figures: Sequence[Figure], compute: Compute) -> Measurement:
+    likelihood = Likelihood(experiment.with_setups(lambda setup: replace(setup, fineness=setup.fineness or 1.0)))
+    found: Any = compute.map(partial(_read, likelihood), figures, f"Fitting {experiment.name}")
+    readings = dict(zip(figures, found, strict=True))
+    return Measurement(likelihood, readings, shifts(likelihood, readings))
 
 
 class Equivalent(NamedTuple):
-    """``slope`` is d ln(strength) / d ln(exposure) of the baseline there."""
+    """A gain, or the ``reason`` why there is none, with its changes from each group of events and from the grid.
 
-    scale: float | None
-    slope: float = math.nan
+    The changes of two equivalents can be subtracted, which pairs their errors.
+    """
+
+    gain: float | None
+    by_group: Array = np.zeros(GROUPS)
+    noise_bias: float = 0.0
+    grid: float = 0.0
     reason: str | None = None
 
+    @property
+    def monte_carlo_error(self) -> float:
+        return math.hypot(float(np.linalg.norm(self.by_group)), _BIAS_ERROR * self.noise_bias)
 
-def equivalent(figure: Figure, baseline: Likelihood, nominal: Reading, reached: Reading) -> Equivalent:
-    """The baseline's exposure at which it reads ``reached``; ``nominal`` is what it reads as it is."""
+    @property
+    def error(self) -> float | None:
+        return None if self.gain is None else math.hypot(self.monte_carlo_error, self.grid)
+
+    def less(self, other: "Equivalent") -> "Equivalent":
+        if self.gain is None or other.gain is None:
+            return Equivalent(None, reason=self.reason or other.reason)
+        changes = self.by_group - other.by_group, self.noise_bias - other.noise_bias, self.grid - other.grid
+        return Equivalent(self.gain - other.gain, *changes)
+
+
+def equivalent(figure: Figure, baseline: Measurement, other: Measurement, baseline_name: str) -> Equivalent:
+    """What the other experiment gains over the baseline in this figure, with the bias from noise taken out."""
+    nominal, reached = baseline.readings[figure], other.readings[figure]
     if not reached.is_informative:
         return Equivalent(None, reason="there is no sensitivity at this truth")
+    if other is baseline:
+        return Equivalent(0.0)
     ratio = figure.strength(reached.value) / figure.strength(nominal.value) if nominal.is_informative else 2.0
-    scale = 1.0 if abs(ratio - 1) < 1e-7 else figure.exposure_for(baseline, reached.value, ratio)
+    near = nominal if nominal.is_informative else None
+    scale = 1.0 if abs(ratio - 1) < 1e-7 else figure.exposure_for(baseline.likelihood, reached.value, ratio, near)
     if scale is None:
-        return Equivalent(None, reason=f"out of the baseline's reach, even with {MOST_EXPOSURE:g} times the exposure")
-    there = figure.read(baseline, scale) if abs(math.log(scale)) > 0.7 else nominal
-    beyond = figure.read(baseline, scale * _STEP, near=there)
-    return Equivalent(scale, math.log(figure.strength(beyond.value) / figure.strength(reached.value)) / math.log(_STEP))
-
-
-class Noise(NamedTuple):
-    """Of ln(strength), for each figure."""
-
-    spread: Array
-    bias: Array
-
-
-def _signs(random: np.random.Generator, sign: float, shape: tuple[int, ...]) -> Array:
-    return np.where(random.integers(2, size=shape, dtype=bool), sign, -sign)
-
-
-def _log_strengths(experiment: Experiment, near: Mapping[Figure, Reading]) -> Array:
-    likelihood = Likelihood(experiment)
-    strengths = [figure.strength(figure.read(likelihood, near=reading).value) for figure, reading in near.items()]
-    return np.log(np.maximum(strengths, 1e-300))
-
-
-def _origin(experiment: Experiment) -> Origin | None:
-    """Errors are taken on the experiment that the response went into, at the present truth and priors."""
-    origin = experiment.origin
-    return origin and replace(
-        origin, experiment=replace(origin.experiment, truth=experiment.truth, priors=experiment.priors)
+        return Equivalent(
+            None, reason=f"out of the reach of {baseline_name}, even with {MOST_EXPOSURE:g} times the exposure"
+        )
+    near = near if abs(math.log(scale)) < 0.7 else figure.read(baseline.likelihood, scale)
+    beyond = figure.read(baseline.likelihood, scale * _STEP, near)
+    slope = math.log(figure.strength(beyond.value) / figure.strength(reached.value)) / math.log(_STEP)
+    if not slope > (_LEAST_SLOPE if figure.grows_with_exposure else 0.0):
+        return Equivalent(None, reason=f"systematics limit {baseline_name}, so only the ratio of the figures is given")
+    by_group, bias, grid = (
+        (ours - theirs) / slope for ours, theirs in zip(other.shifts[figure], baseline.shifts[figure], strict=True)
     )
-
-
-def _swapped(origin: Origin, response: Response | None = None) -> Experiment:
-    return origin.experiment.with_response(response or origin.response, channels=origin.channels)
-
-
-def _read_pair(origin: Origin, near: Mapping[Figure, Reading], seed: int, pair: int) -> list[Array]:
-    noises = (partial(_signs, np.random.default_rng([seed, pair]), sign) for sign in (1.0, -1.0))
-    return [_log_strengths(_swapped(origin, origin.response.fluctuated(noise)), near) for noise in noises]
-
-
-def monte_carlo_noise(
-    experiment: Experiment, readings: Mapping[Figure, Reading], seed: int, compute: Compute
-) -> Noise | None:
-    """What the finite number of events behind the response does to the figures; None if there are no such events.
-
-    The response is fluctuated in mirrored pairs. Half a pair's difference is the first-order change, which gives the
-    error. Its mean is the second-order change: what noise gains by looking like information.
-    """
-    origin = _origin(experiment)
-    if origin is None or origin.response.fluctuated(np.zeros) is None:
-        return None
-    pairs = compute.map(partial(_read_pair, origin, readings, seed), range(PAIRS), "Monte Carlo error")
-    up, down = np.array(list(pairs)).swapaxes(0, 1)
-    middle = _log_strengths(_swapped(origin), readings)
-    return Noise(np.sqrt((((up - down) / 2) ** 2).mean(axis=0)), ((up + down) / 2).mean(axis=0) - middle)
-
-
-def sampling_shift(experiment: Experiment, readings: Mapping[Figure, Reading]) -> Array:
-    """How far ln(strength) moves when the true-energy sampling is doubled, and the response is binned anew."""
-    if origin := _origin(experiment):
-        finer = _swapped(replace(origin, experiment=with_doubled_sampling(origin.experiment)))
-        return _log_strengths(finer, readings) - _log_strengths(_swapped(origin), readings)
-    if any(channel.smearing.is_at_centers for detector in experiment.detectors for channel in detector.channels):
-        # Halving the columns would blur a formula, which GLoBES takes at the new points instead.
-        return np.zeros(len(readings))
-    return _log_strengths(with_doubled_sampling(experiment), readings) - _log_strengths(experiment, readings)
+    unbiased = scale * math.exp(-bias)
+    return Equivalent(unbiased - 1, unbiased * by_group, scale - unbiased, unbiased * grid)

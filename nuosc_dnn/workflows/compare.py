@@ -4,89 +4,100 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.progress import log
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.events.source import EventFiles, Paths, Source
+from nuosc_dnn.experiment.binning import Swap
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.response.model import Response
-from nuosc_dnn.response.registry import response
-from nuosc_dnn.response.simulation import Simulation
-from nuosc_dnn.sensitivity.comparison import Comparison, compare_experiments
+from nuosc_dnn.response.gaussian import Gaussian
+from nuosc_dnn.response.model import Response, Simulation
+from nuosc_dnn.response.registry import plugin_names, response
+from nuosc_dnn.sensitivity.comparison import OWN_RESPONSE, Comparison
 from nuosc_dnn.sensitivity.figures import STANDARD_FIGURES, figure
+from nuosc_dnn.sensitivity.pairs import CALORIMETRY, CLASSED_CALORIMETRY, Contender, compare_experiments
 from nuosc_dnn.workflows.study import Study, as_study
 
-DEFAULT_RESPONSES = ("calorimetric", "paper", "calorimetric_classes", "best")
+DEFAULT_RESPONSES = (CALORIMETRY, "paper", CLASSED_CALORIMETRY, "best")
 
 Responses = Mapping[str, Experiment | Response] | Sequence[str]
 
 
-def _swapped(study: Study, responses: Responses | None, compute: Compute) -> dict[str, Experiment]:
-    baseline = study.experiment
+def _experiment_with(study: Study, name: str, given: Experiment | Response) -> Experiment:
+    experiment = study.swapped(given) if isinstance(given, Response) else given
+    if not isinstance(experiment, Experiment):
+        raise InputError(f"{name} is a {type(experiment).__name__}, and not a Response or an Experiment")
+    if experiment.truth != study.experiment.truth or experiment.priors != study.experiment.priors:
+        raise InputError(
+            f"{name} has another truth or other priors than {study.experiment.name}, so no gain is defined"
+        )
+    return experiment
+
+
+def _experiments(study: Study, responses: Responses, baseline: str | None, compute: Compute) -> dict[str, Experiment]:
+    """The experiment with each response in it, the baseline's among them."""
+    given: dict[str, Experiment] = {}
     if isinstance(responses, Mapping):
-        swapped = {
-            name: baseline.with_response(each) if isinstance(each, Response) else each
-            for name, each in responses.items()
-        }
-        for name, each in swapped.items():
-            if not isinstance(each, Experiment):
-                raise InputError(f"{name} is a {type(each).__name__}, and not a Response or an Experiment")
-            if each.truth != baseline.truth or each.priors != baseline.priors:
-                raise InputError(
-                    f"{name} has another truth or other priors than {baseline.name}, so no gain is defined"
+        given, names = {name: _experiment_with(study, name, each) for name, each in responses.items()}, []
+    else:
+        names = list(responses)
+    if baseline is not None and baseline not in given:
+        if baseline not in (known := {*study.config.responses, *plugin_names()}):
+            raise unknown_name("baseline", baseline, known | given.keys())
+        names.append(baseline)
+    built = study.responses(names, compute)
+    return given | {name: study.with_response(name, each) for name, each in built.items()}
+
+
+class _Calorimetry:
+    """Calorimetry on the events of each response, built once for each set of events. A formula takes the study's."""
+
+    def __init__(self, study: Study, experiments: Mapping[str, Experiment], compute: Compute) -> None:
+        self.study, self.compute = study, compute
+        self.responses: dict[object, Response] = {}
+        for each in (swap.response for experiment in experiments.values() for swap in experiment.swaps):
+            settings = each.provenance.settings
+            if each.simulation and settings.get("plugin", "").startswith(CALORIMETRY) and settings["shape"] == "full":
+                self.responses[self._key(each.simulation, CLASSED_CALORIMETRY if each.has_classes else CALORIMETRY)] = (
+                    each
                 )
-        return swapped
-    names = [responses] if isinstance(responses, str) else responses or study.config.responses or DEFAULT_RESPONSES
-    for name in names:
-        study.options(name)
-    swapped = {}
-    for name in dict.fromkeys(names):
-        log.info("Building the response %s", name)
-        swapped[name] = study.with_response(name, compute=compute)
-    return swapped
 
+    @staticmethod
+    def _key(simulation: Simulation, plugin: str) -> object:
+        events = simulation.events.paths if isinstance(simulation.events, EventFiles) else id(simulation.events)
+        return plugin, events, simulation.detector, simulation.seed
 
-def _rival_key(simulation: Simulation, has_classes: bool, channels: tuple[str, ...]) -> tuple[object, ...]:
-    events = simulation.events
-    identity = events.paths if isinstance(events, EventFiles) else id(events)
-    return identity, simulation.detector, simulation.seed, has_classes, channels
+    def _instead_of(self, swap: Swap, plugin: str) -> Swap:
+        study = self.study
+        simulation = swap.response.simulation or Simulation(study.source, study.detector or Detector(), study.seed)
+        if (key := self._key(simulation, plugin)) not in self.responses:
+            self.responses[key] = response(plugin, compute=self.compute, **vars(simulation))
+        return replace(swap, response=self.responses[key])
 
-
-def _rivals(study: Study, swapped: Mapping[str, Experiment], compute: Compute) -> dict[str, Experiment]:
-    """Calorimetry on each response's own events. A formula has none, and is set against the study's."""
-    known: dict[tuple[object, ...], Experiment] = {}
-    for experiment in swapped.values():
-        if (origin := experiment.origin) and origin.experiment is study.experiment and origin.response.simulation:
-            settings = origin.response.provenance.settings
-            if settings.get("plugin", "").startswith("calorimetric") and settings["shape"] == "full":
-                known[_rival_key(origin.response.simulation, origin.response.has_classes, origin.channels)] = experiment
-    rivals = {}
-    for name, experiment in swapped.items():
-        if (origin := experiment.origin) is None:
-            continue
-        simulation, has_classes = origin.response.simulation, origin.response.has_classes
-        if simulation is None and not origin.response.is_formula:
-            continue
-        simulation = simulation or Simulation(study.source, study.detector or Detector(), study.seed)
-        if (key := _rival_key(simulation, has_classes, origin.channels)) not in known:
-            options = {"events": simulation.events, "detector": simulation.detector, "seed": simulation.seed}
-            calorimetry = response("calorimetric", classes=has_classes, compute=compute, **options)
-            try:
-                rival = study.experiment.with_response(calorimetry, channels=origin.channels)
-            except InputError:
-                if origin.response.is_formula:
-                    continue  # it also holds where the events do not reach, as at a reactor
-                raise
-            known[key] = replace(rival, name="calorimetry")
-        rivals[name] = known[key]
-    return rivals
+    def contender(self, experiment: Experiment) -> Contender:
+        responses = [swap.response for swap in experiment.swaps]
+        formulas = [all(isinstance(kernel, Gaussian) for kernel in each.kernels.values()) for each in responses]
+        if not responses or not all(
+            each.simulation or is_formula for each, is_formula in zip(responses, formulas, strict=True)
+        ):
+            return Contender(experiment)
+        rival = responses[-1].rival
+        plugins = dict.fromkeys([rival, CLASSED_CALORIMETRY] if responses[-1].has_classes else [rival])
+        rivals = {}
+        for plugin in plugins:
+            changed = experiment.with_swaps(lambda swap, plugin=plugin: self._instead_of(swap, plugin))  # type: ignore[misc]
+            rivals[plugin] = replace(changed, name=f"{experiment.name.partition(' with ')[0]} with {plugin}")
+        # A formula also holds where the events do not reach, as at a reactor.
+        is_reached = any(setup.takes_last_response for setup in rivals[rival].setups) if all(formulas) else True
+        return Contender(experiment, rivals, rival) if is_reached else Contender(experiment)
 
 
 def compare(
     experiment: Experiment | Study | str | Path = "dune",
     responses: Responses | None = None,
     *,
+    baseline: str | Experiment | Response | None = None,
     events: Paths | Source | None = None,
     detector: Detector | None = None,
     seed: int | None = None,
@@ -95,11 +106,30 @@ def compare(
     overwrite: bool = False,
     compute: Compute | None = None,
 ) -> Comparison:
-    """What each response is worth, in exposure, over the experiment's own and over calorimetry on the same events.
+    """What each response is worth in exposure, over a baseline and over calorimetry on the same events.
 
-    ``responses`` maps names to responses or to experiments that have one swapped in; or it lists the names of plugins
-    and of the config's responses, which are then built from ``events``. Left out, they are the config's, or else
-    calorimetry and the networks. ``output`` is a folder for results.json, the plots and an HTML report.
+    If the baseline needs s times the exposure to reach the same figure of merit, the gain is s − 1.
+
+    Args:
+        experiment: An experiment or a study, or what ``load_study`` takes.
+        responses: Responses by name, or experiments that have one swapped in. Or a list of the names of plugins and
+            of the config's responses, which are then built here. By default these are the config's, or else
+            calorimetry and the networks.
+        baseline: One of those names, or a response or an experiment. By default it is the config's ``baseline``, or
+            else the experiment's own response.
+        events: The generator events for the responses that are built here.
+        detector: The detector for those.
+        seed: The seed of its smearing.
+        figures: The names of the figures of merit.
+        output: A folder for results.json, the plots and an HTML report.
+        overwrite: Whether files in that folder may be replaced.
+        compute: Where the work runs.
+
+    >>> import nuosc_dnn as nd
+    >>> dune = nd.load_experiment("dune")
+    >>> result = nd.compare(dune, {"twice": dune.scaled(2)}, figures=["cp_violation"])
+    >>> round(result.gains["twice"]["cp_violation"].gain, 2)
+    1.0
     """
     study, compute = as_study(experiment).using(events, detector, seed), Compute.of(compute)
     names = [figure(name).name for name in figures]
@@ -107,11 +137,27 @@ def compare(
         from nuosc_dnn.workflows import report
 
         report.check_place(Path(output), overwrite)
-    swapped = _swapped(study, responses, compute)
+    baseline = study.config.baseline if baseline is None else baseline
+    asked = (
+        [responses] if isinstance(responses, str) else responses or list(study.config.responses) or DEFAULT_RESPONSES
+    )
+    others = _experiments(study, asked, baseline if isinstance(baseline, str) else None, compute)
+    calorimetry = _Calorimetry(study, others, compute)
+    if isinstance(baseline, str):
+        reference, baseline_name = others[baseline] if baseline in asked else others.pop(baseline), baseline
+    elif baseline is None:
+        reference, baseline_name = (
+            study.experiment,
+            OWN_RESPONSE if not study.experiment.swaps else "the given experiment",
+        )
+    else:
+        reference, baseline_name = _experiment_with(study, "the baseline", baseline), "the given baseline"
+    contenders = {name: calorimetry.contender(each) for name, each in others.items()}
     log.info("Fitting")
     result = compare_experiments(
-        study.experiment, swapped, _rivals(study, swapped, compute), names, study.seed, compute
+        replace(reference, name=study.experiment.name), baseline_name, contenders, names, compute
     )
+    result = result.model_copy(update={"provenance": result.provenance.including(seed=study.seed)})
     if output is not None:
-        report.write_report(result, study.experiment, swapped, Path(output), overwrite, compute)
+        report.write_report(result, reference, others, Path(output), overwrite, compute)
     return result

@@ -92,6 +92,7 @@ class Config(_Section):
     original_flux: str | None = None
     detector: Annotated[Detector | None, BeforeValidator(lower_keys)] = None
     seed: int = Field(0, ge=0)
+    baseline: str | None = None
     responses: dict[str, Annotated[ResponseChoice, _keyed("plugin")]] = {}
 
 

@@ -111,10 +111,8 @@ def mock_data(
         assumed, actual, swap = response, data, study.experiment.with_response  # type: ignore[assignment]
     else:
         raise InputError("give either a response's name with events for the data, or two responses")
-    if actual.classes != assumed.classes:
-        raise InputError("the data's response and the fit's must have the same classes")
     model, nature = swap(assumed), swap(actual.on_top_of(assumed))
-    fitted = model if class_systematics else model.without_class_systematics()
+    fitted = model if class_systematics else model.with_known_response()
     found = compute.map(partial(_fit_at, fitted, nature), deltas.tolist(), "Fitting the mock data")
     shifts, sigmas, (chi2, degrees, valid) = (np.transpose(each) for each in zip(*found, strict=True))
     notes = [*model.notes, *(f"In the data: {note}" for note in actual.notes)]

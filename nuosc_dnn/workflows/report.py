@@ -21,8 +21,7 @@ _PLOTS = {
     "responses": "Resolution in the matrices, with the event classes added up",
 }
 _MEANING = (
-    "If the experiment with its own response needs s times the exposure to reach the same figure, the gain is s − 1. "
-    "Each response selects the same events at each true energy. "
+    "If the baseline needs s times the exposure to reach the same figure, the gain is s − 1. "
     "Errors come from the finite number of simulated events, and from the experiment's grid of true energies."
 )
 _CAVEAT = (
@@ -45,7 +44,7 @@ def write_report(
     overwrite: bool,
     compute: Compute,
 ) -> None:
-    everyone = {style.OWN_RESPONSE: baseline, **others}
+    everyone = {style.BASELINE_MARK + result.baseline_name: baseline} | {name: others[name] for name in result.shown}
     curves = {name: cp_violation(experiment, compute=compute) for name, experiment in everyone.items()}
     drawings: dict[str, tuple[Callable[[Figure], object], tuple[float, float]]] = {
         "gains": (lambda figure: comparison.gains(result, figure.add_subplot()), (8, 4.6)),
@@ -58,7 +57,10 @@ def write_report(
         for name, (draw, size) in drawings.items():
             style.save(draw, scratch / f"{name}.png", size=size)
         first, *rest = (Section(title, [scratch / f"{name}.png"]) for name, title in _PLOTS.items())
-        sections = [Section("", [_MEANING, _CAVEAT]), Section(first.title, [*first.parts, *result.tables()]), *rest]
+        caveats = (
+            [_CAVEAT] if any(swap.response.simulation for each in everyone.values() for swap in each.swaps) else []
+        )
+        sections = [Section("", [_MEANING, *caveats]), Section(first.title, [*first.parts, *result.tables()]), *rest]
         write_page(
             scratch / "report.html", f"What each response is worth in {result.experiment}", sections, result.provenance
         )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import globes_bridge
 from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
 from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.core.progress import log
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.experiment.aedl_import import datasets_of, exposure_of, megawatts
@@ -68,6 +69,7 @@ class Study:
     detector: Detector | None = None
     seed: int = 0
     fluxes: tuple[str | None, str | None] = (None, None)  # the wanted one and the events' original one
+    known_response: bool = False
 
     def using(
         self, events: "Paths | Source | None" = None, detector: Detector | None = None, seed: int | None = None
@@ -122,13 +124,33 @@ class Study:
         with _at(self._place(name)):
             return response(choice.plugin, **options | changes)
 
+    def responses(self, names: Sequence[str], compute: Compute | None = None) -> dict[str, "Response"]:
+        """The responses of these names. Those that read the same tables do so in one pass."""
+        from nuosc_dnn.response.registry import plugin
+        from nuosc_dnn.response.tables import read_responses
+
+        plans = {name: getattr(plugin(self._choice(name).plugin), "plan", None) for name in names}
+        options = {name: self.options(name) for name in plans}
+        of_tables = {name: plan for name, plan in plans.items() if plan and sum(map(bool, plans.values())) > 1}
+        with _at(self.origin):
+            made = read_responses({name: plan(**options[name]) for name, plan in of_tables.items()}, compute)
+        for name in [name for name in plans if name not in made]:
+            log.info("Building the response %s", name)
+            made[name] = self.response(name, compute)
+        return {name: made[name] for name in plans}
+
+    def swapped(self, response: "Response", channels: Sequence[str] = ()) -> Experiment:
+        """The experiment with this response in it."""
+        swapped = self.experiment.with_response(response, channels=channels)
+        return swapped.with_known_response() if self.known_response else swapped
+
     def with_response(
         self, name: str, response: "Response | None" = None, compute: Compute | None = None
     ) -> Experiment:
         """The experiment with the response of that name swapped in."""
         response = response or self.response(name, compute)
         with _at(self._place(name)):
-            swapped = self.experiment.with_response(response, channels=self._choice(name).channels)
+            swapped = self.swapped(response, self._choice(name).channels)
         return replace(swapped, name=f"{swapped.name} with {name}")
 
 

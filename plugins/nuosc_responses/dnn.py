@@ -1,5 +1,6 @@
 """Reconstruction by a neural network."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,9 +47,11 @@ def dnn(
         raise nd.InputError("classes need a model that gives an uncertainty: one trained with --method best")
     is_classed = has_outputs and shape == "full" if classes is None else classes
     cuts = [RESOLUTION, SIGN][: 1 + network.card.scores_sign] if is_classed else []
-    return nd.response_from_estimator(
+    made = nd.response_from_estimator(
         network, events, detector=detector, seed=seed, shape=shape, cuts=cuts, compute=compute
     )
+    # Simple cuts gain much by themselves, so a network in classes is credited with what it adds to those.
+    return replace(made, rival="calorimetric_classes") if cuts else made
 
 
 def random_classes(

@@ -43,7 +43,11 @@ def all_rates():
 
     def flat(source):
         definition = globes_bridge.read(source) if isinstance(source, Path) else source
-        rules = [rule for detector in rates(Experiment.of("test", datasets_of(definition))).detectors for rule in detector.rules]
+        rules = [
+            rule
+            for detector in rates(Experiment.of("test", datasets_of(definition))).detectors
+            for rule in detector.rules
+        ]
         return np.concatenate([counts for rule in rules for counts in (rule.signal, rule.background)])
 
     return flat

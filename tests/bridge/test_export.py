@@ -5,11 +5,11 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
+from nuosc_dnn.experiment.export import write_aedl
 
 import globes_bridge
 from globes_bridge import ChiFunction, Smearing
 from nuosc_dnn import InputError
-from nuosc_dnn.experiment.export import write_aedl
 from nuosc_dnn.experiment.model import Effect, Experiment, Variation
 from nuosc_dnn.fit.points import chi2
 from nuosc_dnn.response.building import response_from_energies

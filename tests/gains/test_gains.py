@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from nuosc_dnn.experiment.rewriting import with_doubled_sampling
 
 import nuosc_dnn as nd
-from nuosc_dnn.experiment.rewriting import with_doubled_sampling
 from nuosc_dnn.experiment.swap import default_channels
 
 FIGURES = {"cp_violation", "non_maximal", "mass_ordering", "delta_cp", "theta23", "dm31", "theta13"}

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from nuosc_dnn.experiment.rewriting import CLASS_MARK, with_doubled_sampling
 from scipy.stats import lognorm
 
 import nuosc_dnn as nd
 from nuosc_dnn.experiment.rates import Spectra
-from nuosc_dnn.experiment.rewriting import CLASS_MARK, with_doubled_sampling
 from nuosc_dnn.experiment.swap import default_channels
 
 

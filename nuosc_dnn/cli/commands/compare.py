@@ -31,6 +31,10 @@ def compare(
         list[str] | None,
         typer.Option("--response", metavar="NAME", help="A plugin's name, or the config's. Repeatable."),
     ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The response that the gains are over. [default: the experiment's own]"),
+    ] = None,
     figures: Annotated[
         list[str] | None,
         typer.Option("--figure", metavar="NAME", help="Such as octant or cp_violation_50%. Repeatable."),
@@ -45,8 +49,9 @@ def compare(
     from nuosc_dnn.workflows.compare import compare
 
     with output_folder(output, "nuosc-compare") as folder:
+        names = figures or STANDARD_FIGURES
         result = compare(
-            study, responses, figures=figures or STANDARD_FIGURES, output=folder, overwrite=overwrite, compute=compute
+            study, responses, baseline=baseline, figures=names, output=folder, overwrite=overwrite, compute=compute
         )
     show(result, as_json)
 
@@ -94,9 +99,9 @@ def export(
     """Write the experiment, with a response, as AEDL for GLoBES."""
     import json
 
-    from nuosc_dnn.experiment.export import write_aedl
+    from nuosc_dnn.experiment.aedl_export import exportable, write_aedl
 
-    experiment = study.experiment if class_systematics else study.experiment.without_class_systematics()
+    experiment = exportable(study.experiment if class_systematics else study.experiment.with_known_response())
     with output_folder(output, "nuosc-export") as folder:
         path = write_aedl(experiment, folder, overwrite)
     record = {

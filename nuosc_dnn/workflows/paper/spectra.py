@@ -9,8 +9,7 @@ from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.experiment.rates import Spectra
-from nuosc_dnn.experiment.swap import species_of
+from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.response.model import SPECIES
 
 _DIP = (1.5, 4.0)  # GeV: where DUNE's first oscillation maximum is looked for
@@ -48,25 +47,23 @@ class EventSpectra(Result):
 
 
 def _spectrum(experiment: Experiment, species: str) -> Spectrum:
-    index, detector = max(enumerate(experiment.detectors), key=lambda each: each[1].baseline)
-    spectra, parents = Spectra(detector, experiment.truth), experiment.parent_rules
-    counts: dict[str, float] = {}
-    for rule in detector.rules:
-        name = parents.get((index, rule.name), rule.name)
-        own = spectra.total(term for term in rule.signal if species_of(term.channel) == species)
-        counts[name] = counts.get(name, 0) + own.sum()
-    if not any(counts.values()):
+    spectra, rules = Spectra(experiment.far_detector, experiment.truth), experiment.far_detector.rules()
+
+    def signal_events(rule: str) -> float:
+        signal = (channel for sample in rules[rule] for channel in sample.channels if channel.is_signal)
+        return sum(spectra.of_channel(channel).sum() for channel in signal if channel.process.species == species)
+
+    samples = rules[name := max(rules, key=signal_events)]
+    if not signal_events(name):
         raise InputError(f"{experiment.name} has no rule with a {species} signal")
-    name = max(counts, key=counts.__getitem__)
-    rules = [rule for rule in detector.rules if parents.get((index, rule.name), rule.name) == name]
-    low, high = rules[0].window
+    low, high = samples[0].window
     return Spectrum(
         rule=name,
-        is_swapped=experiment.origin is not None,
+        is_swapped=bool(experiment.swaps),
         exposure=experiment.exposure,
-        edges=detector.bin_edges[low : high + 1],
-        signal=spectra.total(term for rule in rules for term in rule.signal)[low:high],
-        background=spectra.total(term for rule in rules for term in rule.background)[low:high],
+        edges=samples[0].edges[low : high + 1],
+        signal=np.sum([spectra.signal(each) for each in samples], axis=0)[low:high],
+        background=np.sum([spectra.background(each) for each in samples], axis=0)[low:high],
     )
 
 

@@ -1,0 +1,124 @@
+"""How far a figure of merit would move with other simulated events, or with a finer grid of true energies.
+
+At a minimum, a small change of the expectation changes χ² as it would with all parameters held. So nothing is fitted
+again: the data and the best fit are both multiplied, bin by bin, by what the change does to the nominal spectra.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.experiment.dataset import Dataset, Process
+from nuosc_dnn.experiment.spectra import Spectra
+from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.response.model import GROUPS
+from nuosc_dnn.sensitivity.figures import Figure, Reading
+
+_HALVED_STEP = 1 / 3  # the grid's error falls as the square of its step, so a third of the last change is still to come
+
+
+class Shifts(NamedTuple):
+    """Changes of the logarithm of one figure's strength.
+
+    The squares of ``by_group`` add up to the Monte Carlo variance. ``noise_bias`` is what the noise has added to the
+    figure by looking like information, and ``grid`` is what an infinitely fine grid would add.
+    """
+
+    by_group: Array
+    noise_bias: float
+    grid: float
+
+
+def _deviance(data: Array, expected: Array) -> Array:
+    data, expected = np.maximum(data, 0), np.maximum(expected, 1e-9 * np.maximum(data, 1e-200))
+    return 2 * (expected - data + data * np.log(np.maximum(data, 1e-300) / expected))
+
+
+class _Points:
+    """The truths and the minima behind some readings, and the expectation at each of them."""
+
+    def __init__(self, likelihood: Likelihood, readings: Mapping[Figure, Reading]) -> None:
+        self.likelihood, self.readings = likelihood, readings
+        every = np.concatenate([each for reading in readings.values() for each in (reading.truths, reading.points)])
+        points, places = np.unique(every, axis=0, return_inverse=True)
+        ends = np.cumsum([2 * len(reading.points) for reading in readings.values()])[:-1]
+        self.places = [each.reshape(2, -1) for each in np.split(places.ravel(), ends)]
+        self.expected = likelihood.expected(points)
+        self.oscillations = [likelihood.oscillation_at(point) for point in points]
+        self._interactions: dict[tuple[int, Process], Array] = {}
+        self._spectra: dict[object, list[Spectra]] = {}
+
+    def spectra(self, index: int, dataset: Dataset) -> Array:
+        """The nominal expectation of a version of the experiment's dataset with this index, as [point, bin]."""
+        if (key := (index, dataset.cells)) not in self._spectra:
+            self._spectra[key] = [Spectra(dataset, each, scales[index]) for each, scales in self.oscillations]
+        for process in dataset.processes:
+            if (index, process) not in self._interactions:
+                self._interactions[index, process] = np.array(
+                    [each.interactions(process) for each in self._spectra[key]]
+                )
+        return np.hstack(
+            [
+                sum(
+                    (
+                        each.spectrum(self._interactions[index, each.process])
+                        for each in sample.channels
+                        if each.process.events.any()
+                    ),
+                    np.zeros((len(self.expected), len(sample))),
+                )
+                for sample in dataset.samples
+            ]
+        )
+
+    def changes(self, versions: Mapping[int, tuple[Array, Array]]) -> Array:
+        """The relative change of every bin, from the ``spectra`` of some datasets before and after."""
+        sizes = [sum(map(len, dataset.samples)) for dataset in self.likelihood.experiment.datasets]
+        changes = [np.zeros((len(self.expected), size)) for size in sizes]
+        for index, (before, after) in versions.items():
+            np.divide(after - before, before, out=changes[index], where=before > 0)
+        return np.hstack(changes)
+
+    def _chi2(self, expected: Array) -> list[Array]:
+        likelihood, expected = self.likelihood, expected.copy()
+        for statistic, span in zip(likelihood.statistics, likelihood.spans, strict=True):
+            if statistic.kind == "summed":
+                expected[:, span] = expected[:, span].mean(axis=1, keepdims=True)
+        weights = 1 / (1 + likelihood.saturation)
+        return [_deviance(expected[truths], expected[minima]) @ weights for truths, minima in self.places]
+
+    def log_strengths(self, changes: Array) -> Array:
+        """Of each figure, when the expectations are multiplied by 1 + ``changes``."""
+        pairs = zip(
+            self.readings.items(), self._chi2(self.expected), self._chi2(self.expected * (1 + changes)), strict=True
+        )
+        values = [
+            figure.strength(figure.value_with(reading, after - before)) for (figure, reading), before, after in pairs
+        ]
+        return np.log(np.maximum(values, 1e-300))
+
+
+def shifts(likelihood: Likelihood, readings: Mapping[Figure, Reading]) -> dict[Figure, Shifts]:
+    """For each figure that has been read from this likelihood."""
+    points, figures = _Points(likelihood, readings), len(readings)
+    # Where nothing oscillates, a change of the response is the same in the data and in the fit, and cancels.
+    setups = {index: each for index, each in enumerate(likelihood.experiment.setups) if not each.own.cells.is_near}
+    nominal = points.log_strengths(np.zeros(1))
+    coarser = {
+        index: (points.spectra(index, each.dataset), points.spectra(index, each.sketch(each.fineness / 2)))
+        for index, each in setups.items()
+    }
+    grid = _HALVED_STEP * (nominal - points.log_strengths(points.changes(coarser)))
+    noisy = {index: each for index, each in setups.items() if any(swap.response.is_from_events for swap in each.swaps)}
+    plain = {index: points.spectra(index, each.sketch()) for index, each in noisy.items()}
+    up, down = np.zeros((2, GROUPS, figures))
+    for group in range(GROUPS if noisy else 0):
+        versions = {
+            index: (plain[index], points.spectra(index, each.sketch(group=group))) for index, each in noisy.items()
+        }
+        changes = points.changes(versions)
+        up[group], down[group] = (points.log_strengths(sign * changes) - nominal for sign in (1, -1))
+    by_figure: Sequence[Shifts] = list(map(Shifts, ((up - down) / 2).T, (up + down).sum(axis=0) / 2, grid))
+    return dict(zip(readings, by_figure, strict=True))

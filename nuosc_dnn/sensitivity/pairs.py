@@ -1,0 +1,151 @@
+"""Setting each experiment against a baseline that gets the same treatment."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.experiment.binning import Swap
+from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.response.gaussian import Gaussian
+from nuosc_dnn.sensitivity.comparison import Comparison, Gain, GainPart
+from nuosc_dnn.sensitivity.figures import Figure, figure
+from nuosc_dnn.sensitivity.gains import Equivalent, Measurement, equivalent, measure
+
+CALORIMETRY, CLASSED_CALORIMETRY = "calorimetric", "calorimetric_classes"
+
+
+class Contender(NamedTuple):
+    """An experiment, and the same with calorimetry: by the plugins' names, of which ``rival`` is the one that counts."""
+
+    experiment: Experiment
+    calorimetry: Mapping[str, Experiment] = {}
+    rival: str | None = None
+
+
+def _selection_of(experiment: Experiment) -> Swap | None:
+    swaps = experiment.swaps
+    return swaps[-1] if swaps and swaps[-1].response.samples else None
+
+
+def _within(experiment: Experiment, other: Experiment) -> Experiment:
+    """What one of two selections lacks keeps the experiment's own response on both sides."""
+    own, others = _selection_of(experiment), _selection_of(other)
+    if own is None or others is None:
+        return experiment
+    limited = replace(own, within=others.response)
+    return experiment.with_swaps(lambda swap: limited if swap is own else swap)
+
+
+def _halfway(baseline: Experiment, selection: Swap, part: Any) -> Experiment:
+    """The baseline, with one part of the selection in place of its own."""
+    unclassed, added = (
+        baseline.with_swaps(lambda swap: replace(swap, keeps_classes=False)),
+        replace(selection, part=part),
+    )
+    return unclassed.with_setups(lambda setup: replace(setup, swaps=(*setup.swaps, added))).with_known_response()
+
+
+def _has_known_events(experiment: Experiment) -> bool:
+    kernels = (kernel for swap in experiment.swaps for kernel in swap.response.kernels.values())
+    return all(kernel.class_events is not None or isinstance(kernel, Gaussian) for kernel in kernels)
+
+
+def _gain(pairs: Mapping[str, tuple[Measurement, Measurement, str]], rival: str | None, merit: Figure) -> Any:
+    """``pairs`` holds a baseline, what is set against it, and the baseline's name, for each kind of gain."""
+    known: dict[tuple[Measurement, Measurement], Equivalent] = {}
+    for baseline, other, name in pairs.values():
+        known[baseline, other] = known.get((baseline, other)) or equivalent(merit, baseline, other, name)
+    found = {kind: known[pair[:2]] for kind, pair in pairs.items()}
+    main, (baseline, own, _) = found["main"], pairs["main"]
+    has_errors = all(_has_known_events(each.likelihood.experiment) for each in (baseline, own))
+
+    def error(each: Equivalent) -> float | None:
+        return each.error if has_errors else None
+
+    parts = {}
+    if "energy" in found:
+        parts = {"energy": found["energy"], "efficiency": found["signal"].less(found["energy"])}
+        parts["backgrounds"] = found["known"].less(found["signal"])
+        if pairs["known"] != pairs["main"]:
+            parts["uncertainties"] = main.less(found["known"])
+    over_rival, over_classes = (found.get(kind or "", Equivalent(None)) for kind in (rival, CLASSED_CALORIMETRY))
+    value, baseline_value = own.readings[merit].value, baseline.readings[merit].value
+    return Gain(
+        value=value,
+        baseline_value=baseline_value,
+        ratio=value / baseline_value if baseline.readings[merit].is_informative else None,
+        gain=main.gain,
+        gain_error=error(main),
+        gain_without_class_systematics=found["known"].gain,
+        gain_without_class_systematics_error=error(found["known"]),
+        rival=rival,
+        gain_over_calorimetric=over_rival.gain,
+        gain_over_calorimetric_error=over_rival.error,
+        gain_over_calorimetric_classes=over_classes.gain,
+        gain_over_calorimetric_classes_error=over_classes.error,
+        monte_carlo_error=main.monte_carlo_error if has_errors and main.gain is not None else None,
+        sampling_error=None if main.gain is None else abs(main.grid),
+        noise_bias=None if main.gain is None else main.noise_bias,
+        parts={name: GainPart(gain=each.gain, error=error(each)) for name, each in parts.items()},
+        reason=next((each.reason for each in found.values() if each.reason), None),
+        converged=own.readings[merit].converged and baseline.readings[merit].converged,
+    )
+
+
+def _notes(baseline: Experiment, baseline_name: str, others: Mapping[str, Experiment]) -> list[str]:
+    """Each note once, after the names of those that it is about unless it is about all."""
+    holders: dict[str, list[str]] = {}
+    for name, experiment in (*others.items(), (baseline_name, baseline)):
+        for note in experiment.notes:
+            holders.setdefault(note, []).append(name)
+    return [note if others.keys() <= set(names) else f"{', '.join(names)}: {note}" for note, names in holders.items()]
+
+
+def compare_experiments(
+    baseline: Experiment, baseline_name: str, others: Mapping[str, Contender], names: Sequence[str], compute: Compute
+) -> Comparison:
+    """The gain of each of the others over the baseline, in the figures of these names."""
+    figures = list(dict.fromkeys(map(figure, names)))
+    measurements: dict[object, Measurement] = {}
+
+    def measured(experiment: Experiment) -> Measurement:
+        key = tuple(setup.identity for setup in experiment.setups)
+        if key not in measurements:
+            measurements[key] = measure(experiment, figures, compute)
+        return measurements[key]
+
+    gains, shown = {}, {}
+    for name, (experiment, calorimetry, rival) in others.items():
+        base, own = _within(baseline, experiment), _within(experiment, baseline)
+        pairs = {
+            "main": (base, own, baseline_name),
+            "known": (base.with_known_response(), own.with_known_response(), baseline_name),
+        }
+        pairs |= {plugin: (each, own, plugin) for plugin, each in calorimetry.items()}
+        if selection := _selection_of(own):
+            pairs |= {
+                part: (pairs["known"][0], _halfway(base, selection, part), baseline_name)
+                for part in ("energy", "signal")
+            }
+        job = partial(
+            _gain,
+            {kind: (measured(first), measured(second), label) for kind, (first, second, label) in pairs.items()},
+            rival,
+        )
+        found: Any = compute.map(job, figures, f"Gains of {name}")
+        gains[name], shown[name] = {each.name: gain for each, gain in zip(figures, found, strict=True)}, own
+    everyone = [each for other in others.values() for each in (other.experiment, *other.calorimetry.values())]
+    settings = {name: each.experiment.provenance.settings.get("response") for name, each in others.items()}
+    first = next(iter(gains.values()))
+    return Comparison(
+        experiment=baseline.name,
+        exposure=baseline.exposure,
+        truth=baseline.truth,
+        baseline_name=baseline_name,
+        baseline={name: gain.baseline_value for name, gain in first.items()},
+        gains=gains,
+        notes=_notes(baseline, baseline_name, shown),
+        provenance=baseline.record().including(*(each.provenance for each in everyone), responses=settings),
+    )
