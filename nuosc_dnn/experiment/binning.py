@@ -18,7 +18,7 @@ FEWEST_IN_A_CLASS = 500  # effective events of all species; a thinner class is m
 
 # How far a scale may be off, as the root mean square of ln(ratio), and be left alone. A matrix would be blurred by
 # moving its edges, and a selection's energy is part of the user's analysis.
-_MATRIX_TOLERANCE, _SELECTION_TOLERANCE = 0.05, 0.15
+_TOLERANCE, _MATRIX_TOLERANCE, _SELECTION_TOLERANCE = 0.02, 0.05, 0.15
 _SMOOTHING = 0.15  # of the experiment's own medians, in ln E
 
 
@@ -111,7 +111,7 @@ def _calibrated_edges(dataset: Dataset, sample: Sample, channel: Channel, kernel
     if not weights.any():
         return sample.edges
     offset = np.sqrt(np.average(np.log(np.where(new > 0, new, own) / own) ** 2, weights=weights))
-    return Calibration.through(own, new)(sample.edges) if offset > tolerance + 1e-9 else sample.edges
+    return Calibration.through(own, new)(sample.edges) if offset > tolerance else sample.edges
 
 
 def _merged_classes(kernels: list[Kernel], keeps_classes: bool) -> tuple[tuple[str, ...], Array]:
@@ -159,7 +159,7 @@ def binnings(dataset: Dataset, swap: Swap) -> Mapping[str, Binning]:
                 else edges
             )
         elif not names[leading].startswith("#"):
-            tolerance = _MATRIX_TOLERANCE if isinstance(kernel, MigrationMatrix) else 0.0
+            tolerance = _MATRIX_TOLERANCE if isinstance(kernel, MigrationMatrix) else _TOLERANCE
             edges = _calibrated_edges(dataset, sample, leading, kernel, tolerance)
         prefix = names[leading].rpartition(SAMPLE_MARK)[0]
         of_sample = dict.fromkeys(each for name, each in kernels.items() if name.rpartition(SAMPLE_MARK)[0] == prefix)

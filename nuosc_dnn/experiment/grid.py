@@ -11,13 +11,13 @@ from nuosc_dnn.experiment.dataset import Channel, Dataset, Migration, Process
 from nuosc_dnn.response.gaussian import gaussian_columns
 
 _PHASE = 2.534 * 2.5e-3  # Δm²31 L / 2E in radians, for L in km and E in GeV
-_PHASE_STEP = 0.12  # across one cell, which then misjudges a χ² by about 0.2%
-_MOST_PARTS = 12  # of one cell
-_ADDED_CELLS = 200  # at most
+_PARTS = 13  # of the fullest bin, if the phase changes by one radian across it
+_MOST_PARTS = 12
+_ADDED_CELLS = 200  # at most, about
 
 
 def _parts(dataset: Dataset, fineness: float) -> np.ndarray:
-    """Into how many parts each true bin is cut. Bins that feed next to nothing into the windows stay whole."""
+    """Into how many parts each true bin is cut. Bins that feed little into the windows stay whole."""
     cells = dataset.cells
     selected = sum(
         (sample.is_fitted @ channel.response) * channel.process.events
@@ -25,10 +25,11 @@ def _parts(dataset: Dataset, fineness: float) -> np.ndarray:
         for channel in sample.channels
         if channel.is_signal
     )
-    phases = _PHASE * cells.baseline * np.diff(cells.edges) / cells.energies**2 * (selected > 1e-5 * np.sum(selected))
-    extra = np.clip(phases / _PHASE_STEP, 1, _MOST_PARTS) - 1
-    extra *= min(_ADDED_CELLS / max(extra.sum(), 1), 1)
-    return np.maximum(np.rint((extra + 1.3) * fineness), 1).astype(int)
+    phases = _PHASE * cells.baseline * np.diff(cells.edges) / cells.energies**2
+    # A bin in n parts is wrong by its events × (phase / n)². This choice of n gives the least error for the cost.
+    wanted = np.minimum(_PARTS * np.cbrt(phases**2 * np.maximum(selected, 0) / np.max(selected, initial=1e-300)), _MOST_PARTS)
+    pairs = np.rint(wanted * min((_ADDED_CELLS + len(cells)) / max(wanted.sum(), 1), 1) / 2)
+    return np.maximum(np.rint(2 * pairs * fineness), 1).astype(int)
 
 
 def refined(dataset: Dataset, fineness: float) -> Dataset:

@@ -12,10 +12,11 @@ from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.selection import HIGH_ENERGY
 from nuosc_dnn.response.classes import default_migrations
-from nuosc_dnn.response.counts import HIGHEST, LOWEST, Generated, Integers, Selected, Truths
+from nuosc_dnn.response.counted import Counted
+from nuosc_dnn.response.counts import HIGHEST, LOWEST, Generated, Integers, Selected, Truths, effective_count
 from nuosc_dnn.response.matrix import ALL, WIDEST_FACTOR
-from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES, SPECIES, Response
-from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled, effective_count
+from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES, SPECIES, Kernel, Response
+from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled
 
 Shape = Literal["full", "gaussian"]
 
@@ -80,15 +81,22 @@ def check_classes_are_blind(selected: Selected) -> None:
 
 
 def kernels_of(
-    generated: Generated, selected: Selected, classes: tuple[str, ...], processes: Sequence[str]
-) -> dict[str, Sampled]:
-    """A kernel for each of these processes of which enough events were generated."""
-    sizes = effective_count(generated.weights.sum(axis=(1, 2)), generated.squares.sum(axis=1))
-    found = {
-        name: Sampled.of(generated, selected, index, classes)
-        for index, name in enumerate(PROCESSES)
-        if name in processes and sizes[index] >= FEWEST_EVENTS
-    }
+    generated: Generated,
+    selected: Selected,
+    classes: tuple[str, ...],
+    processes: Sequence[str],
+    shape: Shape = "full",
+    is_smooth: bool = False,
+) -> dict[str, Kernel]:
+    """A kernel for each of these processes of which enough events were generated.
+
+    ``is_smooth`` says that nothing happens at a fixed reconstructed energy, so that smoothing can do no harm.
+    """
+    sizes, found = generated.sizes, {}
+    for index, name in enumerate(PROCESSES):
+        if name in processes and sizes[index] >= FEWEST_EVENTS:
+            smooth = replace(Sampled.of(generated, selected, index, classes), is_gaussian=shape == "gaussian")
+            found[name] = smooth if is_smooth else Counted.if_large(smooth, generated, selected, index)
     if not found:
         raise InputError(
             f"a response needs at least {FEWEST_EVENTS} events of one species with a true energy from "
@@ -111,9 +119,8 @@ def energy_response(
     events were counted as νμ because they do not say what they are, and they describe every species.
     """
     check_shape(shape, classes)
-    found = kernels_of(generated, selected, classes, tuple(SPECIES))
-    own = {species: replace(kernel, is_gaussian=shape == "gaussian") for species, kernel in found.items()}
-    sizes = {species: own[species].events.sum() if species in own else 0.0 for species in SPECIES}
+    own = kernels_of(generated, selected, classes, tuple(SPECIES), shape, is_smooth="simulation" in fields)
+    sizes = {species: generated.sizes[PROCESSES.index(species)] * (species in own) for species in SPECIES}
     kernels, notes = dict(own), list(fields.pop("notes", ()))
     if stand_in == "all":
         kernels = dict.fromkeys(SPECIES, own["numu"])

@@ -16,7 +16,7 @@ from nuosc_dnn.response.model import GROUPS, MOST_CLASSES, PROCESSES
 
 Integers = NDArray[np.integer]
 
-LOWEST, HIGHEST, TRUE_BINS = 0.01, 1000.0, 300  # GeV; the bins are even in ln E
+LOWEST, HIGHEST, TRUE_BINS = 0.02, 500.0, 508  # GeV; the bins are even in ln E
 TRUE_STEP = np.log(HIGHEST / LOWEST) / TRUE_BINS
 RATIO_STEP, _RATIO_REACH = 0.01, 690  # in ln(E_reco / E_true), from a thousandth to a thousand
 _FAILED = 999.0  # GeV; from here on, a reconstructed energy is a code for a failure
@@ -26,6 +26,16 @@ _SHAPE = (MOST_CLASSES, len(PROCESSES), 512, 2048, GROUPS)
 _PER_CLASS = int(np.prod(_SHAPE[1:]))
 _MERGED_AT_ONCE = 2_000_000
 _HASH = np.uint32(2654435761)
+
+
+def effective_count(weights: Array, squares: Array) -> Array:
+    """The number of unweighted events that have the same relative error as these sums of weights and squares."""
+    return np.divide(np.maximum(weights, 0) ** 2, squares, out=np.zeros(np.shape(weights)), where=squares > 0)
+
+
+def true_places(true_bin: Integers, group: Integers) -> Array:
+    """A value of ln E in the bin. The group says nothing about an event, and so serves to spread a bin's events evenly."""
+    return np.log(LOWEST) + (true_bin + (group * 7 % GROUPS + 0.5) / GROUPS) * TRUE_STEP
 
 
 class Truths(NamedTuple):
@@ -73,6 +83,11 @@ class Generated(NamedTuple):
         np.maximum.at(highest, truths.process, truths.log_energy)
         return cls(weights[:, :-1], squares[:, :-1], np.exp(lowest), np.exp(highest))
 
+    @property
+    def sizes(self) -> Array:
+        """The effective number of events of each process."""
+        return effective_count(self.weights.sum(axis=(1, 2)), self.squares.sum(axis=1))
+
     def plus(self, other: "Generated") -> "Generated":
         extent = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
         return Generated(self.weights + other.weights, self.squares + other.squares, *extent)
@@ -116,14 +131,16 @@ class Selected(NamedTuple):
         """With every event in the first group, which takes less memory where no error is needed."""
         return Selected(*_summed(self.keys // GROUPS * GROUPS, self.weights), self.class_sums)
 
-    def cells(self, process: int) -> tuple[Integers, Integers, Array, Integers, Array]:
-        """The class, true bin, ln(E_reco / E_true), group and weight of each filled cell of one process."""
+    def events(self, process: int) -> tuple[Integers, Array, Array, Integers, Array]:
+        """The filled cells of one process as weighted events: their class, ln E_true, ln E_reco, group and weight."""
         starts = (np.arange(MOST_CLASSES) * _SHAPE[1] + process) * (_PER_CLASS // _SHAPE[1])
         firsts = np.searchsorted(self.keys, starts.astype(np.uint32))
         ends = np.searchsorted(self.keys, (starts + _PER_CLASS // _SHAPE[1] - 1).astype(np.uint32), side="right")
         chosen = np.concatenate([np.arange(first, end) for first, end in zip(firsts, ends, strict=True)])
         label, _, true_bin, ratio, group = np.unravel_index(self.keys[chosen], _SHAPE)
-        return label, true_bin, (ratio - _RATIO_REACH) * RATIO_STEP, group, self.weights[chosen]
+        log_true = true_places(true_bin, group)
+        log_reco = log_true + (ratio - _RATIO_REACH + (group + 0.5) / GROUPS - 0.5) * RATIO_STEP
+        return label, log_true, log_reco, group, self.weights[chosen]
 
 
 def _summed(keys: Integers, weights: Array) -> tuple[NDArray[np.uint32], Array]:

@@ -95,7 +95,7 @@ class ClassMigration:
 
 @dataclass(frozen=True, eq=False)
 class Variation:
-    """A systematic uncertainty that is given as the response itself at some numbers of σ."""
+    """A systematic uncertainty that is given as the response itself at some numbers of σ, of which the first is 0."""
 
     name: str
     sigmas: tuple[float, ...]

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.response.calibration import Calibration
 from nuosc_dnn.response.counts import HIGHEST, LOWEST, RATIO_STEP, TRUE_BINS, TRUE_STEP, Generated, Selected
+from nuosc_dnn.response.counts import effective_count
 from nuosc_dnn.response.gaussian import gaussian_columns
 from nuosc_dnn.response.matrix import MigrationMatrix, column_medians, overlaps, without_negatives
 from nuosc_dnn.response.model import GROUPS
 
 FEWEST_EVENTS = 30  # in a column's window, counted as (Σw)² / Σw²
 
-_MERGED = 2  # of the counts' true bins make one here
+_MERGED = 4  # of the counts' true bins make one here
 _TRUE_EDGES = np.geomspace(LOWEST, HIGHEST, TRUE_BINS // _MERGED + 1)
 # Ratio bins are even in asinh(ln ratio / core): 0.12% wide at 1, 0.6% at 0.9, 4% at 0.5, and reach from 0.01 to 100.
 _CORE, _REACH, _RATIO_BINS = 0.02, 6.13, 201
@@ -30,12 +31,12 @@ _RATIO_CENTERS = np.exp(_CORE * np.sinh(np.linspace(-_REACH, _REACH, 2 * _RATIO_
 _WINDOW, _AT_DENSITY = 0.15, 5000  # its width in ln E, at this many events for each unit of ln E
 _WIDEST_WINDOW = 0.5
 _LONGEST_GAP = 0.25  # in ln E
-_SLICE_EVENTS, _SLICE_BINS = 400, 6  # the least that one point of the calibration rests on
+_SLICE_EVENTS, _SLICE_BINS = 400, 12  # the least that one point of the calibration rests on
 
 
-def effective_count(weights: Array, squares: Array) -> Array:
-    """The number of unweighted events that have the same relative error as these sums of weights and squares."""
-    return np.divide(np.maximum(weights, 0) ** 2, squares, out=np.zeros(np.shape(weights)), where=squares > 0)
+def with_group_noise(total: Array, by_group: Any, group: int) -> Array:
+    """A sum over the groups, plus how far one of them is from their mean. The squares of that add up to the variance."""
+    return total + (by_group[group] - by_group.mean(axis=0)) * np.sqrt(GROUPS / (GROUPS - 1))
 
 
 def _gaussian(distances: Array, widths: Array | float) -> Array:
@@ -65,8 +66,13 @@ def _spread_over_columns(shares: Array, low: Array, high: Array, reco_edges: Arr
     return np.where(probabilities > 1e-9, probabilities, 0)
 
 
-def _own_calibration(true_bin: NDArray[np.integer], log_reco: Array, weight: Array, events: float) -> Calibration:
+def _true_bins(log_true: Array) -> NDArray[np.intp]:
+    return ((log_true - np.log(LOWEST)) / TRUE_STEP).astype(np.intp)
+
+
+def _own_calibration(log_true: Array, log_reco: Array, weight: Array, events: float) -> Calibration:
     """The median true energy of each slice of the events, against their median reconstructed energy."""
+    true_bin = _true_bins(log_true)
     filled = np.bincount(true_bin, np.abs(weight), TRUE_BINS).cumsum()
     if not filled[-1] > 0:
         return Calibration()
@@ -85,18 +91,15 @@ def _own_calibration(true_bin: NDArray[np.integer], log_reco: Array, weight: Arr
         counts = np.bincount(slices * size + place, np.abs(weight), len(ends) * size).reshape(-1, size)
         return np.exp(column_medians(counts.T, least + step * (np.arange(size + 1) - 0.5)))
 
-    return Calibration.through(medians(log_reco), medians(np.log(LOWEST) + (true_bin + 0.5) * TRUE_STEP))
+    return Calibration.through(medians(log_reco), medians(log_true))
 
 
 def _histogram(cells: tuple[Any, ...], scale: Calibration, classes: int, first: int, end: int) -> Array:
     """The counted cells as [group, class, true bin, ratio], with the ratio taken after the calibration."""
-    label, true_bin, log_ratio, group, weight = cells
-    # The group says nothing about an event, and so serves to spread the events evenly over their cell.
-    log_true = np.log(LOWEST) + (true_bin + (group * 7 % GROUPS + 0.5) / GROUPS) * TRUE_STEP
-    log_reco = log_true + log_ratio + ((group + 0.5) / GROUPS - 0.5) * RATIO_STEP
+    label, log_true, log_reco, group, weight = cells
     along = (np.arcsinh((scale.of_logarithm(log_reco) - log_true) / _CORE) / _REACH + 1) / 2 * _RATIO_BINS
     shape = (GROUPS, classes, end - first, _RATIO_BINS)
-    place = ((group * classes + label) * shape[2] + true_bin // _MERGED - first) * _RATIO_BINS + along.astype(np.intp)
+    place = ((group * classes + label) * shape[2] + _true_bins(log_true) // _MERGED - first) * _RATIO_BINS + along.astype(np.intp)
     inside = (along >= 0) & (along < _RATIO_BINS)
     return np.bincount(place[inside], weight[inside], np.prod(shape)).reshape(shape)
 
@@ -130,10 +133,9 @@ class Sampled:
         by_group = generated.weights[process].reshape(-1, _MERGED, GROUPS).sum(axis=1).T
         squares = generated.squares[process].reshape(-1, _MERGED).sum(axis=1)
         first, end = np.flatnonzero(squares)[[0, -1]] + [0, 1]
-        cells = _, true_bin, log_ratio, _, weight = selected.cells(process)
+        cells = _, log_true, log_reco, _, weight = selected.events(process)
         class_sums = selected.class_sums[:, : len(classes), process]
-        log_reco = np.log(LOWEST) + (true_bin + 0.5) * TRUE_STEP + log_ratio
-        scale = _own_calibration(true_bin, log_reco, weight, float(effective_count(*class_sums.sum(axis=1))))
+        scale = _own_calibration(log_true, log_reco, weight, float(effective_count(*class_sums.sum(axis=1))))
         unit = np.sqrt(squares.max())  # weights such as cross sections in cm² are too small for single precision
         weights = _histogram(cells, scale, len(classes), first, end) / unit
         return cls(
@@ -152,23 +154,31 @@ class Sampled:
     def changed_by(self, change: Selected, process: int, generated: Generated) -> "Sampled":
         """With the weights of ``change`` added to the selected events, out of the same generated ones."""
         first = round(np.log(self.edges[0] / LOWEST) / TRUE_STEP / _MERGED)
-        added = _histogram(change.cells(process), self.scale, len(self.classes), first, first + len(self.events))
+        added = _histogram(change.events(process), self.scale, len(self.classes), first, first + len(self.events))
         unit = generated.weights[process].sum() / self.generated.sum()
         return replace(self, weights=self.weights + added.sum(axis=0) / unit)
 
     @cached_property
+    def _distances(self) -> Array:
+        """Between the true bins' centres, in ln E."""
+        logs = np.log(self.edges[:-1])
+        return logs[:, None] - logs
+
+    @cached_property
+    def density(self) -> Array:
+        """The effective number of events for each unit of ln E, around each true bin."""
+        nearby = _gaussian(self._distances, 0.3)
+        return np.maximum(nearby @ self.events / nearby.sum(axis=1) / np.log(self.edges[1] / self.edges[0]), 1e-9)
+
+    @cached_property
     def _windows(self) -> tuple[Array, NDArray[np.bool_]]:
         """How much each true bin's events count at each other bin, and at which bins enough of them do."""
-        logs = np.log(self.edges)
-        centers, step = (logs[1:] + logs[:-1]) / 2, logs[1] - logs[0]
-        distances = centers[:, None] - centers
-        nearby = _gaussian(distances, 0.3)
-        density = np.maximum(nearby @ self.events / nearby.sum(axis=1) / step, 1e-9)
+        distances, density = self._distances, self.density
         widths = np.minimum(_WINDOW * (density / _AT_DENSITY) ** -0.2, _WIDEST_WINDOW)
         # Well filled bins count alike, so that the sample's own spectrum does not pull the window to one side.
         windows = _gaussian(distances, widths[:, None]) * self.events / (self.events + FEWEST_EVENTS)
         windows /= np.maximum(windows.sum(axis=1, keepdims=True), 1e-300)
-        variance = windows**2 @ np.divide(1, self.events, out=np.zeros_like(centers), where=self.events > 0)
+        variance = windows**2 @ np.divide(1, self.events, out=np.zeros_like(density), where=self.events > 0)
         is_near_events = (np.abs(distances) < _LONGEST_GAP / 2) @ self.events > 0
         return windows, is_near_events & (variance > 0) & (variance * FEWEST_EVENTS <= 1)
 
@@ -216,8 +226,5 @@ class Sampled:
         return self.scale.inverse(centers * column_medians(pooled.sum(axis=0).T, _RATIO_EDGES))
 
     def replica(self, group: int) -> "Sampled":
-        def with_noise(total: Array, by_group: Any) -> Array:
-            return total + (by_group[group] - by_group.mean(axis=0)) * np.sqrt(GROUPS / (GROUPS - 1))
-
-        weights = with_noise(self.weights, self.weights_by_group)
-        return replace(self, weights=weights, generated=with_noise(self.generated, self.generated_by_group))
+        weights = with_group_noise(self.weights, self.weights_by_group, group)
+        return replace(self, weights=weights, generated=with_group_noise(self.generated, self.generated_by_group, group))

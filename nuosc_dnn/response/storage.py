@@ -19,11 +19,14 @@ from nuosc_dnn.response.calibration import Calibration
 from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.response.matrix import MOST_CELLS, MigrationMatrix, TrueBins
 from nuosc_dnn.response.model import GROUPS, ClassMigration, Kernel, Response, Variation
-from nuosc_dnn.response.sampled import Sampled, effective_count
+from nuosc_dnn.response.sampled import Sampled
+from nuosc_dnn.response.counts import effective_count
+from nuosc_dnn.response.counted import Counted
 
 FORMAT_VERSION = 2
 HEADER = "nuosc_response"
 
+_COUNTED_FIELDS = ("labels", "log_true", "log_reco", "groups", "weights", "generated")
 _SAMPLED_FIELDS = {each.name for each in fields(Sampled)} - {"classes", "scale"}
 # GeV. Functions are stored as their values here; between these, √E is right to 1e-6.
 _ENERGIES = np.geomspace(1e-4, 1e4, 4001)
@@ -52,6 +55,9 @@ def _taken_apart(kernel: Kernel) -> tuple[str, dict[str, Any]]:
         case Sampled():
             own = {name: value for name, value in vars(kernel).items() if name in _SAMPLED_FIELDS}
             return "sampled", own | {"scale": [kernel.scale.before, kernel.scale.after]}
+        case Counted():
+            counts = {f"counted_{name}": getattr(kernel, name) for name in _COUNTED_FIELDS}
+            return "counted", _taken_apart(kernel.smooth)[1] | counts
         case MigrationMatrix():
             names = "probabilities", "true_edges", "reco_edges", "covered"
             return "matrix", {name: getattr(kernel, name) for name in names} | {"true_bins": kernel.true_bins or ""}
@@ -83,6 +89,10 @@ def _sampled_from_version_1(arrays: dict[str, Any], seed: int) -> dict[str, Any]
 
 
 def _put_together(kind: str, arrays: dict[str, Any], classes: tuple[str, ...], true_bins: TrueBins | None) -> Kernel:
+    if kind == "counted":
+        counts = {name: arrays.pop(f"counted_{name}") for name in _COUNTED_FIELDS}
+        smooth: Any = _put_together("sampled", arrays, classes, true_bins)
+        return Counted(smooth, **counts)
     if kind == "sampled":
         plain = {"extent": tuple(arrays["extent"]), "is_gaussian": bool(arrays["is_gaussian"])}
         return Sampled(**arrays | plain | {"classes": classes, "scale": Calibration(*arrays["scale"])})
