@@ -16,9 +16,9 @@ from nuosc_dnn.response.model import SAMPLE_MARK, SPECIES, Kernel, Response
 
 FEWEST_IN_A_CLASS = 500  # effective events of all species; a thinner class is mostly noise
 
-# How far a scale may be off, as the root mean square of ln(ratio), and be left alone. A matrix would be blurred by
-# moving its edges, and a selection's energy is part of the user's analysis.
-_TOLERANCE, _MATRIX_TOLERANCE, _SELECTION_TOLERANCE = 0.02, 0.05, 0.15
+# How far a scale may be off, as the root mean square of ln(ratio), and be left alone. From twice that, it is calibrated
+# in full. A selection that brings its backgrounds has them on its own scale, so that only the bins' places matter.
+_TOLERANCE, _SELECTION_TOLERANCE = 0.008, 0.1
 _SMOOTHING = 0.15  # of the experiment's own medians, in ln E
 
 
@@ -85,12 +85,12 @@ def kernel_names(swap: Swap, sample: Sample, usual: set[str]) -> dict[Channel, s
     return names
 
 
-def _own_medians(dataset: Dataset, sample: Sample, channel: Channel) -> Array:
+def _own_medians(dataset: Dataset, sample: Sample, channel: Channel, is_selected: bool) -> Array:
     """The experiment's median reconstructed energy in each true bin, without the noise of the events behind it."""
     energies = dataset.cells.energies
     if channel.migration.widths is not None:
         return energies
-    columns = channel.migration.matrix.toarray()
+    columns = (channel.response if is_selected else channel.migration.matrix).toarray()
     ratios = np.log(column_medians(columns, sample.edges) / energies)
     # A column that runs off the axis, or lies in one bin, does not show its median.
     is_known = np.isfinite(ratios) & (columns[[0, -1]].sum(axis=0) < 0.2 * columns.sum(axis=0))
@@ -103,15 +103,16 @@ def _own_medians(dataset: Dataset, sample: Sample, channel: Channel) -> Array:
     return energies * np.exp(window @ ratios[is_known] / window.sum(axis=1))
 
 
-def _calibrated_edges(dataset: Dataset, sample: Sample, channel: Channel, kernel: Kernel, tolerance: float) -> Array:
+def _calibrated_edges(dataset: Dataset, sample: Sample, channel: Channel, kernel: Kernel, is_selected: bool, tolerance: float) -> Array:
     """The edges at which the estimator's median, for this channel, falls into the same bin as the experiment's."""
-    own, new = _own_medians(dataset, sample, channel), kernel.medians(dataset.cells.edges)
+    own, new = _own_medians(dataset, sample, channel, is_selected), kernel.medians(dataset.cells.edges)
     new = np.where(dataset.cells.energies < sample.edges[sample.window[1]], new, np.nan)
     weights = np.where(new > 0, channel.efficiency * channel.process.events, 0)
     if not weights.any():
         return sample.edges
     offset = np.sqrt(np.average(np.log(np.where(new > 0, new, own) / own) ** 2, weights=weights))
-    return Calibration.through(own, new)(sample.edges) if offset > tolerance else sample.edges
+    share = np.clip(offset / tolerance - 1, 0, 1)
+    return sample.edges + share * (Calibration.through(own, new)(sample.edges) - sample.edges)
 
 
 def _merged_classes(kernels: list[Kernel], keeps_classes: bool) -> tuple[tuple[str, ...], Array]:
@@ -152,15 +153,10 @@ def binnings(dataset: Dataset, swap: Swap) -> Mapping[str, Binning]:
         leading = max(names, key=lambda channel: (channel.is_signal, channel.unoscillated.sum()))
         kernel, edges = kernels[names[leading]], sample.edges
         _check_true_bins(kernel, dataset, leading)
-        if swap.response.samples:
-            edges = (
-                _calibrated_edges(dataset, sample, leading, kernel, _SELECTION_TOLERANCE)
-                if leading.is_signal
-                else edges
-            )
-        elif not names[leading].startswith("#"):
-            tolerance = _MATRIX_TOLERANCE if isinstance(kernel, MigrationMatrix) else _TOLERANCE
-            edges = _calibrated_edges(dataset, sample, leading, kernel, tolerance)
+        if not names[leading].startswith("#"):
+            has_backgrounds = any(channel.process.is_neutral_current for channel in names) and swap.response.samples
+            tolerance = _SELECTION_TOLERANCE if has_backgrounds else _TOLERANCE
+            edges = _calibrated_edges(dataset, sample, leading, kernel, bool(swap.response.samples), tolerance)
         prefix = names[leading].rpartition(SAMPLE_MARK)[0]
         of_sample = dict.fromkeys(each for name, each in kernels.items() if name.rpartition(SAMPLE_MARK)[0] == prefix)
         found[sample.rule] = Binning(edges, *_merged_classes(list(of_sample), swap.keeps_classes))

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.oscillation.cells import TrueCells
+from nuosc_dnn.response.model import Kernel
 
 FLAVOURS = ("nue", "numu", "nutau")
 CLASS_MARK = "__"  # between the name of a rule or channel and the name of its event class
@@ -104,12 +105,22 @@ class Modifier:
     definition: Any = None
 
 
+class Unbinned(NamedTuple):
+    """The kernel behind a matrix: which of its classes the matrix holds, and the bins' edges in its own energy."""
+
+    kernel: Kernel
+    classes: Array  # 1 or 0 for each
+    edges: Array
+    at_centers: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Migration:
     """The factors of a response: ``bin_efficiency`` × ``matrix`` [bin, cell] × ``cell_efficiency``.
 
     They are kept apart because many channels share one matrix, and because a new energy reconstruction replaces the
     matrix alone. ``widths`` holds σ in each cell if the matrix is a Gaussian formula that was taken at their centres.
+    If it comes from events or from a response's formula, ``unbinned`` can make it anew on other bins.
     """
 
     name: str
@@ -117,6 +128,7 @@ class Migration:
     bin_efficiency: Array
     cell_efficiency: Array
     widths: Array | None = None
+    unbinned: Unbinned | None = None
 
 
 @dataclass(frozen=True, eq=False)

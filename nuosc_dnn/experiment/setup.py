@@ -12,6 +12,7 @@ from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample, Sta
 from nuosc_dnn.experiment.grid import refined
 from nuosc_dnn.experiment.swap import swapped
 from nuosc_dnn.experiment.systematics import Systematic, with_systematic
+from nuosc_dnn.response.counted import Counted
 
 _KNOT = re.compile(r"(.*?)(\[\d+\])?")
 _DETECTOR_NUMBER = re.compile(r"^\d+:")
@@ -79,7 +80,10 @@ class Setup:
             )
             for swap in self.swaps
         )
-        return self._swapped(refined(self.own, fineness), swaps, None)[0]
+        # The calibration has noise too, unless the events are so many that they are counted straight into the bins.
+        is_counted = any(isinstance(each, Counted) for swap in swaps for each in swap.response.kernels.values())
+        source = self if group is None or is_counted else replace(self, swaps=swaps)
+        return source._swapped(refined(self.own, fineness), swaps, None)[0]
 
     def with_data(self, counts: Mapping[str, Array]) -> "Setup":
         changed = replace(self, data={**self.data, **counts})

@@ -11,9 +11,10 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import FEWEST_IN_A_CLASS, Binning, Swap, kernel_names, sample_pattern, signal_like
-from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, rescaled
+from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, Unbinned, rescaled
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.parameters import Parameters
+from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.response.matrix import column_medians
 from nuosc_dnn.response.model import SAMPLE_MARK, ClassMigration, Kernel
 
@@ -29,6 +30,7 @@ class _Columns:
     by_class: list[csr_array]
     total: Array
     covered: Mask
+    unbinned: Sequence[Unbinned | None]
 
 
 def class_shares(counts: Array) -> Array:
@@ -100,10 +102,10 @@ class _Swapper:
         self.lacking: set[str] = set()
         self.is_any_replaced = False
 
-    def _on_grid(self, kernel: Kernel, edges: Array, is_formula: bool) -> tuple[Array, Mask]:
+    def _on_grid(self, kernel: Kernel, edges: Array, at_centers: bool) -> tuple[Array, Mask]:
         true_edges, defined = self.dataset.cells.edges, self.defined_edges
         if len(true_edges) == len(defined):
-            matrix = kernel.on_grid(true_edges, edges, at_centers=is_formula)
+            matrix = kernel.on_grid(true_edges, edges, at_centers)
             return matrix.probabilities, matrix.covered
         # A matrix on the definition's true bins is treated as the definition's own are: it holds for all of a bin.
         given = getattr(kernel, "true_edges", true_edges)
@@ -119,12 +121,15 @@ class _Swapper:
         return matrix.probabilities, matrix.covered
 
     def _columns(self, kernel: Kernel, binning: Binning, edges: Array, channel: Channel) -> _Columns:
-        is_formula = channel.migration.widths is not None
-        key = kernel, edges.tobytes(), binning.merging.tobytes(), is_formula
+        # Where GLoBES takes a formula at the centres of the true bins, so is the one that replaces it.
+        is_refined = len(self.dataset.cells.edges) > len(self.defined_edges)
+        at_centers = channel.migration.widths is not None and isinstance(kernel, Gaussian) and not is_refined
+        key = kernel, edges.tobytes(), binning.merging.tobytes(), at_centers
         if key not in self.columns:
-            values, covered = self._on_grid(kernel, edges, is_formula)
+            values, covered = self._on_grid(kernel, edges, at_centers)
             values = np.tensordot(binning.merging, values, 1)
-            self.columns[key] = _Columns([csr_array(each) for each in values], values.sum(axis=0), covered)
+            unbinned = [None if hasattr(kernel, "true_edges") else Unbinned(kernel, row, edges, at_centers) for row in binning.merging]
+            self.columns[key] = _Columns([csr_array(each) for each in values], values.sum(axis=0), covered, unbinned)
         return self.columns[key]
 
     def _covered(self, sample: Sample, channel: Channel, new: _Columns) -> Mask:
@@ -144,7 +149,7 @@ class _Swapper:
             efficiencies = np.ones_like(bin_efficiency), selected * new.total.any(axis=0) * covered
         else:
             efficiencies = np.ones_like(bin_efficiency), per_coefficient * covered
-        return [Migration(channel.name, matrix, *efficiencies) for matrix in new.by_class]
+        return [Migration(channel.name, matrix, *efficiencies, unbinned=each) for matrix, each in zip(new.by_class, new.unbinned, strict=True)]
 
     def _variations(
         self, name: str, binning: Binning, channel: Channel, parts: list[Channel]
@@ -152,19 +157,18 @@ class _Swapper:
         """For each systematic that came with a selection's events, its modifier in each class."""
         for variation in () if self.swap.is_known else self.swap.response.variations:
             if all(name in kernels for kernels in variation.kernels):
-                varied = [
+                nominal, *varied = (
                     self._columns(kernels[name], binning, binning.edges, channel) for kernels in variation.kernels
-                ]
+                )
                 modifiers = []
                 for number, part in enumerate(parts):
-                    nominal = part.migration
-                    cells = part.coefficient * nominal.cell_efficiency
+                    rows, cells = part.migration.bin_efficiency, part.coefficient * part.migration.cell_efficiency
                     templates = tuple(
-                        rescaled(each.by_class[number] - nominal.matrix, nominal.bin_efficiency, cells * each.covered)
+                        rescaled(each.by_class[number] - nominal.by_class[number], rows, cells * each.covered)
                         for each in varied
                     )
                     parameter = Parameter(variation.name, 1.0)
-                    modifiers.append(Modifier(parameter, "response", 1.0, templates, variation.sigmas, source="table"))
+                    modifiers.append(Modifier(parameter, "response", 1.0, templates, variation.sigmas[1:], source="table"))
                 if any(np.abs(each.data).max(initial=0) > 1e-9 for one in modifiers for each in one.templates):
                     yield modifiers
 
@@ -261,7 +265,7 @@ def _completed(new: Migration, own: Migration, left: Mask) -> Migration:
         return new
     rows = np.divide(own.bin_efficiency, new.bin_efficiency, out=0 * own.bin_efficiency, where=new.bin_efficiency > 0)
     matrix = rescaled(new.matrix, np.ones_like(rows), ~left) + rescaled(own.matrix, rows, left)
-    return Migration(new.name, matrix, new.bin_efficiency, np.where(left, own.cell_efficiency, new.cell_efficiency))
+    return replace(new, matrix=matrix, cell_efficiency=np.where(left, own.cell_efficiency, new.cell_efficiency))
 
 
 def swapped(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -12,10 +13,12 @@ from scipy.special import ndtr, ndtri
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import invalid
 from nuosc_dnn.core.parameter import Parameter
-from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample, is_picked, rescaled
+from nuosc_dnn.experiment.dataset import Channel, Dataset, Migration, Modifier, Sample, is_picked, rescaled
 
-_SIGMAS = np.array([-2.0, -1.0, 1.0, 2.0])  # at which another resolution is computed exactly
-_NARROWEST = -0.9
+_LONGEST_STEP = {"energy_scale": 0.05, "resolution": 0.25}  # from zero to the first knot
+_LOWEST_KNOT = -0.8
+_PROPORTIONAL = 0.25  # by how much the power that relates two energy scales may differ from 1
+_SLICES = 4  # of each true and reconstructed bin, when a kernel is widened
 _TINY = 1e-12
 
 
@@ -67,61 +70,124 @@ class Systematic(BaseModel):
         return is_picked(sample.name, self.rules or ["*"]) and is_picked(channel.name, self.channels or ["*"])
 
 
-def widened(matrix: Array, edges: Array, factor: Array | float, spreads: Array) -> Array:
-    """[bin, cell] with each column's resolution multiplied by ``factor``, about its mean.
+def _rebinned(matrix: Array, edges: Array, sources: Array) -> Array:
+    """What each column of ``matrix`` holds between the ``sources`` [edge, cell] of its edges.
 
-    ``spreads`` are the widths of the true cells, whose part of a column's width stays as it is. The cumulative
-    distribution is interpolated as a number of standard deviations, which is exact for a Gaussian in bins of any width.
+    The cumulative distribution is interpolated as a number of standard deviations, which is exact for a Gaussian in
+    bins of any width.
     """
-    centers, totals = (edges[1:] + edges[:-1]) / 2, matrix.sum(axis=0)
-    shares = np.maximum(matrix, 0) / np.maximum(totals, 1e-300)
-    means = centers @ shares
-    variances = np.maximum((centers**2 - np.diff(edges) ** 2 / 12) @ shares - means**2, 1e-300)
-    own_part = np.clip(1 - spreads**2 / 12 / variances, 0, 1)
-    sources = means + (edges[:, None] - means) / np.sqrt(1 + own_part * (np.square(factor) - 1))
-    deviations = ndtri(np.clip(np.pad(shares.cumsum(axis=0), [(1, 0), (0, 0)]), _TINY, 1 - _TINY))
+    totals, columns = matrix.sum(axis=0), np.arange(matrix.shape[1])
+    below_edges = np.pad(np.maximum(matrix, 0).cumsum(axis=0), [(1, 0), (0, 0)]) / np.maximum(totals, 1e-300)
+    deviations = ndtri(np.clip(below_edges, _TINY, 1 - _TINY))
     places = np.interp(sources, edges, np.arange(len(edges)))
-    below, columns = np.minimum(places.astype(int), len(centers) - 1), np.arange(len(means))
+    below = np.minimum(places.astype(int), len(matrix) - 1)
     between = deviations[below, columns] + (places - below) * np.diff(deviations, axis=0)[below, columns]
     moved = np.diff(ndtr(between), axis=0)
     return totals * np.where(moved > 1e-9, moved, 0)
 
 
-def with_other_matrix(channel: Channel, matrix: csr_array) -> csr_array:
-    """The change of the channel's response if it had this matrix, and selected as many events in each true cell."""
+def widened(matrix: Array, edges: Array, factor: Array | float, spreads: Array) -> Array:
+    """[bin, cell] with each column's resolution multiplied by ``factor``, about its mean.
+
+    ``spreads`` are the widths of the true cells, whose part of a column's width stays as it is.
+    """
+    centers = (edges[1:] + edges[:-1]) / 2
+    shares = np.maximum(matrix, 0) / np.maximum(matrix.sum(axis=0), 1e-300)
+    means = centers @ shares
+    variances = np.maximum((centers**2 - np.diff(edges) ** 2 / 12) @ shares - means**2, 1e-300)
+    own_part = np.clip(1 - spreads**2 / 12 / variances, 0, 1)
+    return _rebinned(matrix, edges, means + (edges[:, None] - means) / np.sqrt(1 + own_part * (np.square(factor) - 1)))
+
+
+def change_with(channel: Channel, matrix: csr_array, bin_efficiency: Array) -> csr_array:
+    """The change of the channel's response if it had these factors, and selected as many events in each true cell."""
     own = channel.migration
-    before, after = own.bin_efficiency @ own.matrix, own.bin_efficiency @ matrix
+    before, after = own.bin_efficiency @ own.matrix, bin_efficiency @ matrix
     scale = np.divide(before, after, out=np.zeros_like(before), where=after > 0)
-    return rescaled(matrix, channel.coefficient * own.bin_efficiency, own.cell_efficiency * scale) - channel.response
+    return rescaled(matrix, channel.coefficient * bin_efficiency, own.cell_efficiency * scale) - channel.response
+
+
+def _knots(systematic: Systematic) -> tuple[float, ...]:
+    """The values of the parameter at which the response is computed: ever wider apart, out to 2σ."""
+    first = min(systematic.error, _LONGEST_STEP[systematic.kind])
+    sizes = first * 2.0 ** np.arange(np.ceil(np.log2(systematic.error / first)) + 2)
+    return tuple(np.unique(np.maximum([-sizes, sizes], _LOWEST_KNOT)).tolist())
+
+
+def _divided(edges: Array) -> Array:
+    return np.interp(np.arange(_SLICES * (len(edges) - 1) + 1) / _SLICES, np.arange(len(edges)), edges)
+
+
+class _Reshaping:
+    """The modifiers of the energy's scale or resolution, which hold over the whole range of the prior."""
+
+    def __init__(self, dataset: Dataset, systematic: Systematic) -> None:
+        self.true_edges, self.is_scale = dataset.cells.edges, systematic.kind == "energy_scale"
+        self.parameter, self.knots = Parameter(systematic.name, systematic.error), _knots(systematic)
+        self.matrices: dict[int, list[csr_array]] = {}
+        self.on_grid = lru_cache(4 * len(self.knots))(
+            lambda kernel, true, reco: kernel.on_grid(np.frombuffer(true), np.frombuffer(reco))
+        )
+
+    def _axes(self, sample: Sample, own: Migration) -> tuple[Array, Array]:
+        """The edges in the estimator's energy, and in the one that the systematic acts on.
+
+        Those are the same unless the estimator's energy is far from proportional to the experiment's.
+        """
+        if own.unbinned is None:
+            return sample.edges, sample.edges
+        window, edges = slice(max(sample.window[0], 1), sample.window[1] + 1), own.unbinned.edges
+        power = np.polyfit(np.log(sample.edges[window]), np.log(edges[window]), 1)[0]
+        return edges, edges if abs(power - 1) < _PROPORTIONAL else sample.edges
+
+    def _matrix(self, sample: Sample, own: Migration, size: float) -> Array:
+        """From the kernel where it covers the true energy, and else from the matrix as it is binned."""
+        (own_edges, axis), dense, widths = self._axes(sample, own), own.matrix.toarray(), np.diff(self.true_edges)
+        at_centers = own.unbinned.at_centers if own.unbinned else own.widths is not None
+        if self.is_scale:
+            binned = _rebinned(dense, axis, axis[:, None] / (1 + size))
+        else:
+            binned = widened(dense, axis, 1 + size, widths * (not at_centers))
+        if own.unbinned is None or at_centers:
+            return binned
+        if self.is_scale:
+            moved = own_edges / (1 + size) if axis is own_edges else np.interp(axis / (1 + size), axis, own_edges)
+            matrix = self.on_grid(own.unbinned.kernel, self.true_edges.tobytes(), moved.tobytes())
+            return np.where(matrix.covered, np.tensordot(own.unbinned.classes, matrix.probabilities, 1), binned)
+        matrix = self.on_grid(own.unbinned.kernel, _divided(self.true_edges).tobytes(), _divided(own_edges).tobytes())
+        fine = np.tensordot(own.unbinned.classes, matrix.probabilities, 1)
+        change = widened(fine, _divided(axis), 1 + size, np.repeat(widths / _SLICES, _SLICES)) - fine
+        change = change.reshape(len(dense), _SLICES, -1, _SLICES).sum(axis=1).mean(axis=2)
+        return np.where(matrix.covered.reshape(-1, _SLICES).all(axis=1), np.maximum(dense + change, 0), binned)
+
+    def __call__(self, sample: Sample, channel: Channel) -> Modifier:
+        own = channel.migration
+        if self.is_scale and (channel.counts.any() or (own.widths is None and own.unbinned is None)):
+            return Modifier(self.parameter, "energy", source="added")  # of a list of numbers, only the bins are known
+        if id(own.matrix) not in self.matrices:
+            self.matrices[id(own.matrix)] = [csr_array(self._matrix(sample, own, size)) for size in self.knots]
+        # Whether an event is selected does not depend on the scale of its energy, so the efficiency moves with it.
+        axis = self._axes(sample, own)[1]
+        centers = (axis[1:] + axis[:-1]) / 2
+        efficiencies = (np.interp(centers / (1 + a * self.is_scale), centers, own.bin_efficiency) for a in self.knots)
+        templates = tuple(map(partial(change_with, channel), self.matrices[id(own.matrix)], efficiencies))
+        return Modifier(self.parameter, "response", 1.0, templates, self.knots, source="added")
 
 
 def _modifiers(dataset: Dataset, systematic: Systematic) -> Callable[[Sample, Channel], Modifier]:
     parameter = Parameter(systematic.name, systematic.error)
-    if systematic.kind in ("normalisation", "energy_scale"):
-        same = Modifier(parameter, "bins" if systematic.kind == "normalisation" else "energy", source="added")
-        return lambda sample, channel: same
-    if systematic.kind == "tilt":
-        chosen = [
-            (sample, each) for sample in dataset.samples for each in sample.channels if systematic.acts_on(sample, each)
-        ]
-        sums = np.sum(
-            [(np.log(sample.energies) @ each.unoscillated, each.unoscillated.sum()) for sample, each in chosen], 0
-        )
-        pivot = sums[0] / max(sums[1], 1e-300)
-        return lambda sample, channel: Modifier(parameter, "bins", np.log(sample.energies) - pivot, source="added")
-    knots = tuple(np.unique(np.maximum(_SIGMAS * systematic.error, _NARROWEST)).tolist())
-    matrices: dict[int, list[csr_array]] = {}
-
-    def resolution(sample: Sample, channel: Channel) -> Modifier:
-        own = channel.migration
-        if id(own.matrix) not in matrices:
-            spreads = np.diff(dataset.cells.edges) * (own.widths is None)
-            dense = own.matrix.toarray()
-            matrices[id(own.matrix)] = [csr_array(widened(dense, sample.edges, 1 + knot, spreads)) for knot in knots]
-        templates = tuple(with_other_matrix(channel, each) for each in matrices[id(own.matrix)])
-        return Modifier(parameter, "response", 1.0, templates, knots, source="added")
-
-    return resolution
+    if systematic.kind == "normalisation":
+        return lambda sample, channel: Modifier(parameter, "bins", source="added")
+    if systematic.kind != "tilt":
+        return _Reshaping(dataset, systematic)
+    moments = [
+        (np.log(sample.energies) @ channel.unoscillated, channel.unoscillated.sum())
+        for sample in dataset.samples
+        for channel in sample.channels
+        if systematic.acts_on(sample, channel)
+    ]
+    pivot = sum(moment for moment, _ in moments) / max(sum(events for _, events in moments), 1e-300)
+    return lambda sample, channel: Modifier(parameter, "bins", np.log(sample.energies) - pivot, source="added")
 
 
 def with_systematic(dataset: Dataset, systematic: Systematic) -> Dataset:

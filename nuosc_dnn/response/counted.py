@@ -17,7 +17,7 @@ from nuosc_dnn.response.model import GROUPS, Kernel
 from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled, with_group_noise
 
 # With these numbers of events for each class and unit of ln E, the counts begin to replace the smooth kernel, and have.
-_DENSITIES = (5_000, 15_000)
+_DENSITIES = (2_500, 7_500)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,13 +16,13 @@ from nuosc_dnn.response.model import GROUPS, MOST_CLASSES, PROCESSES
 
 Integers = NDArray[np.integer]
 
-LOWEST, HIGHEST, TRUE_BINS = 0.02, 500.0, 508  # GeV; the bins are even in ln E
+LOWEST, HIGHEST, TRUE_BINS = 0.02, 500.0, 1016  # GeV; the bins are even in ln E
 TRUE_STEP = np.log(HIGHEST / LOWEST) / TRUE_BINS
-RATIO_STEP, _RATIO_REACH = 0.01, 690  # in ln(E_reco / E_true), from a thousandth to a thousand
+RATIO_STEP, _RATIO_REACH = 0.01, 510  # in ln(E_reco / E_true), which is a factor of 160 either way
 _FAILED = 999.0  # GeV; from here on, a reconstructed energy is a code for a failure
 
 # A cell's key is its flat index in an array of this shape: class, process, true energy, ratio and group.
-_SHAPE = (MOST_CLASSES, len(PROCESSES), 512, 2048, GROUPS)
+_SHAPE = (MOST_CLASSES, len(PROCESSES), 1024, 1024, GROUPS)
 _PER_CLASS = int(np.prod(_SHAPE[1:]))
 _MERGED_AT_ONCE = 2_000_000
 _HASH = np.uint32(2654435761)
@@ -102,7 +102,7 @@ class Selected(NamedTuple):
 
     @classmethod
     def of(cls, truths: Truths, reconstructed: Array, weight: Array, labels: Integers | int = 0) -> "Selected":
-        """An event is lost if its energy is 0, 999 GeV or more, or a thousand times too large or too small."""
+        """An event is lost if its energy is 0, 999 GeV or more, or 160 times too large or too small."""
         with np.errstate(divide="ignore"):
             ratio = np.rint((np.log(reconstructed) - truths.log_energy) / RATIO_STEP)
         kept = np.flatnonzero(

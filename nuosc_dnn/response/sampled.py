@@ -21,7 +21,7 @@ from nuosc_dnn.response.model import GROUPS
 
 FEWEST_EVENTS = 30  # in a column's window, counted as (Σw)² / Σw²
 
-_MERGED = 4  # of the counts' true bins make one here
+_MERGED = 8  # of the counts' true bins make one here
 _TRUE_EDGES = np.geomspace(LOWEST, HIGHEST, TRUE_BINS // _MERGED + 1)
 # Ratio bins are even in asinh(ln ratio / core): 0.12% wide at 1, 0.6% at 0.9, 4% at 0.5, and reach from 0.01 to 100.
 _CORE, _REACH, _RATIO_BINS = 0.02, 6.13, 201
@@ -31,7 +31,7 @@ _RATIO_CENTERS = np.exp(_CORE * np.sinh(np.linspace(-_REACH, _REACH, 2 * _RATIO_
 _WINDOW, _AT_DENSITY = 0.15, 5000  # its width in ln E, at this many events for each unit of ln E
 _WIDEST_WINDOW = 0.5
 _LONGEST_GAP = 0.25  # in ln E
-_SLICE_EVENTS, _SLICE_BINS = 400, 12  # the least that one point of the calibration rests on
+_SLICE_EVENTS, _SLICE_BINS = 400, 24  # the least that one point of the calibration rests on
 
 
 def with_group_noise(total: Array, by_group: Any, group: int) -> Array:
