@@ -103,7 +103,9 @@ def _own_medians(dataset: Dataset, sample: Sample, channel: Channel, is_selected
     return energies * np.exp(window @ ratios[is_known] / window.sum(axis=1))
 
 
-def _calibrated_edges(dataset: Dataset, sample: Sample, channel: Channel, kernel: Kernel, is_selected: bool, tolerance: float) -> Array:
+def _calibrated_edges(
+    dataset: Dataset, sample: Sample, channel: Channel, kernel: Kernel, is_selected: bool, tolerance: float
+) -> Array:
     """The edges at which the estimator's median, for this channel, falls into the same bin as the experiment's."""
     own, new = _own_medians(dataset, sample, channel, is_selected), kernel.medians(dataset.cells.edges)
     new = np.where(dataset.cells.energies < sample.edges[sample.window[1]], new, np.nan)

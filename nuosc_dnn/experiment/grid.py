@@ -27,7 +27,9 @@ def _parts(dataset: Dataset, fineness: float) -> np.ndarray:
     )
     phases = _PHASE * cells.baseline * np.diff(cells.edges) / cells.energies**2
     # A bin in n parts is wrong by its events × (phase / n)². This choice of n gives the least error for the cost.
-    wanted = np.minimum(_PARTS * np.cbrt(phases**2 * np.maximum(selected, 0) / np.max(selected, initial=1e-300)), _MOST_PARTS)
+    wanted = np.minimum(
+        _PARTS * np.cbrt(phases**2 * np.maximum(selected, 0) / np.max(selected, initial=1e-300)), _MOST_PARTS
+    )
     pairs = np.rint(wanted * min((_ADDED_CELLS + len(cells)) / max(wanted.sum(), 1), 1) / 2)
     return np.maximum(np.rint(2 * pairs * fineness), 1).astype(int)
 

@@ -128,7 +128,10 @@ class _Swapper:
         if key not in self.columns:
             values, covered = self._on_grid(kernel, edges, at_centers)
             values = np.tensordot(binning.merging, values, 1)
-            unbinned = [None if hasattr(kernel, "true_edges") else Unbinned(kernel, row, edges, at_centers) for row in binning.merging]
+            unbinned = [
+                None if hasattr(kernel, "true_edges") else Unbinned(kernel, row, edges, at_centers)
+                for row in binning.merging
+            ]
             self.columns[key] = _Columns([csr_array(each) for each in values], values.sum(axis=0), covered, unbinned)
         return self.columns[key]
 
@@ -149,7 +152,10 @@ class _Swapper:
             efficiencies = np.ones_like(bin_efficiency), selected * new.total.any(axis=0) * covered
         else:
             efficiencies = np.ones_like(bin_efficiency), per_coefficient * covered
-        return [Migration(channel.name, matrix, *efficiencies, unbinned=each) for matrix, each in zip(new.by_class, new.unbinned, strict=True)]
+        return [
+            Migration(channel.name, matrix, *efficiencies, unbinned=each)
+            for matrix, each in zip(new.by_class, new.unbinned, strict=True)
+        ]
 
     def _variations(
         self, name: str, binning: Binning, channel: Channel, parts: list[Channel]
@@ -168,7 +174,9 @@ class _Swapper:
                         for each in varied
                     )
                     parameter = Parameter(variation.name, 1.0)
-                    modifiers.append(Modifier(parameter, "response", 1.0, templates, variation.sigmas[1:], source="table"))
+                    modifiers.append(
+                        Modifier(parameter, "response", 1.0, templates, variation.sigmas[1:], source="table")
+                    )
                 if any(np.abs(each.data).max(initial=0) > 1e-9 for one in modifiers for each in one.templates):
                     yield modifiers
 

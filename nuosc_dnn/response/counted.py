@@ -82,7 +82,9 @@ class Counted:
         else:
             if key not in self._sums:
                 self._sums[key] = self._by_group(true_edges, reco_edges)
-            selected, generated = (with_group_noise(each.sum(axis=0), each, self.noisy_group) for each in self._sums[key])
+            selected, generated = (
+                with_group_noise(each.sum(axis=0), each, self.noisy_group) for each in self._sums[key]
+            )
         logs = np.log(np.maximum(true_edges, 1e-300))
         own_logs = np.log(self.smooth.edges)
         density = np.interp((logs[1:] + logs[:-1]) / 2, (own_logs[1:] + own_logs[:-1]) / 2, self.smooth.density)

@@ -99,7 +99,9 @@ def _histogram(cells: tuple[Any, ...], scale: Calibration, classes: int, first: 
     label, log_true, log_reco, group, weight = cells
     along = (np.arcsinh((scale.of_logarithm(log_reco) - log_true) / _CORE) / _REACH + 1) / 2 * _RATIO_BINS
     shape = (GROUPS, classes, end - first, _RATIO_BINS)
-    place = ((group * classes + label) * shape[2] + _true_bins(log_true) // _MERGED - first) * _RATIO_BINS + along.astype(np.intp)
+    place = (
+        (group * classes + label) * shape[2] + _true_bins(log_true) // _MERGED - first
+    ) * _RATIO_BINS + along.astype(np.intp)
     inside = (along >= 0) & (along < _RATIO_BINS)
     return np.bincount(place[inside], weight[inside], np.prod(shape)).reshape(shape)
 
@@ -227,4 +229,6 @@ class Sampled:
 
     def replica(self, group: int) -> "Sampled":
         weights = with_group_noise(self.weights, self.weights_by_group, group)
-        return replace(self, weights=weights, generated=with_group_noise(self.generated, self.generated_by_group, group))
+        return replace(
+            self, weights=weights, generated=with_group_noise(self.generated, self.generated_by_group, group)
+        )

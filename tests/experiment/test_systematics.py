@@ -17,7 +17,7 @@ def pulled(experiment, name, pull):
 
 def test_an_energy_scale_moves_the_quantiles(dune):
     before, after = pulled(dune.with_systematic("energy_scale", 0.02), "energy_scale", 0.01)[:, 2]
-    counts, edges = before.sum() * np.array([0.3, 0.5]), dune.detectors[0].bin_edges[1:]
+    counts, edges = before.sum() * np.array([0.3, 0.5]), dune.datasets[0].samples[0].edges[1:]
     moved = np.interp(counts, after.cumsum(), edges) / np.interp(counts, before.cumsum(), edges)
     assert moved == pytest.approx(1.01, abs=2e-3)  # a few events also enter at the lower end of the window
 
@@ -34,7 +34,7 @@ def test_tilt_and_normalisation_act_on_the_chosen_rules(dune):
     before, after = pulled(dune.with_systematic("normalisation", 0.1, rules="nue*"), "normalisation", 0.1)
     np.testing.assert_allclose(after, before * np.array([[1.1], [1.1], [1], [1]]))
     before, after = pulled(dune.with_systematic("tilt", 0.1), "tilt", 0.1)[:, 0]
-    logs = np.log(dune.detectors[0].bin_centers[before > 0])
+    logs = np.log(dune.datasets[0].samples[0].energies[before > 0])
     assert np.polyfit(logs, after[before > 0] / before[before > 0], 1)[0] == pytest.approx(0.1)
 
 

@@ -5,20 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from nuosc_dnn.experiment.rewriting import with_doubled_sampling
 
 import nuosc_dnn as nd
-from nuosc_dnn.experiment.swap import default_channels
+from nuosc_dnn.experiment.binning import signal_like
 
 FIGURES = {"cp_violation", "non_maximal", "mass_ordering", "delta_cp", "theta23", "dm31", "theta13"}
 
 
+def finely_sampled(experiment, fineness=1.0):
+    return experiment.with_setups(lambda setup: replace(setup, fineness=fineness))
+
+
 def test_the_experiments_own_response_gains_nothing(dune):
-    (detector,) = dune.detectors
-    edges = detector.sampling_edges, detector.bin_edges
+    (dataset,) = dune.datasets
+    edges = dataset.cells.edges, dataset.samples[0].edges
     kernels = {
-        f"#{channel.smearing.name}": nd.MigrationMatrix.from_counts(channel.smearing.matrix, *edges)
-        for channel in default_channels(detector)
+        f"#{channel.migration.name}": nd.MigrationMatrix.from_counts(channel.migration.matrix.toarray(), *edges)
+        for channel in dataset.channels()
+        if channel.name in signal_like(dataset)
     }
     for found in nd.compare(dune, {"own": nd.Response(kernels)}).gains["own"].values():
         assert found.gain == pytest.approx(0, abs=1e-3)
@@ -33,20 +37,21 @@ def test_more_exposure_gains_just_that(dune, scale):
 
 def test_the_baseline_with_the_gained_exposure_reaches_the_same_figure(dune, toy, gain):
     found = gain(dune, toy(widths=(0.03, 0.2)), "non_maximal")
-    longer = dune.scaled(1 + found.gain + found.noise_bias)
+    longer = finely_sampled(dune.scaled(1 + found.gain + found.noise_bias))
     assert found.gain > 0.1
     assert nd.profile(longer, "theta23", [np.pi / 4]).chi2[0] == pytest.approx(found.value, rel=2e-3)
 
 
 def test_a_figure_out_of_reach_has_no_gain_and_says_why(dune, gain):
     # With one bin and a wide normalisation error, no exposure measures what a spectrum does.
-    (detector,) = dune.detectors
-    rules = tuple(replace(rule, window=(20, 21)) for rule in detector.rules)
-    blind = replace(dune, detectors=(replace(detector, rules=rules[:1]),)).with_systematic("normalisation", 0.5)
+    (dataset,) = dune.datasets
+    one_bin = replace(dataset, samples=(replace(dataset.samples[0], window=(20, 21)),))
+    blind = nd.Experiment.of("blind", [one_bin]).with_systematic("normalisation", 0.5)
     found = gain(blind, dune, "theta13")
     assert found.gain is None
     assert found.gain_error is None
-    assert "out of the baseline's reach" in found.reason
+    assert "out of the reach of the experiment's own response" in found.reason
+    assert found.ratio == pytest.approx(found.value / found.baseline_value)
 
 
 def test_a_truth_without_cp_violation_has_no_gain_in_it(dune, toy, gain):
@@ -85,15 +90,43 @@ def test_noise_in_a_small_sample_does_not_pass_for_information(dune, toy, gain):
     assert abs(labelled.gain - plain.gain) < min(0.02, labelled.noise_bias)
 
 
-def test_doubled_sampling_moves_no_gain_by_more_than_its_error(dune, toy):
-    responses, finer = {"sharp": toy(widths=(0.02, 0.15)), "plain": toy()}, with_doubled_sampling(dune)
-    before = nd.compare(dune, responses).gains
-    swapped = {name: replace(finer.with_response(each), origin=None) for name, each in responses.items()}
-    for baseline in (dune, finer):
-        for name, gains in nd.compare(baseline, swapped).gains.items():
-            for figure, after in gains.items():
-                old = before[name][figure]
-                assert abs(after.gain - old.gain - old.noise_bias) < old.gain_error < 0.1
+def test_a_finer_grid_moves_no_gain_by_half_a_point(dune, toy):
+    swapped = {"sharp": dune.with_response(toy(widths=(0.04, 0.2))), "plain": dune.with_response(toy())}
+    before = nd.compare(dune, swapped).gains
+    finer = {name: finely_sampled(each, 3) for name, each in swapped.items()}
+    for name, gains in nd.compare(finely_sampled(dune, 3), finer).gains.items():
+        for figure, after in gains.items():
+            old = before[name][figure]
+            assert abs(after.gain - old.gain) < min(0.005, 2 * old.sampling_error + 5e-4), (name, figure)
+
+
+def test_paired_errors_are_the_scatter_of_the_difference(dune):
+    found = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        true = np.exp(random.uniform(np.log(0.2), np.log(20), 8000))
+        noise = random.normal(0, 0.1, true.size)
+        pair = {
+            name: nd.response_from_energies(true, true * np.exp(size * noise)) for name, size in (("a", 1), ("b", 0.95))
+        }
+        gains = nd.compare(dune, pair, baseline="a", figures=["dm31"]).gains
+        assert (gains["a"]["dm31"].gain, gains["a"]["dm31"].gain_error) == (0, 0)
+        found.append((gains["b"]["dm31"].gain, gains["b"]["dm31"].gain_error))
+    gains, errors = np.transpose(found)
+    assert errors.mean() < 0.15 * gains.mean()
+    assert 0.5 < errors.mean() / gains.std(ddof=1) < 2
+
+
+def test_the_baseline_is_named_and_gains_over_it_invert(nuosc):
+    arguments = "compare", "--figure", "dm31", "--response", "calorimetric", "--response", "perfect"
+    forward, back = (
+        json.loads(nuosc(*arguments, "--baseline", name, "--json").out) for name in ("calorimetric", "perfect")
+    )
+    assert forward["baseline_name"] == "calorimetric"
+    gains = forward["gains"]["perfect"]["dm31"]["gain"], back["gains"]["calorimetric"]["dm31"]["gain"]
+    assert (1 + gains[0]) * (1 + gains[1]) == pytest.approx(1, abs=0.1)
+    assert "Exposure gain over perfect [%]" in nuosc(*arguments, "--baseline", "perfect").out
+    assert "unknown baseline 'calorimetrc'" in nuosc(*arguments, "--baseline", "calorimetrc").err
 
 
 def test_compare_reports_the_documented_keys_and_the_gains_are_in_order(nuosc):

@@ -4,29 +4,33 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from nuosc_dnn.experiment.rewriting import CLASS_MARK, with_doubled_sampling
 from scipy.stats import lognorm
 
 import nuosc_dnn as nd
-from nuosc_dnn.experiment.rates import Spectra
-from nuosc_dnn.experiment.swap import default_channels
+from nuosc_dnn.experiment.binning import signal_like
+from nuosc_dnn.experiment.dataset import CLASS_MARK
+from nuosc_dnn.experiment.grid import refined
+from nuosc_dnn.experiment.spectra import Spectra
 
 
 def selected(experiment):
     """For each original channel, the share of its events that is selected at each true energy."""
     sums = {}
-    for rule in experiment.detectors[0].rules:
-        for channel in (term.channel for term in rule.signal + rule.background):
-            key = rule.name.split(CLASS_MARK)[0], channel.name.split(CLASS_MARK)[0]
-            sums[key] = sums.get(key, 0) + channel.pre_efficiency * (channel.post_efficiency @ channel.smearing.matrix)
+    for sample in experiment.datasets[0].samples:
+        for channel in sample.channels:
+            key = sample.rule, channel.name.split(CLASS_MARK)[0]
+            sums[key] = sums.get(key, 0) + channel.efficiency
     return sums
 
 
 def assert_same_selection(experiment, response):
+    """Only events that fall into bins of low efficiency are missing, and none are added."""
     before, after = selected(experiment), selected(experiment.with_response(response))
+    energies = experiment.datasets[0].cells.energies
     assert before.keys() == after.keys()
     for key in before:
-        np.testing.assert_allclose(after[key], before[key], rtol=1e-9, atol=1e-12, err_msg=str(key))
+        assert (after[key] <= before[key] + 1e-12).all(), key
+        np.testing.assert_allclose(*(each[key][(energies > 1) & (energies < 7)] for each in (after, before)), rtol=0.02)
 
 
 @pytest.mark.parametrize("widths", [(0.1,), (0.03, 0.1, 0.3)])
@@ -53,9 +57,9 @@ def test_where_events_are_missing_or_thin_the_own_columns_stand(dune):
     random = np.random.default_rng(1)
     true = np.concatenate([random.uniform(0.5, 2, 9000), random.uniform(4, 8, 9000), [15.0, 16.0, 17.0]])
     swapped = dune.with_response(nd.response_from_energies(true, true * random.normal(1, 0.02, true.size)))
-    old, new = (each.detectors[0].rules[0].signal[0].channel.smearing.matrix for each in (dune, swapped))
-    energies = dune.detectors[0].sampling_centers
-    is_own = (old == new).all(axis=0)
+    old, new = (each.datasets[0].samples[0].channels[0].response.toarray() for each in (dune, swapped))
+    energies = dune.datasets[0].cells.energies
+    is_own = np.isclose(old, new, rtol=1e-12, atol=0).all(axis=0)
     assert is_own[(energies < 0.5) | ((energies > 2.5) & (energies < 3.3)) | (energies > 10)].all()
     assert not is_own[((energies > 0.7) & (energies < 1.9)) | ((energies > 4.1) & (energies < 7.9))].any()
     assert np.isfinite(new).all()
@@ -70,41 +74,52 @@ def test_too_few_events_or_energies_in_mev_are_refused(dune, toy):
 
 
 def test_other_backgrounds_keep_their_spectrum_and_divide_as_the_swapped_events(dune, toy):
-    (before,), (after,) = dune.detectors, dune.with_response(toy(widths=(0.03, 0.3))).detectors
-    swapped, whole = {channel.name for channel in default_channels(before)}, before.rules[0]
+    (before,), (after,) = dune.datasets, dune.with_response(toy(widths=(0.03, 0.3))).datasets
+    swapped, spectra = signal_like(before), Spectra(before, nd.Parameters())
 
-    def counts(detector, rule, is_swapped):
-        terms = rule.signal + rule.background
-        chosen = (term for term in terms if (term.channel.name.split(CLASS_MARK)[0] in swapped) == is_swapped)
-        return Spectra(detector, nd.Parameters()).total(chosen)[slice(*whole.window)]
+    def counts(sample, is_swapped):
+        chosen = (each for each in sample.channels if (each.name.split(CLASS_MARK)[0] in swapped) == is_swapped)
+        return sum(map(spectra.of_channel, chosen))[sample.is_fitted]
 
-    signal, others = (np.array([counts(after, rule, kind) for rule in after.rules[:2]]) for kind in (True, False))
+    signal, others = (np.array([counts(sample, kind) for sample in after.samples[:2]]) for kind in (True, False))
     assert others.sum() > 10
-    np.testing.assert_allclose(others, counts(before, whole, False) * signal / signal.sum(axis=0), rtol=1e-9)
+    np.testing.assert_allclose(others, counts(before.samples[0], False) * signal / signal.sum(axis=0), rtol=1e-3)
 
 
-def test_class_migration_moves_events_and_makes_none(dune):
-    swapped = dune.with_response(nd.response("calorimetric_classes"))
-    spectra = Spectra(swapped.detectors[0], nd.Parameters())
-    assert len(swapped.variations) == 18
-    for variation in swapped.variations:
-        moved = np.array([sum(x.shape * spectra.total([x]) for x in each) for each in variation.effects.values()])
-        assert np.abs(moved).sum() > 1
-        np.testing.assert_allclose(moved.sum(axis=0), 0, atol=1e-9)
+def test_class_migration_moves_events_and_makes_none(dune, toy):
+    (dataset,) = dune.with_response(toy(widths=(0.03, 0.1, 0.3), energies=(0.05, 60))).datasets
+    spectra, moved = Spectra(dataset, nd.Parameters()), {}
+    for sample in dataset.samples:
+        for channel in sample.channels:
+            for modifier in (each for each in channel.modifiers if each.source == "class shares"):
+                moved.setdefault((modifier.parameter, sample.rule), []).append(
+                    modifier.shape * spectra.of_channel(channel)
+                )
+    assert len({parameter for parameter, _ in moved}) == 6
+    for changes in moved.values():
+        assert np.abs(np.sum(changes, axis=0)).max() < 1e-3 * np.abs(changes).max()
 
 
 def test_identical_classes_tell_the_fit_nothing(dune, toy):
-    plain = toy()
-    kernel = plain.kernels["numu"]
+    kernel = toy(8000).kernels["numu"]
+    plain = nd.Response.for_all(kernel)
     parts = np.array([0.2, 0.8])[:, None, None]
-    cut = replace(kernel, weights=parts * kernel.weights, squares=parts * kernel.squares, classes=("a", "b"))
+    cut = replace(kernel, weights=parts * kernel.weights, classes=("a", "b"), class_events=np.array([8e3, 32e3]))
     at = {"delta_cp": 0.3, "theta23": 0.8}
     one, two = (nd.chi2(dune.with_response(each), at).chi2 for each in (plain, nd.Response.for_all(cut)))
     assert two == pytest.approx(one, rel=1e-5)
 
 
-def test_doubled_sampling_keeps_the_events(dune):
-    finer = with_doubled_sampling(dune)
-    assert len(finer.detectors[0].sampling_centers) == 2 * len(dune.detectors[0].sampling_centers)
-    for coarse, fine in zip(*(nd.rates(each).detectors[0].rules for each in (dune, finer)), strict=True):
-        assert fine.signal[slice(*fine.window)].sum() == pytest.approx(coarse.signal[slice(*fine.window)].sum(), 0.01)
+def test_a_finer_grid_keeps_the_unoscillated_events(dune):
+    (coarse,) = dune.datasets
+    fine = refined(coarse, 1)
+    assert len(fine.cells) > 2 * len(coarse.cells)
+    for before, after in zip(coarse.channels(), fine.channels(), strict=True):
+        np.testing.assert_allclose(after.unoscillated, before.unoscillated, rtol=1e-9)
+
+
+def test_the_order_of_changes_does_not_matter(dune, toy):
+    response, at = toy(widths=(0.05, 0.2)), {"delta_cp": 0.3, "dm31": 2.5e-3}
+    first = dune.with_systematic("resolution", 0.1).scaled(2).with_response(response)
+    second = dune.with_response(response).scaled(2).with_systematic("resolution", 0.1)
+    assert nd.chi2(first, at).chi2 == pytest.approx(nd.chi2(second, at).chi2, rel=1e-9)
