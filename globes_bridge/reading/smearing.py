@@ -41,7 +41,7 @@ def _widths(block: Block, energies: Array) -> Array:
 
 
 def gaussian(block: Block, bin_edges: Array, energies: Array, filter_value: float) -> tuple[Array, Array]:
-    """The Gaussian about each sampling point, integrated over each bin, and its widths. Type 2 takes out the filter's."""
+    """The Gaussian about each sampling point, integrated over each bin, and its σ. Type 2 takes out the filter's."""
     if "@type" not in block:
         raise block.place.error(f"{block} needs an @energy matrix, or @type and @sigma_e")
     widths = _widths(block, energies)

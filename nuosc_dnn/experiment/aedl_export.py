@@ -199,9 +199,9 @@ def write_aedl(experiment: Experiment, directory: str | Path, overwrite: bool = 
             )
         written = {file.name for file in scratch.iterdir()}
     # An earlier export's files would otherwise pass for part of this one.
-    for file in Path(directory).iterdir() if overwrite else ():
-        if _EXPORTED.fullmatch(file.name) and file.name not in written:
-            file.unlink()
+    for stale in Path(directory).iterdir() if overwrite else ():
+        if _EXPORTED.fullmatch(stale.name) and stale.name not in written:
+            stale.unlink()
     return Path(directory) / entry
 
 

@@ -42,7 +42,7 @@ def exposure_of(definition: aedl.Definition, megawatts: float | None) -> float |
 
 
 def _listed_modifiers(listed: tuple[aedl.Systematic, ...], centers: aedl.Array, is_on: bool) -> Iterator[Modifier]:
-    """Those of chiMultiExp. An error that depends on the energy has a parameter at each knot, with lines between them."""
+    """Those of chiMultiExp. An error that depends on the energy has a parameter at each of its knots."""
     for each in listed:
         if each.is_energy_scale or not each.energies:
             parameter = Parameter(each.name, each.errors[0])
@@ -161,6 +161,6 @@ def _dataset(detector: aedl.Detector, label: str) -> Dataset:
 
 
 def datasets_of(definition: aedl.Definition) -> tuple[Dataset, ...]:
-    """One dataset for each detector. With several, a rule's own nuisance parameters begin with the detector's number."""
+    """One dataset for each detector. With several, a rule's own parameters begin with the detector's number."""
     numbered = enumerate(definition.detectors, start=1)
     return tuple(_dataset(each, f"{number}:" if len(definition.detectors) > 1 else "") for number, each in numbered)

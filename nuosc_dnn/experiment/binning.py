@@ -41,15 +41,20 @@ class Swap:
 
 @dataclass(frozen=True, eq=False)
 class Binning:
-    """For one rule: its bin edges on the estimator's own axis, and [sample's class, response's class] as 1 or 0."""
+    """How a response goes into one rule.
+
+    ``edges`` are the rule's on the estimator's own axis, and ``calibrated`` are the bins' centres there if no offset
+    were tolerated. ``merging`` is [sample's class, response's class], as 1 or 0.
+    """
 
     edges: Array
+    calibrated: Array
     classes: tuple[str, ...]
     merging: Array
 
 
 def signal_like(dataset: Dataset) -> set[str]:
-    """The names of the charged-current signal's channels, and of the beam's own νe where they are a background to νe."""
+    """The channels of the charged-current signal, and of the beam's own νe where they are a background to νe."""
     names = set()
     for sample in dataset.samples:
         charged = [channel for channel in sample.channels if channel.process.species in SPECIES]
@@ -104,17 +109,16 @@ def _own_medians(dataset: Dataset, sample: Sample, channel: Channel, is_selected
 
 
 def _calibrated_edges(
-    dataset: Dataset, sample: Sample, channel: Channel, kernel: Kernel, is_selected: bool, tolerance: float
-) -> Array:
-    """The edges at which the estimator's median, for this channel, falls into the same bin as the experiment's."""
+    dataset: Dataset, sample: Sample, channel: Channel, kernel: Kernel, is_selected: bool
+) -> tuple[Array, float]:
+    """The edges at which the estimator's median falls into the same bin as the experiment's, and how far off it is."""
     own, new = _own_medians(dataset, sample, channel, is_selected), kernel.medians(dataset.cells.edges)
     new = np.where(dataset.cells.energies < sample.edges[sample.window[1]], new, np.nan)
     weights = np.where(new > 0, channel.efficiency * channel.process.events, 0)
     if not weights.any():
-        return sample.edges
+        return sample.edges, 0.0
     offset = np.sqrt(np.average(np.log(np.where(new > 0, new, own) / own) ** 2, weights=weights))
-    share = np.clip(offset / tolerance - 1, 0, 1)
-    return sample.edges + share * (Calibration.through(own, new)(sample.edges) - sample.edges)
+    return Calibration.through(own, new)(sample.edges), offset
 
 
 def _merged_classes(kernels: list[Kernel], keeps_classes: bool) -> tuple[tuple[str, ...], Array]:
@@ -153,13 +157,15 @@ def binnings(dataset: Dataset, swap: Swap) -> Mapping[str, Binning]:
         if not names:
             continue
         leading = max(names, key=lambda channel: (channel.is_signal, channel.unoscillated.sum()))
-        kernel, edges = kernels[names[leading]], sample.edges
+        kernel, is_selection = kernels[names[leading]], bool(swap.response.samples)
         _check_true_bins(kernel, dataset, leading)
+        full, offset = sample.edges, 0.0
         if not names[leading].startswith("#"):
-            has_backgrounds = any(channel.process.is_neutral_current for channel in names) and swap.response.samples
-            tolerance = _SELECTION_TOLERANCE if has_backgrounds else _TOLERANCE
-            edges = _calibrated_edges(dataset, sample, leading, kernel, bool(swap.response.samples), tolerance)
+            full, offset = _calibrated_edges(dataset, sample, leading, kernel, is_selection)
+        has_backgrounds = is_selection and any(channel.process.is_neutral_current for channel in names)
+        share = np.clip(offset / (_SELECTION_TOLERANCE if has_backgrounds else _TOLERANCE) - 1, 0, 1)
+        edges, centers = sample.edges + share * (full - sample.edges), (full[1:] + full[:-1]) / 2
         prefix = names[leading].rpartition(SAMPLE_MARK)[0]
         of_sample = dict.fromkeys(each for name, each in kernels.items() if name.rpartition(SAMPLE_MARK)[0] == prefix)
-        found[sample.rule] = Binning(edges, *_merged_classes(list(of_sample), swap.keeps_classes))
+        found[sample.rule] = Binning(edges, centers, *_merged_classes(list(of_sample), swap.keeps_classes))
     return found

@@ -12,8 +12,9 @@ from nuosc_dnn.experiment.model import Experiment
 def known_exposure(experiment: Experiment) -> float:
     if experiment.exposure is None:
         raise InputError(
-            f"{experiment.name} does not say what its exposure is in kt·MW·yr, since AEDL gives @power no unit. State it "
-            "with --nominal-exposure or as `exposure` in the config or load_experiment, or give multiples of the exposure"
+            f"{experiment.name} does not say what its exposure is in kt·MW·yr, since AEDL gives @power no unit. "
+            "State it with --nominal-exposure, or as `exposure` in the config or in load_experiment; "
+            "or give multiples of the exposure"
         )
     return experiment.exposure
 

@@ -35,7 +35,7 @@ def _parts(dataset: Dataset, fineness: float) -> np.ndarray:
 
 
 def refined(dataset: Dataset, fineness: float) -> Dataset:
-    """With each true bin cut until the oscillation's phase changes little across a part; at ``fineness`` 2, half as much.
+    """With each true bin cut into parts across which the phase changes little. ``fineness`` 2 makes twice as many.
 
     Each bin keeps its unoscillated events. A listed matrix holds for all parts of its bin, and a formula is integrated
     over each. Grids of many trajectories average the probabilities within their cells, and are left as they are.

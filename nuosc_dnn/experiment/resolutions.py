@@ -72,7 +72,8 @@ def _matrix_resolution(experiment: Experiment, species: str, bins: Array) -> Mat
     if not found:
         raise InputError(f"{experiment.name} has no charged-current {species} signal to take a resolution from")
     sample, channel = found[0]
-    matrix = MigrationMatrix.from_counts(channel.migration.matrix.toarray(), dataset.cells.edges, sample.edges)
+    edges = channel.migration.unbinned.edges if channel.migration.unbinned else sample.edges
+    matrix = MigrationMatrix.from_counts(channel.migration.matrix.toarray(), dataset.cells.edges, edges)
     shares = overlaps(bins, dataset.cells.edges) * matrix.covered
     shares /= np.where(shares.any(axis=1), shares.sum(axis=1), np.nan)[:, None]
     biases, resolutions = np.nan_to_num(matrix.bias), np.nan_to_num(matrix.resolution)

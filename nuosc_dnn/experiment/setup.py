@@ -68,7 +68,7 @@ class Setup:
         return self._modelled.with_samples(lambda sample: replace(sample, data=self.data.get(sample.name, sample.data)))
 
     def as_analysed_by(self, model: "Setup") -> Dataset:
-        """This detector's events in the model's bins. A difference between their energy scales is not calibrated away."""
+        """This detector's events in the model's bins. A difference of their energy scales is not calibrated away."""
         analysed = {rule: binning for found in model.binnings for rule, binning in found.items()}
         return self._swapped(refined(self.own, model.fineness), self.swaps, analysed)[0]
 

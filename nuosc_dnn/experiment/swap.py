@@ -1,7 +1,8 @@
 """Putting another response into a dataset, with one sample for each event class."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import FEWEST_IN_A_CLASS, Binning, Swap, kernel_names, sample_pattern, signal_like
-from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, Unbinned, rescaled
+from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, Unbinned, sparse
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.parameters import Parameters
 from nuosc_dnn.response.gaussian import Gaussian
@@ -20,17 +21,27 @@ from nuosc_dnn.response.model import SAMPLE_MARK, ClassMigration, Kernel
 
 Mask = NDArray[np.bool_]
 
+_NO_LOSS = 0.999
+_NO_CHANGE = 1e-9
 _PIVOT = 2.5  # GeV, about which a class migration tilts
 
 
-@dataclass(frozen=True, eq=False)
-class _Columns:
-    """A kernel on a rule's bins: a matrix for each class, their sum, and the true cells that it covers."""
+class _Columns(NamedTuple):
+    """A kernel on a rule's bins, as [class, bin, cell]; the true cells that it covers; and what each class came from."""
 
-    by_class: list[csr_array]
-    total: Array
+    by_class: Array
     covered: Mask
     unbinned: Sequence[Unbinned | None]
+
+
+class _Described(NamedTuple):
+    """A channel's new factors. The cells that are ``left`` keep the experiment's own matrix."""
+
+    columns: _Columns
+    bin_efficiency: Array
+    cell_efficiency: Array
+    left: Mask
+    modifiers: list[list[Modifier]]  # for each nuisance parameter, one in each class
 
 
 def class_shares(counts: Array) -> Array:
@@ -39,19 +50,25 @@ def class_shares(counts: Array) -> Array:
     return np.divide(counts, total, out=np.full_like(counts, 1 / len(counts)), where=total > 0)
 
 
-def _energy_only(own: Migration, new: _Columns, bin_efficiency: Array) -> Array:
-    """The cells' efficiencies with which each true energy keeps its selected events, less those that are lost."""
-    before, after = own.bin_efficiency @ own.matrix, bin_efficiency @ new.total
+def _energy_only(channel: Channel, total: Array, covered: Mask, bin_efficiency: Array) -> Array:
+    """The cells' efficiencies with which each true energy keeps its selected events, less those that are lost.
+
+    Cells that are not covered keep the experiment's own migration, and lose the same share as the others do on average.
+    """
+    own = channel.migration
+    before, after = own.bin_efficiency @ own.matrix, bin_efficiency @ total
     # A formula's column lacks what falls off the axis, whereas a listed column lacks what is not selected.
     own_sum = own.matrix.sum(axis=0)
     on_axis, listed_efficiency = (np.ones_like(own_sum), own_sum) if own.widths is None else (own_sum, 1.0)
-    kept = np.minimum(new.total.sum(axis=0) / np.maximum(on_axis, 1e-300), 1)
+    kept = np.minimum(total.sum(axis=0) / np.maximum(on_axis, 1e-300), 1)
     scale = np.divide(before * kept, after, out=np.zeros_like(before), where=after > 0)
     # Events that go to bins of low efficiency are lost too. So no column is raised more than a perfect one needs.
-    middle = np.nan_to_num(column_medians(new.total, np.arange(len(bin_efficiency) + 1.0))).astype(int)
-    at_middle = bin_efficiency[np.minimum(middle, len(bin_efficiency) - 1)]
+    places = np.arange(len(bin_efficiency) + 1.0)
+    at_middle = np.interp(np.nan_to_num(column_medians(total, places)), places[:-1] + 0.5, bin_efficiency)
     most = np.maximum(listed_efficiency, np.divide(before, at_middle, out=np.zeros_like(before), where=at_middle > 0))
-    return own.cell_efficiency * np.minimum(scale, most)
+    events = channel.efficiency * channel.process.events * covered
+    elsewhere = np.average(kept, weights=events) if events.any() else 1.0
+    return own.cell_efficiency * np.where(covered, np.minimum(scale, most), elsewhere if elsewhere < _NO_LOSS else 1.0)
 
 
 def _migration_modifiers(
@@ -127,12 +144,13 @@ class _Swapper:
         key = kernel, edges.tobytes(), binning.merging.tobytes(), at_centers
         if key not in self.columns:
             values, covered = self._on_grid(kernel, edges, at_centers)
-            values = np.tensordot(binning.merging, values, 1)
+            if len(binning.merging) < len(values):
+                values = np.tensordot(binning.merging, values, 1)
             unbinned = [
                 None if hasattr(kernel, "true_edges") else Unbinned(kernel, row, edges, at_centers)
                 for row in binning.merging
             ]
-            self.columns[key] = _Columns([csr_array(each) for each in values], values.sum(axis=0), covered, unbinned)
+            self.columns[key] = _Columns(values, covered, unbinned)
         return self.columns[key]
 
     def _covered(self, sample: Sample, channel: Channel, new: _Columns) -> Mask:
@@ -142,46 +160,30 @@ class _Swapper:
         ends = sample.edges[[0, -1]]
         return new.covered & (kernel is not None and kernel.on_grid(self.dataset.cells.edges, ends).covered)
 
-    def _replaced(self, channel: Channel, new: _Columns, covered: Mask, bin_efficiency: Array) -> list[Migration]:
-        """The channel's migration in each class, in the cells that are covered."""
-        own, per_coefficient = channel.migration, 1 / channel.coefficient if channel.coefficient else 0.0
+    def _efficiencies(self, channel: Channel, total: Array, covered: Mask, bins: Array) -> tuple[Array, Array]:
+        """The efficiencies of the bins and of the cells that go with the new matrix, which is ``total`` in all."""
         if not self.swap.response.samples:
-            efficiencies = bin_efficiency, _energy_only(own, new, bin_efficiency) * covered
-        elif self.swap.part == "energy":
-            selected = channel.efficiency * per_coefficient / np.maximum(new.total.sum(axis=0), 1e-300)
-            efficiencies = np.ones_like(bin_efficiency), selected * new.total.any(axis=0) * covered
-        else:
-            efficiencies = np.ones_like(bin_efficiency), per_coefficient * covered
-        return [
-            Migration(channel.name, matrix, *efficiencies, unbinned=each)
-            for matrix, each in zip(new.by_class, new.unbinned, strict=True)
-        ]
+            return bins, _energy_only(channel, total, covered, bins)
+        selected, own = total.sum(axis=0), channel.migration.cell_efficiency
+        as_before = np.divide(channel.efficiency, selected, out=np.zeros_like(selected), where=selected > 0)
+        cells = (as_before if self.swap.part == "energy" else 1.0) / (channel.coefficient or np.inf)
+        return np.ones_like(bins), np.where(covered, cells, own)
 
-    def _variations(
-        self, name: str, binning: Binning, channel: Channel, parts: list[Channel]
-    ) -> Iterator[list[Modifier]]:
+    def _variations(self, name: str, binning: Binning, channel: Channel, covered: Mask) -> Iterator[list[Modifier]]:
         """For each systematic that came with a selection's events, its modifier in each class."""
         for variation in () if self.swap.is_known else self.swap.response.variations:
             if all(name in kernels for kernels in variation.kernels):
                 nominal, *varied = (
-                    self._columns(kernels[name], binning, binning.edges, channel) for kernels in variation.kernels
+                    self._columns(each[name], binning, binning.edges, channel) for each in variation.kernels
                 )
-                modifiers = []
-                for number, part in enumerate(parts):
-                    rows, cells = part.migration.bin_efficiency, part.coefficient * part.migration.cell_efficiency
-                    templates = tuple(
-                        rescaled(each.by_class[number] - nominal.by_class[number], rows, cells * each.covered)
-                        for each in varied
-                    )
-                    parameter = Parameter(variation.name, 1.0)
-                    modifiers.append(
-                        Modifier(parameter, "response", 1.0, templates, variation.sigmas[1:], source="table")
-                    )
-                if any(np.abs(each.data).max(initial=0) > 1e-9 for one in modifiers for each in one.templates):
-                    yield modifiers
+                changes = np.array([(each.by_class - nominal.by_class) * (covered & each.covered) for each in varied])
+                if np.abs(changes).max() > _NO_CHANGE:
+                    parameter, knots = Parameter(variation.name, 1.0), variation.sigmas[1:]
+                    templates = (tuple(map(sparse, of_class)) for of_class in changes.swapaxes(0, 1))
+                    yield [Modifier(parameter, "response", 1.0, each, knots, source="table") for each in templates]
 
     def account(self, sample: Sample, channel: Channel, covered: Mask | None) -> None:
-        """Count the events that keep the experiment's own response. ``covered`` is None if the new one has no kernel."""
+        """Count the events that keep the experiment's own response. Without a kernel, ``covered`` is None."""
         events = (sample.is_fitted @ channel.response) * self.spectra.interactions(channel.process)
         self.all_events += events.sum()
         species = channel.process.species
@@ -191,36 +193,36 @@ class _Swapper:
             events, self.is_any_replaced = events * ~covered, self.is_any_replaced or bool(covered.any())
         self.own_events[species] = self.own_events.get(species, 0) + events
 
-    def samples(self, sample: Sample, binning: Binning, own_edges: Array) -> Iterator[Sample]:
-        """The rule's sample in each class. With ``own_edges``, the response is calibrated as it would be by itself."""
+    def samples(self, sample: Sample, binning: Binning, own: Binning) -> Iterator[Sample]:
+        """The rule's sample in each class. ``own`` is the binning that the response would have by itself."""
         swap, kernels = self.swap, self.swap.response.kernels
         is_whole_selection = bool(swap.response.samples) and swap.part != "energy"
         if swap.response.samples and swap.part == "all":
             sample = _with_every_process(sample, self.dataset, swap)
-        described: dict[Channel, list[Channel]] = {}
-        left: dict[Channel, Mask] = {}
+        described: dict[Channel, _Described] = {}
         for channel, name in kernel_names(swap, sample, self.usual).items():
             if name not in kernels:
                 self.account(sample, channel, None)
                 continue
-            edges = sample.edges if name.startswith("#") else binning.edges
-            new = self._columns(kernels[name], binning, edges, channel)
+            new = self._columns(
+                kernels[name], binning, sample.edges if name.startswith("#") else binning.edges, channel
+            )
             covered = self._covered(sample, channel, new)
             self.account(sample, channel, covered)
+            # A selection says how many events of a process there are, however many channels the rule has for it.
+            is_first = not (is_whole_selection and any(each.process is channel.process for each in described))
+            if not (is_first and (covered == new.covered).all()):
+                new = new._replace(by_class=new.by_class * (covered & is_first))
             # Whether an event is selected does not depend on the scale of its energy, so the efficiency follows it.
-            centers = [(each[1:] + each[:-1]) / 2 for each in (binning.edges, own_edges)]
-            efficiency = np.interp(*centers, channel.migration.bin_efficiency)
-            is_repeated = is_whole_selection and any(each.process is channel.process for each in described)
-            migrations = self._replaced(channel, new, covered & (not is_repeated), efficiency)
-            parts = [replace(channel, migration=each, counts=0 * channel.counts) for each in migrations]
-            for modifiers in list(self._variations(name, binning, channel, parts)) if is_whole_selection else ():
-                parts = [part.modified(each) for part, each in zip(parts, modifiers, strict=True)]
-            described[channel], left[channel] = parts, ~covered
-        yield from self._classes(sample, binning, described, left)
+            bins = np.interp(binning.calibrated, own.calibrated, channel.migration.bin_efficiency)
+            efficiencies = self._efficiencies(channel, new.by_class.sum(axis=0), covered, bins)
+            modifiers = (
+                list(self._variations(name, binning, channel, covered)) if is_whole_selection and is_first else []
+            )
+            described[channel] = _Described(new, *efficiencies, ~covered, modifiers)
+        yield from self._classes(sample, binning, described)
 
-    def _classes(
-        self, sample: Sample, binning: Binning, described: dict[Channel, list[Channel]], left: Mapping[Channel, Mask]
-    ) -> Iterator[Sample]:
+    def _classes(self, sample: Sample, binning: Binning, described: dict[Channel, _Described]) -> Iterator[Sample]:
         """What the response does not describe divides among the classes in each bin as the signal does."""
         has_classes = len(binning.classes) > 1
         if has_classes and sample.statistic.kind == "custom":
@@ -228,26 +230,24 @@ class _Swapper:
                 f"rule {sample.rule} has its own χ², {sample.statistic.name!r}, and cannot be cut into event classes"
             )
         counts = {
-            channel: np.array([self.spectra.of_channel(part) for part in parts]) for channel, parts in described.items()
+            channel: new.columns.by_class
+            @ (new.cell_efficiency * self.spectra.interactions(channel.process))
+            * (channel.coefficient * new.bin_efficiency)
+            for channel, new in described.items()
         }
         of_signal = [each for channel, each in counts.items() if channel.name in self.usual] or list(counts.values())
-        pattern = sample_pattern(self.swap.response, sample.rule)
-        is_uncertain = has_classes and not self.swap.is_known
-        migrations = [each for each in self.swap.response.migrations if each.sample == pattern and is_uncertain]
-        for channel, modifiers in _migration_modifiers(migrations, binning, sample.energies, counts):
-            described[channel] = [part.modified(each) for part, each in zip(described[channel], modifiers, strict=True)]
-        for number, (name, share) in enumerate(
-            zip(binning.classes, class_shares(np.sum(of_signal, axis=0)), strict=True)
-        ):
-            suffix = CLASS_MARK + name if has_classes else ""
-            channels = []
-            for channel in sample.channels:
-                own = replace(channel.migration, bin_efficiency=share * channel.migration.bin_efficiency)
-                part = described[channel][number] if channel in described else replace(channel, migration=own)
-                if channel in described:
-                    part = replace(part, migration=_completed(part.migration, own, left[channel]))
-                channels.append(replace(part, name=channel.name + suffix, counts=share * channel.counts))
-            yield replace(sample, channels=tuple(channels), event_class=name if has_classes else "")
+        if has_classes and not self.swap.is_known:
+            pattern = sample_pattern(self.swap.response, sample.rule)
+            migrations = [each for each in self.swap.response.migrations if each.sample == pattern]
+            for channel, modifiers in _migration_modifiers(migrations, binning, sample.energies, counts):
+                described[channel].modifiers.append(modifiers)
+        shares = class_shares(np.sum(of_signal, axis=0))
+        by_class = zip(*(_in_classes(each, described.get(each), shares) for each in sample.channels), strict=True)
+        for name, channels in zip(binning.classes, by_class, strict=True):
+            named = (
+                (replace(each, name=each.name + CLASS_MARK + name) for each in channels) if has_classes else channels
+            )
+            yield replace(sample, channels=tuple(named), event_class=name if has_classes else "")
 
     def notes(self) -> Iterator[str]:
         kept = {species: events for species, events in self.own_events.items() if events.any()}
@@ -263,17 +263,26 @@ class _Swapper:
         events = sum(each.sum() for each in kept.values())
         yield (
             f"The experiment's own response stands {' and '.join(places)}, which the new one does not cover. That is "
-            f"{events:,.1f} of the {self.all_events:,.0f} fitted events that it is meant for ({events / self.all_events:.1%})."
+            f"{events:,.1f} of the {self.all_events:,.0f} fitted events that it is meant for "
+            f"({events / self.all_events:.1%})."
         )
 
 
-def _completed(new: Migration, own: Migration, left: Mask) -> Migration:
-    """The new migration, with the experiment's own in the cells that are ``left``."""
-    if not (left & (own.cell_efficiency != 0)).any():
-        return new
+def _in_classes(channel: Channel, new: _Described | None, shares: Array) -> Iterator[Channel]:
+    """The channel's part in each class. What keeps its own response is there with that class's share of each bin."""
+    own = channel.migration
+    if new is None:
+        for share in shares:
+            migration = replace(own, bin_efficiency=share * own.bin_efficiency)
+            yield replace(channel, migration=migration, counts=share * channel.counts)
+        return
     rows = np.divide(own.bin_efficiency, new.bin_efficiency, out=0 * own.bin_efficiency, where=new.bin_efficiency > 0)
-    matrix = rescaled(new.matrix, np.ones_like(rows), ~left) + rescaled(own.matrix, rows, left)
-    return replace(new, matrix=matrix, cell_efficiency=np.where(left, own.cell_efficiency, new.cell_efficiency))
+    left = rows[:, None] * own.matrix.toarray() * new.left
+    for number, share in enumerate(shares):
+        matrix, unbinned = sparse(new.columns.by_class[number] + share[:, None] * left), new.columns.unbinned[number]
+        migration = Migration(channel.name, matrix, new.bin_efficiency, new.cell_efficiency, unbinned=unbinned)
+        part = replace(channel, migration=migration, counts=share * channel.counts)
+        yield part.modified(*(each[number] for each in new.modifiers))
 
 
 def swapped(
@@ -290,10 +299,10 @@ def swapped(
                 swapper.account(sample, channel, None)
             samples.append(sample)
             continue
-        binning = analysed.get(sample.rule) or replace(own[sample.rule], edges=sample.edges)
+        binning = analysed.get(sample.rule) or replace(own[sample.rule], edges=sample.edges, calibrated=sample.energies)
         if binning.merging.shape[1] != own[sample.rule].merging.shape[1]:
             raise InputError("the data's response and the fit's must have the same classes")
-        samples += swapper.samples(sample, binning, own[sample.rule].edges)
+        samples += swapper.samples(sample, binning, own[sample.rule])
         if swap.keeps_classes and (merged := int(binning.merging[-1].sum())) > 1:
             notes.append(
                 f"{merged} event classes were merged, since a class needs {FEWEST_IN_A_CLASS} simulated events."

@@ -13,7 +13,8 @@ from scipy.special import ndtr, ndtri
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import invalid
 from nuosc_dnn.core.parameter import Parameter
-from nuosc_dnn.experiment.dataset import Channel, Dataset, Migration, Modifier, Sample, is_picked, rescaled
+from nuosc_dnn.experiment.dataset import Channel, Dataset, Migration, Modifier, Sample, is_picked, rescaled, sparse
+from nuosc_dnn.response.matrix import MigrationMatrix
 
 _LONGEST_STEP = {"energy_scale": 0.05, "resolution": 0.25}  # from zero to the first knot
 _LOWEST_KNOT = -0.8
@@ -125,7 +126,7 @@ class _Reshaping:
         self.true_edges, self.is_scale = dataset.cells.edges, systematic.kind == "energy_scale"
         self.parameter, self.knots = Parameter(systematic.name, systematic.error), _knots(systematic)
         self.matrices: dict[int, list[csr_array]] = {}
-        self.on_grid = lru_cache(4 * len(self.knots))(
+        self.on_grid: Callable[..., MigrationMatrix] = lru_cache(4 * len(self.knots))(
             lambda kernel, true, reco: kernel.on_grid(np.frombuffer(true), np.frombuffer(reco))
         )
 
@@ -165,7 +166,7 @@ class _Reshaping:
         if self.is_scale and (channel.counts.any() or (own.widths is None and own.unbinned is None)):
             return Modifier(self.parameter, "energy", source="added")  # of a list of numbers, only the bins are known
         if id(own.matrix) not in self.matrices:
-            self.matrices[id(own.matrix)] = [csr_array(self._matrix(sample, own, size)) for size in self.knots]
+            self.matrices[id(own.matrix)] = [sparse(self._matrix(sample, own, size)) for size in self.knots]
         # Whether an event is selected does not depend on the scale of its energy, so the efficiency moves with it.
         axis = self._axes(sample, own)[1]
         centers = (axis[1:] + axis[:-1]) / 2

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.response.counts import Generated, Selected, true_places
+from nuosc_dnn.response.counts import Generated, Selected, true_places, weights_in
 from nuosc_dnn.response.matrix import MigrationMatrix, without_negatives
 from nuosc_dnn.response.model import GROUPS, Kernel
 from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled, with_group_noise
@@ -69,10 +69,10 @@ class Counted:
 
         shape = (GROUPS, len(self.classes), len(reco_edges) + 1, len(true_edges) + 1)
         cells = self.groups, self.labels, places(reco_edges, self.log_reco), places(true_edges, self.log_true)
-        selected = np.bincount(np.ravel_multi_index(cells, shape), self.weights, np.prod(shape)).reshape(shape)
+        selected = weights_in(np.ravel_multi_index(cells, shape), self.weights, shape)
         true_bin, group = np.indices(self.generated.shape).reshape(2, -1)
         columns = group * shape[3] + places(true_edges, true_places(true_bin, group).astype(np.float32))
-        generated = np.bincount(columns, self.generated.ravel(), GROUPS * shape[3]).reshape(GROUPS, -1)
+        generated = weights_in(columns, self.generated.ravel(), (GROUPS, shape[3]))
         return selected[..., 1:-1, 1:-1], generated[:, 1:-1]
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:

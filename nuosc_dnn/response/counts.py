@@ -28,13 +28,18 @@ _MERGED_AT_ONCE = 2_000_000
 _HASH = np.uint32(2654435761)
 
 
+def weights_in(places: Integers, weights: Array, shape: tuple[int, ...]) -> Array:
+    """The sums of the weights at each flat index of an array of this shape."""
+    return np.bincount(places, weights, int(np.prod(shape))).astype(float, copy=False).reshape(shape)
+
+
 def effective_count(weights: Array, squares: Array) -> Array:
     """The number of unweighted events that have the same relative error as these sums of weights and squares."""
     return np.divide(np.maximum(weights, 0) ** 2, squares, out=np.zeros(np.shape(weights)), where=squares > 0)
 
 
 def true_places(true_bin: Integers, group: Integers) -> Array:
-    """A value of ln E in the bin. The group says nothing about an event, and so serves to spread a bin's events evenly."""
+    """A value of ln E in the bin. The group says nothing about an event, and so serves to spread them evenly."""
     return np.log(LOWEST) + (true_bin + (group * 7 % GROUPS + 0.5) / GROUPS) * TRUE_STEP
 
 
@@ -61,7 +66,7 @@ class Truths(NamedTuple):
         return cls(log_energy, process, true_bin, mixed >> 28, mixed >> 27 & 1)
 
     def taking(self, rows: NDArray[np.bool_] | Integers) -> "Truths":
-        return Truths(*(each[rows] for each in self))
+        return Truths._make(each[rows] for each in self)
 
 
 class Generated(NamedTuple):
@@ -76,8 +81,8 @@ class Generated(NamedTuple):
     def of(cls, truths: Truths, weight: Array) -> "Generated":
         shape = (len(PROCESSES), TRUE_BINS + 1)
         place = truths.process * shape[1] + truths.true_bin
-        weights = np.bincount(place * GROUPS + truths.group, weight, np.prod(shape) * GROUPS).reshape(*shape, GROUPS)
-        squares = np.bincount(place, weight * weight, np.prod(shape)).reshape(shape)
+        weights = weights_in(place * GROUPS + truths.group, weight, (*shape, GROUPS))
+        squares = weights_in(place, weight * weight, shape)
         lowest, highest = np.full(len(PROCESSES), np.inf), np.full(len(PROCESSES), -np.inf)
         np.minimum.at(lowest, truths.process, truths.log_energy)
         np.maximum.at(highest, truths.process, truths.log_energy)

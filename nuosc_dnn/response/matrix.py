@@ -202,6 +202,8 @@ class MigrationMatrix:
 
 def without_negatives(values: Array, axis: int | tuple[int, ...]) -> Array:
     """Negative weights can leave a cell below zero. It becomes zero, and the others shrink to keep the sum."""
+    if values.min(initial=0) >= 0:
+        return values
     kept = np.maximum(values, 0)
     before, after = np.maximum(values.sum(axis, keepdims=True), 0), kept.sum(axis, keepdims=True)
     return kept * np.divide(before, after, out=np.zeros_like(after), where=after > 0)

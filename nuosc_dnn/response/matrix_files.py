@@ -143,7 +143,7 @@ def read_matrix(
     Args:
         path: The file, whose content shows its format.
         name: Picks one of several. AEDL blocks that are not picked replace the experiment's smearings of their names.
-        true_axis: ``x`` or ``y`` of a histogram, or ``rows`` or ``columns`` of an array, where the file does not show it.
+        true_axis: ``x`` or ``y`` of a histogram, or ``rows`` or ``columns`` of an array, if the file does not show it.
         unit: ``GeV`` or ``MeV``.
         contents: ``counts``, or ``density`` if the entries are divided by the width of the reconstructed bin.
         true_edges: The edges of the true bins, or the name of the array that holds them.

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
-from nuosc_dnn.response.matrix import ALL, MigrationMatrix
+from nuosc_dnn.response.matrix import ALL, MigrationMatrix, checked_edges
 
 if TYPE_CHECKING:  # these take long to import, and an experiment does not need them
     from nuosc_dnn.detector.detector import Detector
@@ -186,8 +186,10 @@ class Response:
         """One kernel on bins of the true energy and of the estimator's own, which by default are the same, in GeV."""
         if species not in self.kernels:
             raise unknown_name("species", species, self.kernels)
-        true = np.asarray(true_edges, float)
-        return self.kernels[species].on_grid(true, true if reco_edges is None else np.asarray(reco_edges, float))
+        true = checked_edges("true", true_edges)
+        return self.kernels[species].on_grid(
+            true, true if reco_edges is None else checked_edges("reconstructed", reco_edges)
+        )
 
     def on_top_of(self, other: "Response") -> "Response":
         """Over just the species and energies of ``other``, which stands wherever this response has no events."""

@@ -12,9 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.kernels import kernel
 from nuosc_dnn.response.calibration import Calibration
-from nuosc_dnn.response.counts import HIGHEST, LOWEST, RATIO_STEP, TRUE_BINS, TRUE_STEP, Generated, Selected
-from nuosc_dnn.response.counts import effective_count
+from nuosc_dnn.response.counts import (
+    HIGHEST,
+    LOWEST,
+    RATIO_STEP,
+    TRUE_BINS,
+    TRUE_STEP,
+    Generated,
+    Selected,
+    effective_count,
+    weights_in,
+)
 from nuosc_dnn.response.gaussian import gaussian_columns
 from nuosc_dnn.response.matrix import MigrationMatrix, column_medians, overlaps, without_negatives
 from nuosc_dnn.response.model import GROUPS
@@ -35,7 +45,7 @@ _SLICE_EVENTS, _SLICE_BINS = 400, 24  # the least that one point of the calibrat
 
 
 def with_group_noise(total: Array, by_group: Any, group: int) -> Array:
-    """A sum over the groups, plus how far one of them is from their mean. The squares of that add up to the variance."""
+    """A sum over the groups, plus how far one of them is from their mean. Those squares add up to the variance."""
     return total + (by_group[group] - by_group.mean(axis=0)) * np.sqrt(GROUPS / (GROUPS - 1))
 
 
@@ -44,26 +54,39 @@ def _gaussian(distances: Array, widths: Array | float) -> Array:
     return np.where(np.abs(scaled) < 4, np.exp(-(scaled**2) / 2), 0)
 
 
-def _spread_over_columns(shares: Array, low: Array, high: Array, reco_edges: Array) -> Array:
-    """From P(class, ratio bin) as [class, column, ratio] to [class, reconstructed, column], for E even in each column.
+@kernel
+def _spread_over_columns(shares: Array, true_edges: Array, reco_edges: Array, out: Array) -> None:
+    """From P(class, ratio bin) as [column, ratio, class] to ``out`` [class, reconstructed, column], for E even in each.
 
     With y = 1 / ratio, P(E_reco < e) = e [H(low / e) − H(high / e)] / (high − low), where H(t) = ⟨max(y − t, 0)⟩.
     """
-    knots = 1 / _RATIO_EDGES
-    widths, start = -np.diff(knots), np.zeros((*shares.shape[:2], 1))
-    above = np.concatenate([start, shares.cumsum(axis=2)], axis=2)
-    excess = np.concatenate([start, ((above[..., 1:] + above[..., :-1]) / 2 * widths).cumsum(axis=2)], axis=2)
-    edges, columns = np.maximum(reco_edges, 1e-3 * low.min() + 1e-12)[:, None], np.arange(len(low))
-
-    def h(t: Array) -> Array:
-        knot = np.clip(np.searchsorted(-knots, -t) - 1, 0, len(widths) - 1)
-        past = np.maximum(knots[knot] - t, 0)
-        inside = np.minimum(past, widths[knot])
-        own = shares[:, columns, knot] * (inside * (past - inside / 2) / widths[knot])
-        return excess[:, columns, knot] + above[:, columns, knot] * past + own
-
-    probabilities = np.diff(edges * (h(low / edges) - h(high / edges)) / (high - low), axis=1)
-    return np.where(probabilities > 1e-9, probabilities, 0)
+    knots, classes = 1 / _RATIO_EDGES, shares.shape[2]
+    above, excess = np.zeros((_RATIO_BINS + 1, classes)), np.zeros((_RATIO_BINS + 1, classes))
+    below, before = np.zeros(classes), np.zeros(classes)
+    for column in range(len(shares)):
+        for knot in range(_RATIO_BINS):
+            for label in range(classes):
+                share, width = shares[column, knot, label], knots[knot] - knots[knot + 1]
+                above[knot + 1, label] = above[knot, label] + share
+                excess[knot + 1, label] = excess[knot, label] + (above[knot, label] + share / 2) * width
+        reached = np.zeros(2, np.int64)
+        for edge in range(len(reco_edges)):
+            energy = max(reco_edges[edge], 1e-12)
+            for label in range(classes):
+                before[label], below[label] = below[label], 0.0
+            for side in range(2):
+                t, knot = max(true_edges[column + side], 1e-9) / energy, reached[side]
+                while knot < _RATIO_BINS - 1 and knots[knot + 1] > t:
+                    knot += 1
+                reached[side], past, width = knot, max(knots[knot] - t, 0.0), knots[knot] - knots[knot + 1]
+                own = min(past, width) * (past - min(past, width) / 2) / width
+                factor = (1 - 2 * side) * energy / (true_edges[column + 1] - true_edges[column])
+                for label in range(classes):
+                    h = excess[knot, label] + above[knot, label] * past + shares[column, knot, label] * own
+                    below[label] += factor * h
+            for label in range(classes if edge else 0):
+                if below[label] - before[label] > 1e-9:
+                    out[label, edge - 1, column] = below[label] - before[label]
 
 
 def _true_bins(log_true: Array) -> NDArray[np.intp]:
@@ -88,7 +111,7 @@ def _own_calibration(log_true: Array, log_reco: Array, weight: Array, events: fl
         step, least = RATIO_STEP / 10, values.min()
         place = np.rint((values - least) / step).astype(np.intp)
         size = place.max() + 1
-        counts = np.bincount(slices * size + place, np.abs(weight), len(ends) * size).reshape(-1, size)
+        counts = weights_in(slices * size + place, np.abs(weight), (len(ends), size))
         return np.exp(column_medians(counts.T, least + step * (np.arange(size + 1) - 0.5)))
 
     return Calibration.through(medians(log_reco), medians(log_true))
@@ -103,18 +126,17 @@ def _histogram(cells: tuple[Any, ...], scale: Calibration, classes: int, first: 
         (group * classes + label) * shape[2] + _true_bins(log_true) // _MERGED - first
     ) * _RATIO_BINS + along.astype(np.intp)
     inside = (along >= 0) & (along < _RATIO_BINS)
-    return np.bincount(place[inside], weight[inside], np.prod(shape)).reshape(shape)
+    return weights_in(place[inside], weight[inside], shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
     """A kernel from events. What is selected over what was generated is the efficiency.
 
-    ``weights`` are the selected events as [class, true bin, ratio], with the ratio scale(E_reco) / E_true. ``generated``
-    and ``events`` are the weight and the effective number of all events in each true bin. ``weights_by_group`` and
-    ``generated_by_group`` divide them among the groups. ``extent`` spans the events' true energies.
-
-    With ``is_gaussian``, only the standard deviation of the ratio is kept, around no bias.
+    ``weights`` are the selected events as [class, true bin, ratio], with the ratio scale(E_reco) / E_true.
+    ``generated`` and ``events`` are the weight and the effective number of all events in each true bin.
+    ``weights_by_group`` and ``generated_by_group`` divide them among the groups, and ``extent`` spans their true
+    energies. With ``is_gaussian``, only the standard deviation of the ratio is kept, around no bias.
     """
 
     weights: Array
@@ -195,10 +217,11 @@ class Sampled:
         return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300) @ windows, covered
 
     def pooled(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
-        """P(class, ratio bin) as [class, column, ratio] for these true bins, and which of them are covered."""
+        """P(class, ratio bin) as [column, ratio, class] for these true bins, and which of them are covered."""
         mixing, covered = self._mixing(true_edges)
         mixing *= np.divide(1, self.generated, out=np.zeros_like(self.generated), where=self.generated > 0)
-        return without_negatives(mixing @ self.weights, axis=(0, 2)), covered
+        pooled = np.tensordot(mixing, self.weights.transpose(1, 2, 0), 1)
+        return without_negatives(pooled, axis=(1, 2)), covered
 
     def _relative_widths(self, true_edges: Array) -> Array:
         """The standard deviation of the ratio in each column."""
@@ -215,9 +238,10 @@ class Sampled:
         low, high = true_edges[:-1], true_edges[1:]
         if self.is_gaussian:
             sigmas = (low + high) / 2 * self._relative_widths(true_edges)
-            values = pooled.sum(axis=(0, 2)) * gaussian_columns((low + high) / 2, sigmas, high - low, reco_edges)
+            values = pooled.sum(axis=(1, 2)) * gaussian_columns((low + high) / 2, sigmas, high - low, reco_edges)
         else:
-            values = _spread_over_columns(pooled, low, high, self.scale(reco_edges))
+            values = np.zeros((len(self.classes), len(reco_edges) - 1, len(low)))
+            _spread_over_columns(pooled, np.array(true_edges, float), self.scale(reco_edges), values)
         return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, covered, self.classes, "events")
 
     def medians(self, true_edges: Array) -> Array:
@@ -225,7 +249,7 @@ class Sampled:
         centers = np.where(covered, (true_edges[1:] + true_edges[:-1]) / 2, np.nan)
         if self.is_gaussian:
             return centers
-        return self.scale.inverse(centers * column_medians(pooled.sum(axis=0).T, _RATIO_EDGES))
+        return self.scale.inverse(centers * column_medians(pooled.sum(axis=2).T, _RATIO_EDGES))
 
     def replica(self, group: int) -> "Sampled":
         weights = with_group_noise(self.weights, self.weights_by_group, group)

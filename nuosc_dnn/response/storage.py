@@ -16,12 +16,12 @@ from nuosc_dnn.core.output import staged_file
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.file import naming
 from nuosc_dnn.response.calibration import Calibration
+from nuosc_dnn.response.counted import Counted
+from nuosc_dnn.response.counts import effective_count
 from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.response.matrix import MOST_CELLS, MigrationMatrix, TrueBins
 from nuosc_dnn.response.model import GROUPS, ClassMigration, Kernel, Response, Variation
 from nuosc_dnn.response.sampled import Sampled
-from nuosc_dnn.response.counts import effective_count
-from nuosc_dnn.response.counted import Counted
 
 FORMAT_VERSION = 2
 HEADER = "nuosc_response"
@@ -94,7 +94,7 @@ def _put_together(kind: str, arrays: dict[str, Any], classes: tuple[str, ...], t
         smooth: Any = _put_together("sampled", arrays, classes, true_bins)
         return Counted(smooth, **counts)
     if kind == "sampled":
-        plain = {"extent": tuple(arrays["extent"]), "is_gaussian": bool(arrays["is_gaussian"])}
+        plain: dict[str, Any] = {"extent": tuple(arrays["extent"]), "is_gaussian": bool(arrays["is_gaussian"])}
         return Sampled(**arrays | plain | {"classes": classes, "scale": Calibration(*arrays["scale"])})
     if kind == "gaussian":
         return Gaussian(*(partial(np.interp, xp=arrays["energies"], fp=arrays[name]) for name in ("sigma", "bias")))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -123,7 +123,8 @@ def _count(rows: Rows, counting: Counting) -> Arrays:
     if counting.half is not None:
         generated, truths = generated[truths.half == counting.half], truths.taking(truths.half == counting.half)
         keep = np.bincount(generated, minlength=len(rows)) > 0
-    arrays, classes, votes = list(Generated.of(truths, weight[generated])), [], []
+    arrays: list[Any] = list(Generated.of(truths, weight[generated]))
+    classes, votes = [], []
     for pick in counting.picks:
         among = np.flatnonzero(passes[pick.select][generated])
         chosen, is_chosen = generated[among], keep & passes[pick.select]
@@ -145,6 +146,6 @@ def _count(rows: Rows, counting: Counting) -> Arrays:
 
 
 def count_chunk(countings: Sequence[Counting], chunk: TableChunk) -> Arrays:
-    """For each counting in turn: the fields of its ``Generated``, those of each ``Selected``, and an account as JSON."""
+    """For each counting in turn: the fields of its ``Generated``, those of each ``Selected``, and an account."""
     with chunk.read() as rows:
         return [array for counting in countings for array in _count(rows, counting)]

@@ -25,7 +25,7 @@ from nuosc_dnn.response.building import Shape
 from nuosc_dnn.response.classes import DEFAULT_MIGRATION, default_migrations
 from nuosc_dnn.response.counts import Generated, Selected, Totals
 from nuosc_dnn.response.matrix import per_gev
-from nuosc_dnn.response.model import PROCESSES, SAMPLE_MARK, Response
+from nuosc_dnn.response.model import PROCESSES, SAMPLE_MARK, Kernel, Response
 from nuosc_dnn.response.table_rows import Counting, Pick, check_class_count, count_chunk, neutrino_code
 
 _TRUTH = ("true_energy", "flavour", "charged_current", "weight", "generated")
@@ -108,7 +108,8 @@ class _Reading:
         return {role: text for role, text in given.items() if text is not None}
 
     def counting(self) -> Counting:
-        picks = (Pick(*(self._role(pattern, name) for name in Pick._fields[:3])) for pattern in self.wanted.samples)
+        patterns, role = self.wanted.samples, self._role
+        picks = (Pick(role(each, "select"), role(each, "reco_energy"), role(each, "event_class")) for each in patterns)
         truth = {name: self.prefix + name for name in _TRUTH}
         return Counting(truth, tuple(picks), per_gev(self.wanted.unit), not self.wanted.is_selection, self.wanted.half)
 
@@ -224,7 +225,8 @@ class _Reading:
 
     def _selection(self, fields: dict[str, Any]) -> Response:
         self._check_is_uncut()
-        kernels, migrations = {}, []
+        kernels: dict[str, Kernel] = {}
+        migrations = []
         for number, pattern in enumerate(self.wanted.samples):
             selected, classes = self._sample(number)
             found = building.kernels_of(self.totals.generated, selected, classes, PROCESSES)
@@ -278,7 +280,7 @@ def read_responses(wanted: Mapping[str, TableResponse], compute: Compute | None 
         groups.setdefault((tuple(find_files(each.files)), each.tree, each.decimal, is_by_list and name), []).append(
             name
         )
-    made = {}
+    made: dict[str, Response] = {}
     for names in groups.values():
         made |= dict(
             zip(names, _read_together([wanted[name] for name in names], names, Compute.of(compute)), strict=True)

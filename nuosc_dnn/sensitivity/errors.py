@@ -4,13 +4,14 @@ At a minimum, a small change of the expectation changes χ² as it would with al
 again: the data and the best fit are both multiplied, bin by bin, by what the change does to the nominal spectra.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.experiment.dataset import Dataset, Process
+from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.response.model import GROUPS
@@ -29,6 +30,19 @@ class Shifts(NamedTuple):
     by_group: Array
     noise_bias: float
     grid: float
+
+
+class Sketches(NamedTuple):
+    """A detector's nominal expectation on a grid half as fine; and, on the definition's grid, with each group's noise
+    and lastly with none. They serve all experiments that differ only in their uncertainties."""
+
+    coarser: Dataset
+    replicas: list[Dataset]
+
+    @classmethod
+    def of(cls, setup: Setup) -> "Sketches":
+        groups = [*range(GROUPS), None] if any(swap.response.is_from_events for swap in setup.swaps) else []
+        return cls(setup.sketch(setup.fineness / 2), [setup.sketch(group=group) for group in groups])
 
 
 def _deviance(data: Array, expected: Array) -> Array:
@@ -100,25 +114,25 @@ class _Points:
         return np.log(np.maximum(values, 1e-300))
 
 
-def shifts(likelihood: Likelihood, readings: Mapping[Figure, Reading]) -> dict[Figure, Shifts]:
+def shifts(
+    likelihood: Likelihood, readings: Mapping[Figure, Reading], sketches: Callable[[Setup], Sketches]
+) -> dict[Figure, Shifts]:
     """For each figure that has been read from this likelihood."""
-    points, figures = _Points(likelihood, readings), len(readings)
+    points, setups = _Points(likelihood, readings), enumerate(likelihood.experiment.setups)
     # Where nothing oscillates, a change of the response is the same in the data and in the fit, and cancels.
-    setups = {index: each for index, each in enumerate(likelihood.experiment.setups) if not each.own.cells.is_near}
+    far = {index: (setup.dataset, sketches(setup)) for index, setup in setups if not setup.own.cells.is_near}
     nominal = points.log_strengths(np.zeros(1))
     coarser = {
-        index: (points.spectra(index, each.dataset), points.spectra(index, each.sketch(each.fineness / 2)))
-        for index, each in setups.items()
+        index: (points.spectra(index, fine), points.spectra(index, each.coarser)) for index, (fine, each) in far.items()
     }
     grid = _HALVED_STEP * (nominal - points.log_strengths(points.changes(coarser)))
-    noisy = {index: each for index, each in setups.items() if any(swap.response.is_from_events for swap in each.swaps)}
-    plain = {index: points.spectra(index, each.sketch()) for index, each in noisy.items()}
-    up, down = np.zeros((2, GROUPS, figures))
+    noisy = {
+        index: [points.spectra(index, one) for one in each.replicas]
+        for index, (_, each) in far.items()
+        if each.replicas
+    }
+    up, down = np.zeros((2, GROUPS, len(readings)))
     for group in range(GROUPS if noisy else 0):
-        versions = {
-            index: (plain[index], points.spectra(index, each.sketch(group=group))) for index, each in noisy.items()
-        }
-        changes = points.changes(versions)
+        changes = points.changes({index: (spectra[-1], spectra[group]) for index, spectra in noisy.items()})
         up[group], down[group] = (points.log_strengths(sign * changes) - nominal for sign in (1, -1))
-    by_figure: Sequence[Shifts] = list(map(Shifts, ((up - down) / 2).T, (up + down).sum(axis=0) / 2, grid))
-    return dict(zip(readings, by_figure, strict=True))
+    return dict(zip(readings, map(Shifts, ((up - down) / 2).T, (up + down).sum(axis=0) / 2, grid), strict=True))

@@ -1,7 +1,7 @@
 """Exposure equivalents: if a baseline needs s times its exposure to reach the same figure, the gain is s − 1."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,9 +11,10 @@ import numpy as np
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.response.model import GROUPS
-from nuosc_dnn.sensitivity.errors import Shifts, shifts
+from nuosc_dnn.sensitivity.errors import Shifts, Sketches, shifts
 from nuosc_dnn.sensitivity.figures import MOST_EXPOSURE, Figure, Reading
 
 _STEP = 1.1
@@ -35,11 +36,29 @@ def _read(likelihood: Likelihood, figure: Figure) -> Any:
     return figure.read(likelihood)
 
 
-def measure(experiment: Experiment, figures: Sequence[Figure], compute: Compute) -> Measurement:
-    likelihood = Likelihood(experiment.with_setups(lambda setup: replace(setup, fineness=setup.fineness or 1.0)))
-    found: Any = compute.map(partial(_read, likelihood), figures, f"Fitting {experiment.name}")
-    readings = dict(zip(figures, found, strict=True))
-    return Measurement(likelihood, readings, shifts(likelihood, readings))
+class Measurer:
+    """Measures experiments in these figures, and does so once for experiments that have the same model."""
+
+    def __init__(self, figures: Sequence[Figure], compute: Compute) -> None:
+        self.figures, self.compute = figures, compute
+        self._measurements: dict[Hashable, Measurement] = {}
+        self._latest: dict[Hashable, Sketches] = {}
+
+    def _sketches(self, setup: Setup) -> Sketches:
+        """Only a few are kept, since those of a response with classes take tens of megabytes."""
+        key = setup.own, setup.fineness, tuple(replace(swap, is_known=True) for swap in setup.swaps)
+        found = self._latest.pop(key, None) or Sketches.of(setup)
+        self._latest = dict(list(self._latest.items())[-2:]) | {key: found}
+        return found
+
+    def __call__(self, experiment: Experiment) -> Measurement:
+        if (key := tuple(setup.identity for setup in experiment.setups)) not in self._measurements:
+            fine = experiment.with_setups(lambda setup: replace(setup, fineness=setup.fineness or 1.0))
+            likelihood = Likelihood(fine)
+            found: Any = self.compute.map(partial(_read, likelihood), self.figures, f"Fitting {experiment.name}")
+            readings = dict(zip(self.figures, found, strict=True))
+            self._measurements[key] = Measurement(likelihood, readings, shifts(likelihood, readings, self._sketches))
+        return self._measurements[key]
 
 
 class Equivalent(NamedTuple):
@@ -88,8 +107,8 @@ def equivalent(figure: Figure, baseline: Measurement, other: Measurement, baseli
     slope = math.log(figure.strength(beyond.value) / figure.strength(reached.value)) / math.log(_STEP)
     if not slope > (_LEAST_SLOPE if figure.grows_with_exposure else 0.0):
         return Equivalent(None, reason=f"systematics limit {baseline_name}, so only the ratio of the figures is given")
-    by_group, bias, grid = (
-        (ours - theirs) / slope for ours, theirs in zip(other.shifts[figure], baseline.shifts[figure], strict=True)
-    )
+    ours, theirs = other.shifts[figure], baseline.shifts[figure]
+    by_group, grid = (ours.by_group - theirs.by_group) / slope, (ours.grid - theirs.grid) / slope
+    bias = (ours.noise_bias - theirs.noise_bias) / slope
     unbiased = scale * math.exp(-bias)
     return Equivalent(unbiased - 1, unbiased * by_group, scale - unbiased, unbiased * grid)

@@ -11,13 +11,13 @@ from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.sensitivity.comparison import Comparison, Gain, GainPart
 from nuosc_dnn.sensitivity.figures import Figure, figure
-from nuosc_dnn.sensitivity.gains import Equivalent, Measurement, equivalent, measure
+from nuosc_dnn.sensitivity.gains import Equivalent, Measurement, Measurer, equivalent
 
 CALORIMETRY, CLASSED_CALORIMETRY = "calorimetric", "calorimetric_classes"
 
 
 class Contender(NamedTuple):
-    """An experiment, and the same with calorimetry: by the plugins' names, of which ``rival`` is the one that counts."""
+    """An experiment, and the same with each calorimetric plugin, of which ``rival`` is the one that counts."""
 
     experiment: Experiment
     calorimetry: Mapping[str, Experiment] = {}
@@ -108,14 +108,7 @@ def compare_experiments(
 ) -> Comparison:
     """The gain of each of the others over the baseline, in the figures of these names."""
     figures = list(dict.fromkeys(map(figure, names)))
-    measurements: dict[object, Measurement] = {}
-
-    def measured(experiment: Experiment) -> Measurement:
-        key = tuple(setup.identity for setup in experiment.setups)
-        if key not in measurements:
-            measurements[key] = measure(experiment, figures, compute)
-        return measurements[key]
-
+    measured = Measurer(figures, compute)
     gains, shown = {}, {}
     for name, (experiment, calorimetry, rival) in others.items():
         base, own = _within(baseline, experiment), _within(experiment, baseline)

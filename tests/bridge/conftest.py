@@ -42,12 +42,9 @@ def all_rates():
     """Signal and background of every rule in one array, from an experiment, a definition or a file."""
 
     def flat(source):
-        definition = globes_bridge.read(source) if isinstance(source, Path) else source
-        rules = [
-            rule
-            for detector in rates(Experiment.of("test", datasets_of(definition))).detectors
-            for rule in detector.rules
-        ]
+        source = globes_bridge.read(source) if isinstance(source, Path) else source
+        experiment = source if isinstance(source, Experiment) else Experiment.of("test", datasets_of(source))
+        rules = [rule for detector in rates(experiment).detectors for rule in detector.rules]
         return np.concatenate([counts for rule in rules for counts in (rule.signal, rule.background)])
 
     return flat

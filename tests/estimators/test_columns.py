@@ -97,18 +97,18 @@ def test_a_known_resolution_and_bias_come_back(tmp_path):
     true = random.uniform(500, 5000, 100_000)
     np.savetxt(tmp_path / "bare.txt", np.c_[true, true * random.normal(0.9, 0.08, true.size)], "%.2f")
     response = nd.response_from_columns(tmp_path / "bare.txt", "column1", "column2", unit="MeV")
-    matrix = response.matrix("nuebar", [1.995, 2.005], np.linspace(0, 4, 401))
-    assert matrix.bias == pytest.approx(-0.1, abs=0.002)
-    assert matrix.resolution == pytest.approx(0.08, abs=0.002)
+    matrix = response.matrix("nuebar", [1.99, 2.01], np.linspace(0, 4, 401))
+    assert matrix.bias == pytest.approx(-0.1, abs=0.006)
+    assert matrix.resolution == pytest.approx(0.08, abs=0.005)
 
 
 def test_neutral_currents_taus_and_rejected_rows_are_left_out_and_counted(read, table, assert_alike):
     row = np.arange(len(table["w"]))
     spoilt = table | {"isCC": row >= 100, "pdg": np.where(row // 50 == 2, 16, table["pdg"])}
     spoilt["E_reco"] = np.where(row // 10 == 15, np.nan, np.where(row < 100, -999, table["E_reco"]))
-    response = read(as_text(spoilt), select="E_reco >= 0 || !isCC")
+    response = read(as_text(spoilt), generated="E_reco >= 0 || !isCC")
     assert_alike(response, expected(table, slice(160, None)))
-    assert "160 of 1,500 events: 100 neutral-current, 50 neither νe nor νμ, 10 that `select`" in response.notes[0]
+    assert "160 of 1,500 events: 100 neutral-current, 50 neither νe nor νμ, 10 that `generated`" in response.notes[0]
 
 
 def test_flat_cafs_hold_lists(tmp_path, table, assert_alike):

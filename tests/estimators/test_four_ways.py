@@ -93,8 +93,7 @@ def test_a_config_runs_no_code(nuosc, tmp_path, choice, message):
 
 def test_formulas_by_species():
     response = nd.response("gaussian", resolution={"nue": "0.2/√E", "numu": 0.05}, bias={"numubar": -0.1})
-    assert response.is_formula
-    assert nd.response("perfect").is_formula
+    assert not response.is_from_events
     for species, sigma, bias in (("nuebar", 0.1, 0), ("numu", 0.05, 0), ("numubar", 0.05, -0.1)):
         matrix = response.matrix(species, [3.999, 4.001], np.linspace(0, 8, 1601))
         assert (matrix.resolution[0], matrix.bias[0]) == pytest.approx((sigma, bias), abs=1e-4)

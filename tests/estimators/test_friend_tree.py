@@ -49,7 +49,7 @@ def test_rows_line_up_with_the_entries_of_each_file(nuosc, mixed):
 def test_the_columns_give_the_same_response_back(tmp_path, mixed, assert_alike):
     nd.reconstruct(mixed, tmp_path / "friend.parquet", "paper", compute=nd.Compute(chunk_size=500))
     read = nd.response_from_columns(
-        tmp_path / "friend.parquet", "true_energy", "reco_energy", flavour="neutrino", select="status == 0"
+        tmp_path / "friend.parquet", "true_energy", "reco_energy", flavour="neutrino", generated="status == 0"
     )
     direct = nd.response("paper_matrix", events=mixed)
     assert_alike(read, direct, atol=1e-4)

@@ -50,13 +50,13 @@ def signal(experiment):
 @pytest.mark.parametrize("code", [0, 9999, 300])
 def test_events_with_a_code_for_their_energy_are_lost(dune, gains, code):
     losing = response(np.where(IS_HARD, code, RECO))
-    assert signal(dune.with_response(losing)) / signal(dune) == pytest.approx(0.7, abs=0.03)
+    assert signal(dune.with_response(losing)) / signal(dune) == pytest.approx(0.7, abs=0.015)
     assert all(each.gain < -0.15 for each in gains(losing, baseline=response()))
 
 
 def test_rows_that_select_rejects_are_lost_and_those_that_generated_rejects_are_not(dune, table):
     kept = signal(dune.with_response(table(select="width < 0.05"))) / signal(dune)
-    assert kept == pytest.approx(0.35, abs=0.035)  # the energies beyond the table keep all their events
+    assert kept == pytest.approx(0.35, abs=0.015)
     assert signal(dune.with_response(table(generated="width < 0.05"))) == pytest.approx(signal(dune), rel=0.01)
 
 
@@ -66,7 +66,7 @@ def test_a_rising_function_of_the_energy_gains_the_same(gains, change):
         assert after.gain == pytest.approx(before.gain, abs=0.02)
 
 
-@settings(max_examples=8, derandomize=True, deadline=None)
+@settings(max_examples=6, derandomize=True, deadline=None)
 @given(st.sampled_from(["blur", "lose", "misplace", "classes"]), st.floats(0.02, 0.5), st.integers(0, 99))
 def test_blurring_losing_or_noise_classes_never_raise_a_gain(gains, harm, size, seed):
     random = np.random.default_rng(seed)

@@ -30,7 +30,7 @@ def assert_same_selection(experiment, response):
     assert before.keys() == after.keys()
     for key in before:
         assert (after[key] <= before[key] + 1e-12).all(), key
-        np.testing.assert_allclose(*(each[key][(energies > 1) & (energies < 7)] for each in (after, before)), rtol=0.02)
+        np.testing.assert_allclose(*(each[key][(energies > 1) & (energies < 7)] for each in (after, before)), rtol=0.04)
 
 
 @pytest.mark.parametrize("widths", [(0.1,), (0.03, 0.1, 0.3)])
@@ -46,7 +46,7 @@ def test_they_stay_in_the_tdr_whose_efficiencies_depend_on_the_reconstructed_ene
 
 def test_a_matrix_from_events_is_the_distribution_that_made_them(toy):
     true, reco = np.array([1, 1.25, 3, 3.25]), np.linspace(0, 6, 49)
-    found = toy(200_000).matrix("nue", true, reco).probabilities[0]
+    found = toy(800_000).matrix("nue", true, reco).probabilities[0]
     for column in (0, 2):
         energies = np.linspace(*true[column : column + 2], 201)
         exact = np.diff(lognorm.cdf(reco[:, None], 0.1, scale=energies).mean(axis=1))

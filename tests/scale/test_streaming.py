@@ -9,7 +9,8 @@ FILES = nd.find_files(nd.__path__[0] + "/data/events/*.root")
 
 
 def counts(response):
-    return np.concatenate([kernel.weights.ravel() for kernel in dict.fromkeys(response.kernels.values())])
+    (kernel,) = set(response.kernels.values())
+    return kernel.weights * kernel.events.sum() / kernel.generated.sum()
 
 
 # A network's matrix products round by a row's place in its block, which moves the odd event across a bin's edge.
@@ -17,8 +18,8 @@ def counts(response):
 def test_chunks_and_threads_change_nothing(name, most_moved):
     whole = counts(nd.response(name, events=FILES[0], compute=1))
     chunked = counts(nd.response(name, events=FILES[0], compute=nd.Compute(threads=3, chunk_size=3001)))
-    assert chunked.sum() == whole.sum() == 25_000
-    assert np.abs(chunked - whole).sum() / 2 <= most_moved
+    assert (chunked.sum(), whole.sum()) == pytest.approx((25_000, 25_000), abs=5)
+    assert np.abs(chunked - whole).sum() / 2 <= most_moved + 1e-6
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def counted(monkeypatch):
     class Sizes(list):
         limit = np.inf
 
-    sizes, count = Sizes(), simulation.count
+    sizes, count = Sizes(), simulation.scale_votes
 
     def counting(true, *rest):
         if len(true) == 5000:  # and not the probes, which are whole files
@@ -37,7 +38,7 @@ def counted(monkeypatch):
             sizes.append(len(true))
         return count(true, *rest)
 
-    monkeypatch.setattr(simulation, "count", counting)
+    monkeypatch.setattr(simulation, "scale_votes", counting)
     return sizes
 
 
