@@ -68,7 +68,7 @@ def measure(words: list[str], is_cold: bool) -> list[str]:
 
 if __name__ == "__main__":
     paths = [Path(word).absolute() for word in sys.argv[1:] if word != "--cold"]
-    experiment, events = map(str, paths or ["dune", Path(nd.__file__).parent / "data/events/*.root"])
+    experiment, events = map(str, paths or ["dune", Path(nd.__file__).parent / "data/events/nuwro_*.root"])
     rows = []
     for command in COMMANDS:
         words = [word.format(experiment=experiment, events=events) for word in command.split()]

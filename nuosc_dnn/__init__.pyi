@@ -9,6 +9,7 @@ from .detector.distortion import move_proton_energy_to_neutrons as move_proton_e
 from .detector.kinematics import correlations as correlations
 from .detector.observables import Observables as Observables
 from .detector.observe import observe as observe
+from .detector.observe import true_direction as true_direction
 from .events.changed import ChangedEvents as ChangedEvents
 from .events.flux import Flux as Flux
 from .events.flux import read_flux as read_flux
@@ -40,6 +41,7 @@ from .reco.history import losses as losses
 from .reco.model import Model as Model
 from .reco.model import load_model as load_model
 from .reco.training import train as train
+from .reco.user_estimator import as_estimator as as_estimator
 from .response.building import Shape as Shape
 from .response.building import response_from_energies as response_from_energies
 from .response.classes import Cut as Cut

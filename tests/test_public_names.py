@@ -6,6 +6,7 @@ import pytest
 
 PUBLIC = {
     "nuosc_dnn": """
+        as_estimator
         against_exposure ChangedEvents check_globes chi2 chi2_values ChiInput combine compare Compute contour
         correlations cp_violation Cut Detector energy_distributions Estimate evaluate event_spectra Events Experiment
         exposure_curves exposure_to_reach feldman_cousins find_files fit Flux Formula Gaussian InputError Kernel
@@ -14,7 +15,7 @@ PUBLIC = {
         Parameters Paths plots plugins precision probabilities profile Provenance pseudo_experiments rates
         read_events read_flux read_matrix reconstruct resolutions Response response response_from_columns
         response_from_energies response_from_estimator reweight save_response scan_detector Shape Source Stage
-        staged Study summarise_events train write_aedl
+        staged Study summarise_events train true_direction write_aedl
     """,
     "nuosc_dnn.plots": """
         against_detector against_exposure contour correlations distribution_panels energy_distribution event_spectra

@@ -1,86 +1,118 @@
-"""A detector as data: a threshold and two resolutions for each kind of particle."""
+"""A detector as data: a threshold and two resolutions for each kind of particle, and effects that can be switched."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
 
 from nuosc_dnn.core.errors import InputError, invalid, unknown_name
 from nuosc_dnn.core.yaml_file import lower_keys, read_yaml
+from nuosc_dnn.detector import effects
+from nuosc_dnn.detector.effects import EFFECTS, Performance
 
 Neutrons = Literal["none", "energy", "direction"]
 NEUTRON_SCENARIOS: tuple[Neutrons, ...] = get_args(Neutrons)
 PARTICLES = ("muon", "electron", "photon", "pion", "kaon", "proton", "neutron")
 
 
-class Performance(BaseModel):
-    """One row of Table 1 of arXiv:2405.15867.
-
-    ``threshold`` is a kinetic energy in GeV. ``resolution`` is α in σ(p) = α √(p/GeV) GeV; for neutrons it applies to
-    the kinetic energy. ``angle`` is the root mean square of the angle to the true direction, in radians or as "10deg".
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    threshold: float = Field(ge=0)
-    resolution: float = Field(ge=0)
-    angle: float = Field(ge=0)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _number(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool):
-            raise ValueError("must be a number")
-        in_degrees = info.field_name == "angle" and isinstance(value, str) and value.endswith("deg")
-        return math.radians(float(value.removesuffix("deg"))) if in_degrees else value
-
-    @model_validator(mode="after")
-    def _units(self) -> Self:
-        if self.threshold >= 5:
-            raise ValueError(f"threshold is in GeV: for {self.threshold:g} MeV write {self.threshold / 1000:g}")
-        if self.resolution >= 2:
-            raise ValueError(f"resolution is a fraction: for {self.resolution:g}% write {self.resolution / 100:g}")
-        if self.angle >= 1:
-            raise ValueError(f"angle is in radians, and under 1: for degrees write {self.angle:g}deg")
-        return self
+def _row(threshold: float, resolution: float, degrees: float) -> Performance:
+    return Performance(threshold=threshold, resolution=resolution, angle=math.radians(degrees))
 
 
-_SHARP = Performance(threshold=0.03, resolution=0.05, angle=math.radians(2))
-_HADRONIC = Performance(threshold=0.03, resolution=0.10, angle=math.radians(10))
+_TABLE_1 = {
+    **dict.fromkeys(("muon", "electron", "photon"), _row(0.03, 0.05, 2)),
+    **dict.fromkeys(("pion", "kaon", "proton"), _row(0.03, 0.10, 10)),
+    "neutron": _row(0.1, 0.40, 10),
+}
+_REALISTIC = {
+    "muon": _row(0.03, 0.05, 2),
+    "electron": _row(0.03, 0.10, 2),
+    "photon": _row(0.03, 0.05, 2),
+    "pion": _row(0.03, 0.04, 10),
+    "kaon": _row(0.03, 0.04, 10),
+    "proton": _row(0.035, 0.03, 10),
+    **{name: effect() for name, effect in EFFECTS.items()},
+}
+_BASES: dict[str, dict[str, Any]] = {"paper": _TABLE_1, "realistic": _TABLE_1 | _REALISTIC}
+_SWITCHES = {"on": True, "off": False}
 
 
 class Detector(BaseModel):
-    """A liquid-argon detector without charge identification. Whatever is not given is as in Table 1 of the paper.
+    """A liquid-argon detector without a magnetic field.
 
-    ``neutrons`` says what is measured of them: nothing, their ``energy``, or their energy and ``direction``.
+    ``Detector.realistic()`` is like DUNE's, and is used wherever no detector is given. ``Detector.paper()`` is the
+    idealised one of Table 1 in arXiv:2405.15867. docs/detector.md lists every setting.
+
+    Args:
+        base: "paper" (the default here) or "realistic". Whatever else is not given comes from it.
+        neutrons: What is measured of neutrons as particles: "none", their "energy", or their "direction" too.
+        muon, electron, photon, pion, kaon, proton, neutron: A ``threshold``, a ``resolution`` and an ``angle``.
+        containment, showers, michel, …: Each effect's numbers, or "on" or "off".
 
     >>> Detector(neutrons="energy", proton={"threshold": 0.05}).proton.resolution
     0.1
+    >>> Detector(base="realistic", michel="off", tracking={"efficiency": 0.8}).differences(Detector.realistic())
+    ['michel: off, not on', 'tracking.efficiency: 0.8, not 0.92']
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format_version: Literal[1] = 1
     neutrons: Neutrons = "none"
-    muon: Performance = _SHARP
-    electron: Performance = _SHARP
-    photon: Performance = _SHARP
-    pion: Performance = _HADRONIC
-    kaon: Performance = _HADRONIC
-    proton: Performance = _HADRONIC
-    neutron: Performance = Performance(threshold=0.1, resolution=0.40, angle=math.radians(10))
+    muon: Performance
+    electron: Performance
+    photon: Performance
+    pion: Performance
+    kaon: Performance
+    proton: Performance
+    neutron: Performance
+    containment: effects.Containment | None = None
+    showers: effects.Showers | None = None
+    reinteraction: effects.Reinteraction | None = None
+    recombination: effects.Recombination | None = None
+    neutron_deposits: effects.NeutronDeposits | None = None
+    tracking: effects.Tracking | None = None
+    confusion: effects.Confusion | None = None
+    stray_charge: effects.StrayCharge | None = None
+    michel: effects.Michel | None = None
+    calorimetry: effects.Calorimetry | None = None
+    # A stored detector holds only the name of a user's function, because loading a file never runs code.
+    function_name: str | None = None
+    _function: Callable[..., Any] | None = PrivateAttr(None)
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise invalid("detector", error) from None
+
+    # Inside a config or a model's card, pydantic must not come through here: it then reports the whole path to a fault.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="before")
     @classmethod
-    def _any_case(cls, settings: Any) -> Any:
-        return lower_keys(settings)
+    def _complete(cls, given: Any) -> Any:
+        """Fill in from the base all that is not given. A base's name alone will do, as in a config."""
+        given = {"base": given} if isinstance(given, str) else lower_keys(given)
+        if not isinstance(given, dict):
+            return given
+        if (base := str(given.pop("base", "paper")).lower()) not in _BASES:
+            raise unknown_name("detector", base, _BASES)
+        settings = _BASES[base] | given
+        for name in given.keys() & {*PARTICLES, *EFFECTS}:
+            value = _SWITCHES.get(given[name].lower(), given[name]) if isinstance(given[name], str) else given[name]
+            if isinstance(value, dict):
+                settings[name] = dict(_BASES[base].get(name, {})) | lower_keys(value)
+            elif name in EFFECTS and isinstance(value, bool):
+                settings[name] = {} if value else None
+        return settings
 
-    @field_validator(*PARTICLES, mode="before")
     @classmethod
-    def _complete_row(cls, row: Any, info: Any) -> Any:
-        defaults = cls.model_fields[info.field_name].default.model_dump()
-        return defaults | lower_keys(row) if isinstance(row, dict) else row
+    def realistic(cls) -> Self:
+        """A detector tuned to the DUNE TDR's migration matrices and to DUNE's full simulation."""
+        return cls(base="realistic")
 
     @classmethod
     def paper(cls, neutrons: str = "none") -> Self:
@@ -89,46 +121,138 @@ class Detector(BaseModel):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a YAML file that lists what differs from Table 1, such as ``proton: {threshold: 0.05}``."""
-        return cls._checked(read_yaml(path), str(path))
-
-    @classmethod
-    def _checked(cls, settings: dict[str, Any], where: str) -> Self:
+        """Read a YAML file that lists what differs from its ``base``, which is Table 1 if it names none."""
+        # A key with nothing after it is what remains when its entries are commented out.
+        settings: dict[str, Any] = {key: {} if value is None else value for key, value in read_yaml(path).items()}
         try:
             return cls.model_validate(settings)
         except ValidationError as error:
-            raise invalid(where, error) from None
+            raise invalid(str(path), error) from None
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], name: str | None = None) -> Self:
+        """A detector of your own.
+
+        Args:
+            function: Takes ``(particles, random)`` and returns the reconstructed particles. Both lists are awkward
+                arrays with a list for each event, and the fields ``pdg``, ``px``, ``py`` and ``pz`` in GeV.
+                ``random.normal()`` and ``random.uniform()`` give a new random number for each true particle.
+            name: What results and models call this detector. By default it is the function's name.
+
+        >>> def blind_to_neutrons(particles, random):
+        ...     return particles[particles.pdg != 2112]
+        >>> Detector.from_function(blind_to_neutrons).name
+        'blind_to_neutrons'
+        """
+        if not callable(function):
+            raise InputError(f"a detector's function takes (particles, random), and {function!r:.80} is no function")
+        # Whatever the function returns of neutrons has been measured.
+        detector = cls(neutrons="direction", function_name=name or getattr(function, "__name__", "function"))
+        detector._function = function
+        return detector
+
+    @property
+    def function(self) -> Callable[..., Any] | None:
+        """The function behind ``from_function``."""
+        if self.function_name and self._function is None:
+            raise InputError(
+                f"the detector is the function {self.function_name}, which no file can hold. "
+                "In Python, pass detector=nd.Detector.from_function(…)"
+            )
+        return self._function
+
+    @property
+    def effects(self) -> tuple[str, ...]:
+        """The names of the effects that are switched on."""
+        return tuple(name for name in EFFECTS if getattr(self, name) is not None)
+
+    @property
+    def is_idealised(self) -> bool:
+        """Whether it only applies thresholds and Gaussian smearing, as the paper's does."""
+        return not (self.effects or self.function_name)
+
+    @property
+    def treats_flavours_alike(self) -> bool:
+        """Whether muons and electrons are measured in the same way, so that νμ events can stand in for νe events."""
+        return self.is_idealised and self.muon == self.electron
+
+    @property
+    def name(self) -> str:
+        """A few words for a title, such as "realistic" or "paper, neutrons: energy"."""
+        if self.function_name:
+            return self.function_name
+        base = "paper" if self.is_idealised else "realistic"
+        is_changed = self.differences(Detector(base=base, neutrons=self.neutrons))
+        name = f"{base}, changed" if is_changed else base
+        return name if self.neutrons == "none" else f"{name}, neutrons: {self.neutrons}"
+
+    def _with(self, **changes: Any) -> Self:
+        if self.function_name:
+            raise InputError(f"the detector is the function {self.function_name}, which has no settings to change")
+        return type(self)(**(dict(self) | changes))
 
     def with_neutrons(self, neutrons: str) -> Self:
         """A copy in another neutron scenario."""
         if neutrons not in NEUTRON_SCENARIOS:
             raise unknown_name("neutron scenario", neutrons, NEUTRON_SCENARIOS)
-        return self.model_copy(update={"neutrons": neutrons})
+        return self._with(neutrons=neutrons)
+
+    def without(self, *names: str) -> Self:
+        """A copy with these effects switched off.
+
+        >>> "michel" in Detector.realistic().without("michel").effects
+        False
+        """
+        for name in names:
+            if name not in EFFECTS:
+                raise unknown_name("detector effect", name, EFFECTS)
+        return self._with(**dict.fromkeys(names))
 
     def with_value(self, name: str, value: float | str) -> Self:
         """A copy with one number changed, such as ``with_value("proton.threshold", 0.05)``."""
-        if name not in (known := [f"{row}.{column}" for row in PARTICLES for column in Performance.model_fields]):
+        groups = dict.fromkeys(PARTICLES, Performance) | EFFECTS
+        if name not in (known := [f"{group}.{key}" for group, kind in groups.items() for key in kind.model_fields]):
             raise unknown_name("detector setting", name, known)
-        if name not in self.settings():
+        group, key = name.split(".")
+        if group in EFFECTS and group not in self.effects:
+            raise InputError(f"{name} has no effect, because {group} is off in this detector")
+        if name not in self.settings() and not self.function_name:
             raise InputError(f"{name} has no effect with neutrons={self.neutrons}. Choose another neutron scenario")
-        row, column = name.split(".")
-        settings = self.model_dump()
-        settings[row][column] = value
-        return self._checked(settings, "detector")
+        return self._with(**{group: dict(getattr(self, group)) | {key: value}})
 
     def settings(self) -> dict[str, float]:
-        """The numbers that have an effect in this neutron scenario, by the names that ``with_value`` takes."""
-        idle = {"none": "neutron.", "energy": "neutron.angle", "direction": ()}[self.neutrons]
-        numbers = {f"{row}.{column}": value for row in PARTICLES for column, value in getattr(self, row)}
-        return {name: value for name, value in numbers.items() if not name.startswith(idle)}  # type: ignore[arg-type]
+        """The numbers that have an effect in this detector, by the names that ``with_value`` takes."""
+        idle: Any = {"none": "neutron.", "energy": "neutron.angle", "direction": ()}[self.neutrons]
+        groups = () if self.function_name else (*PARTICLES, *self.effects)
+        numbers = {f"{group}.{key}": value for group in groups for key, value in getattr(self, group)}
+        return {name: value for name, value in numbers.items() if not name.startswith(idle)}
 
     def differences(self, other: "Detector") -> list[str]:
         """Each setting in which the two would see events differently, as "name: ours, not theirs"."""
+        if self.function_name != other.function_name or self.is_idealised != other.is_idealised:
+            return [f"{self.name}, not {other.name}"]
         if self.neutrons != other.neutrons:
             return [f"neutrons: {self.neutrons}, not {other.neutrons}"]
+        found = [f"{name}: on, not off" for name in self.effects if name not in other.effects]
+        found += [f"{name}: off, not on" for name in other.effects if name not in self.effects]
         theirs = other.settings()
-        return [
+        return found + [
             f"{name}: {value:g}, not {theirs[name]:g}"
             for name, value in self.settings().items()
-            if not math.isclose(value, theirs[name], rel_tol=1e-3)
+            if not math.isclose(value, theirs.get(name, value), rel_tol=1e-3)
         ]
+
+
+def as_detector(detector: Detector | str | Path | None) -> Detector:
+    """A detector as it is, "realistic" or "paper" by name, a file by its path, and for None the realistic one."""
+    if isinstance(detector, Detector):
+        return detector
+    if detector is None:
+        return Detector.realistic()
+    if isinstance(detector, str) and detector.lower() in _BASES:
+        return Detector(base=detector)
+    if not isinstance(detector, str | Path):
+        raise InputError(f"{detector!r:.80} is no detector. For a function, use nd.Detector.from_function")
+    if not Path(detector).is_file():
+        raise InputError(f"{detector}: no such detector file. Give the path of one, or a name: realistic, paper")
+    return Detector.load(detector)

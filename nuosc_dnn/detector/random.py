@@ -43,3 +43,20 @@ def isotropic(stream: np.uint64) -> tuple[float, float, float]:
     x, y, square = point_in_disc(stream)
     scale = 2 * np.sqrt(1 - square)
     return x * scale, y * scale, 1 - 2 * square
+
+
+@inline
+def uniform(stream: np.uint64) -> float:
+    """Between 0 and 1, and never either."""
+    return (np.int64(stream >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@inline
+def normal(stream: np.uint64) -> float:
+    return two_normals(stream)[0]
+
+
+@inline
+def exponential(stream: np.uint64) -> float:
+    """With a mean of 1."""
+    return -np.log(uniform(stream))

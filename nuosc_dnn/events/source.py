@@ -124,5 +124,5 @@ def read_events(paths: Paths | Source | None = None) -> Events:
 def as_source(events: Paths | Source | None) -> Source:
     """Events and open files as they are, paths opened, and for None the shipped sample."""
     if events is None:
-        return EventFiles(sorted(_SAMPLE.glob("*.root")))
+        return EventFiles(sorted(_SAMPLE.glob("nuwro_*.root")))
     return events if isinstance(events, Source) else open_events(events)

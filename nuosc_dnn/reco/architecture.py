@@ -4,7 +4,9 @@ from typing import Any
 
 from nuosc_dnn.reco.features import Method
 
-HIDDEN: dict[Method, tuple[int, ...]] = {"paper": (64, 16, 32), "best": (160, 160, 160)}
+HIDDEN: dict[Method, tuple[int, ...]] = {"paper": (64, 16, 32), "best": (192, 192, 192)}
+# `best` is a deep set: these layers see one particle at a time, and their sum over the event joins the other inputs.
+PARTICLE_HIDDEN: dict[Method, tuple[int, ...]] = {"paper": (), "best": (48, 48)}
 COMPONENTS = 5
 LOG_WIDTH_RANGE = (-7.0, 0.5)
 

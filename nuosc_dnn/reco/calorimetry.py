@@ -5,8 +5,9 @@ from nuosc_dnn.reco.estimate import Estimate, unit_vectors
 
 
 def calorimetric(seen: Observables) -> Estimate:
-    """E = E_lepton + Σ E_meson + Σ K_baryon, Eq. 1 of arXiv:2405.15867; photons count as mesons do.
+    """The lepton's energy plus the hadrons'. In the realistic detector, that is their calibrated charge, as in DUNE.
 
+    In the paper's it is E = E_lepton + Σ E_meson + Σ K_baryon, Eq. 1 of arXiv:2405.15867; photons count as mesons do.
     For atmospheric events, the direction is that of the visible momentum.
     """
     direction = unit_vectors(seen.visible_momentum) if seen.atmospheric else None

@@ -12,13 +12,14 @@ from nuosc_dnn.reco.features import Method
 VALIDATION_SHARE = 0.1
 
 
-def lot(keys: NDArray[np.uint64]) -> Array:
+def uniform_hash(keys: NDArray[np.uint64]) -> Array:
     """A number in [0, 1) that is fixed for each event, and spreads evenly even if the keys just count."""
     return (keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)) * 2.0**-53
 
 
 class ModelCard(Result):
-    """``held_out`` gives, for the SHA-256 of each training file, the ``lot`` below which its events were not fitted on.
+    """``held_out`` gives, for the SHA-256 of each training file, the ``uniform_hash`` below which its events were not
+    fitted on, and ``entries_read`` the entry from which on they were not even read.
 
     Events from no file are listed under "". The losses are those of each epoch; the weights are ``best_epoch``'s.
     """
@@ -28,8 +29,11 @@ class ModelCard(Result):
     atmospheric: bool
     features: tuple[str, ...]
     hidden: tuple[int, ...]
+    particle_features: tuple[str, ...] = ()
+    particle_hidden: tuple[int, ...] = ()
     scores_sign: bool
     held_out: dict[str, float]
+    entries_read: dict[str, int] = {}
     domain: Domain
     training_events: int
     validation_events: int
@@ -40,9 +44,10 @@ class ModelCard(Result):
     def tables(self) -> list[Table]:
         rows = [
             ("events", "atmospheric" if self.atmospheric else "beam"),
-            ("neutrons", self.detector.neutrons),
+            ("detector", self.detector.name),
             ("inputs", str(len(self.features))),
             ("hidden layers", "–".join(map(str, self.hidden))),
+            ("layers for each particle", "–".join(map(str, self.particle_hidden)) or "none"),
             ("training events", f"{self.training_events:,}"),
             ("validation events", f"{self.validation_events:,}"),
             ("energies", "{:.2g}–{:.3g} GeV".format(*self.domain.energy_range)),

@@ -87,7 +87,7 @@ def energy_distributions(
     events: Paths | Source | None,
     estimators: Mapping[str, str | Path | Estimator],
     ranges: Sequence[tuple[float, float]] = PAPER_RANGES,
-    detector: Detector | None = None,
+    detector: Detector | str | Path | None = None,
     seed: int = 0,
 ) -> Distributions:
     """Fig. 4 of arXiv:2405.15867. Estimators are given by name, each as for ``evaluate``; ``ranges`` are in GeV."""

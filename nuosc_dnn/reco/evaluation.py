@@ -19,6 +19,7 @@ from nuosc_dnn.events.source import Paths, Source, as_source
 from nuosc_dnn.reco.estimate import Estimator
 from nuosc_dnn.reco.pipeline import Audit, Reconstructed, Reconstruction
 from nuosc_dnn.reco.spread import Moments, Spread
+from nuosc_dnn.reco.user_estimator import InputChoice
 
 DEFAULT_BINS = (0.2, 0.5, 1, 1.5, 2, 3, 4, 6, 10, 20)
 _MOST_BINS = 1000
@@ -84,7 +85,7 @@ class Evaluation(Result):
             return Table(title, list(columns), list(zip(*columns.values(), strict=True)))
 
         ranges = [f"{low:g}–{high:g}" for low, high in pairwise(self.bins)]
-        title = f"{self.estimator}, {'atmospheric' if self.atmospheric else 'beam'}, neutrons: {self.detector.neutrons}"
+        title = f"{self.estimator}, {'atmospheric' if self.atmospheric else 'beam'}, detector: {self.detector.name}"
         counts = [f"{count:,}" for count in self.events]
         tables = [table(title, {"true GeV": ranges, "events": counts} | self._cells(_COLUMNS))]
         if coverage := self._cells(_COVERAGE_COLUMNS):
@@ -118,6 +119,9 @@ class _Sums:
                 ("tagged_neutrinos", events.neutrino > 0),
             ):
                 add(self.shares[name], events.energy, estimate.antineutrino_score > 0.5, is_of_sign)
+        if estimate.density is None and estimate.uncertainty is not None:
+            is_covered = np.abs(events.energy - estimate.energy) < estimate.uncertainty * estimate.energy
+            add(self.shares["coverage_68"], estimate.energy, is_covered)
         for level in (68, 95) if estimate.density is not None else ():
             low, high = estimate.interval(level / 100)
             add(self.shares[f"coverage_{level}"], estimate.energy, (low < events.energy) & (events.energy < high))
@@ -143,18 +147,30 @@ def _edges(bins: Sequence[float]) -> Array:
 def evaluate(
     events: Paths | Source | None,
     model: str | Path | Estimator = "best",
-    detector: Detector | None = None,
+    detector: Detector | str | Path | None = None,
     atmospheric: bool | None = None,
     bins: Sequence[float] = DEFAULT_BINS,
     seed: int = 0,
+    *,
+    inputs: InputChoice | None = None,
 ) -> Evaluation:
     """Resolution and bias against energy, as in Fig. 3 of arXiv:2405.15867, with the events' weights.
 
-    ``model`` is "calorimetric", "lepton", "paper", "best", a model or its path, or any function of ``Observables``.
-    Events that a model was fitted on are left out, with a warning. ``bins`` are edges in GeV.
+    Args:
+        events: Files or events; None for the shipped sample. Those that a model was fitted on are left out.
+        model: "calorimetric", "lepton", "paper", "best", a model or its path, or your own function or torch module.
+        detector: A ``Detector``, its file, or "paper". By default a model's own, or else the realistic one.
+        atmospheric: Turn each event at random, and measure the direction too. By default as the model was trained.
+        bins: Edges in GeV.
+        seed: The seed of the detector's random numbers.
+        inputs: What your function or module is called with, as in ``as_estimator``.
+
+    >>> found = evaluate(None, "calorimetric", bins=(2, 3))
+    >>> print(f"{found.half_width_68[0]:.2f}")
+    0.14
     """
     sums, audit, source = _Sums(_edges(bins), seed), Audit(), as_source(events)
-    reconstruction = Reconstruction.of(model, detector, atmospheric, seed)
+    reconstruction = Reconstruction.of(model, detector, atmospheric, seed, inputs)
     for part in track(reconstruction.stream(source), "evaluating, chunk"):
         sums.fill(part)
         audit += part.audit

@@ -8,13 +8,17 @@ from torch import Tensor
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.detector.detector import Detector
-from nuosc_dnn.detector.kernel import rotations
+from nuosc_dnn.detector.measurement import rotations
 from nuosc_dnn.detector.observe import FinalStates, observe_final_states
-from nuosc_dnn.reco.features import BLOCK, Method, network_inputs
+from nuosc_dnn.reco.features import BLOCK, Method, network_inputs, particle_inputs
 from nuosc_dnn.reco.store import Rows
 
 
 class Examples(NamedTuple):
+    """``particles`` has ``counts[i]`` rows for event i. Every other column has one entry for each event."""
+
+    particles: Tensor
+    counts: Tensor
     values: Tensor
     origin: Tensor
     axes: Tensor
@@ -22,11 +26,14 @@ class Examples(NamedTuple):
     is_antineutrino: Tensor
     direction: Tensor
     weight: Tensor
+    cell: Tensor  # as in priors.py
 
     def pieces(self, size: int) -> list["Examples"]:
         """Nearly equal parts, of about this size."""
         count = max(round(len(self.weight) / size), 1)
-        return [Examples(*piece) for piece in zip(*(column.tensor_split(count) for column in self), strict=True)]
+        particles = self.particles.split([int(part.sum()) for part in self.counts.cpu().tensor_split(count)])
+        others = (column.tensor_split(count) for column in self[1:])
+        return [Examples(*piece) for piece in zip(particles, *others, strict=True)]
 
     def to(self, device: torch.device) -> "Examples":
         return Examples(*(column.to(device) for column in self))
@@ -35,9 +42,17 @@ class Examples(NamedTuple):
 def examples(
     rows: Rows, states: FinalStates, weight: Array, method: Method, detector: Detector, atmospheric: bool, seed: int
 ) -> Examples:
-    seen = observe_final_states(states, detector, seed, atmospheric)
-    blocks = [network_inputs(seen[start : start + BLOCK], method)[1:] for start in range(0, len(seen), BLOCK)]
-    values, base_energy, origin, axes = map(np.concatenate, zip(*blocks, strict=True))
+    seen, blocks = observe_final_states(states, detector, seed, atmospheric), []
+    for start in range(0, len(seen), BLOCK):
+        inputs = network_inputs(block := seen[start : start + BLOCK], method)
+        blocks.append((*particle_inputs(block, inputs, method)[1:], *inputs[1:]))
+    particles, counts, values, base_energy, origin, axes = map(np.concatenate, zip(*blocks, strict=True))
     direction = rotations(states.keys, seed)[:, 2] if atmospheric else origin
     columns = values, origin, axes, np.log(rows["energy"] / base_energy), rows["neutrino"] < 0, direction, weight
-    return Examples(*(torch.from_numpy(np.ascontiguousarray(column, np.float32)) for column in columns))
+
+    def tensor(column: np.ndarray, dtype: type = np.float32) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(column, dtype))
+
+    return Examples._make(
+        [tensor(particles), tensor(counts, np.int64), *map(tensor, columns), tensor(rows["cell"], np.int64)]
+    )

@@ -3,11 +3,13 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nuosc_dnn.detector import observables as o
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.observables import Floats, Observables
-from nuosc_dnn.reco.frame import align
+from nuosc_dnn.detector.species import RECONSTRUCTED
+from nuosc_dnn.reco.frame import align, hadrons_in_frame
 
 Method = Literal["paper", "best"]
 
@@ -26,6 +28,15 @@ _BARYONS = {
     "second_proton": o.SECOND_PROTON,
 }
 _NEUTRONS = {"neutrons": o.NEUTRONS, "leading_neutron": o.LEADING_NEUTRON}
+_HADRON_KINDS = {name: kind for kind, name in enumerate(RECONSTRUCTED) if name not in ("muon", "electron")}
+
+
+class ParticleInputs(NamedTuple):
+    """``values`` has a row for each particle but the lepton, and ``counts`` says how many rows each event has."""
+
+    names: tuple[str, ...]
+    values: Floats
+    counts: NDArray[np.int64]
 
 
 class Inputs(NamedTuple):
@@ -60,7 +71,7 @@ def _mass(energy: Floats, momentum: Floats) -> Floats:
 
 
 def _kinematics(table: Floats, neutrons: str, visible: Floats) -> dict[str, Floats]:
-    """The inputs of `best`. The lepton's flavour is not among them, so that both flavours are read alike."""
+    """The inputs of `best`. The lepton's flavour is not among them: an idealised detector reads both alike."""
     base = visible + _FLOOR
     lepton, total = table[o.LEPTON], table[: o.SUMS, o.PX :].sum(axis=0)
     hadronic, hadronic_momentum = visible - lepton[o.ENERGY], total - lepton[o.PX :]
@@ -109,6 +120,45 @@ def _kinematics(table: Floats, neutrons: str, visible: Floats) -> dict[str, Floa
     return features
 
 
+def _detector_signals(seen: Observables) -> dict[str, Floats]:
+    """What a detector with effects tells beyond the particles' momenta."""
+    return {
+        "is_muon": seen.is_muon.astype(np.float32),
+        "is_contained": seen.is_contained.astype(np.float32),
+        "has_michel": seen.has_michel.astype(np.float32),
+        "hadronic_michels": seen.hadronic_michels,
+        "hadronic_charge": seen.hadronic_charge / 0.1,
+        "stray_charge": seen.stray_charge / 0.05,
+        "stray_fraction": 5 * seen.stray_charge / (seen.visible_energy + _FLOOR),
+    }
+
+
+def particle_inputs(seen: Observables, inputs: Inputs, method: Method) -> ParticleInputs:
+    """The inputs of the deep set, in the axes of the event's own ``inputs``. The paper's network has none."""
+    if method == "paper":
+        return ParticleInputs((), np.zeros((0, 0), np.float32), np.zeros(len(seen), np.int64))
+    starts = seen.starts + seen.lepton.count.astype(np.int64)
+    counts, rows = seen.stops - starts, hadrons_in_frame(seen.particle_rows, starts, seen.stops, inputs.axes)
+    lepton = np.einsum("eij,ej->ie", inputs.axes, seen.lepton.momentum)
+    lepton = np.repeat(lepton / (np.linalg.norm(lepton, axis=0) + 1e-6), counts, axis=1)
+    kinetic, momentum, base = rows[o.KINETIC], rows[o.MOMENTUM], np.repeat(inputs.base_energy, counts)
+    size = np.linalg.norm(momentum, axis=0) + 1e-6
+    features = {f"is_{name}": (rows[o.KIND] == kind).astype(np.float32) for name, kind in _HADRON_KINDS.items()}
+    features |= {
+        "kinetic_energy": kinetic / 0.05,
+        "fraction": 5 * kinetic / base,
+        "charge": rows[o.CHARGE] / 0.05,
+        "px": momentum[0] / 0.2,
+        "py": momentum[1] / 0.2,
+        "backward": (rows[o.ENERGY] - momentum[2]) / 0.3,
+        "cosine": momentum[2] / size,
+        "cosine_to_lepton": (momentum * lepton).sum(axis=0) / size,
+        "is_contained": rows[o.IS_CONTAINED],
+        "has_michel": rows[o.HAS_MICHEL],
+    }
+    return ParticleInputs(tuple(features), np.arcsinh(np.stack(list(features.values()))).T, counts)
+
+
 def network_inputs(seen: Observables, method: Method) -> Inputs:
     local, axes = align(seen.table, seen.atmospheric)
     visible, origin, neutrons = seen.visible_energy, axes[:, 2], seen.detector.neutrons
@@ -120,9 +170,15 @@ def network_inputs(seen: Observables, method: Method) -> Inputs:
         axes = np.broadcast_to(np.eye(3, dtype=np.float32), axes.shape)
     else:
         features = _species_sums(local, neutrons)
+    if not seen.detector.is_idealised:
+        features |= _detector_signals(seen)
     return Inputs(tuple(features), np.arcsinh(np.stack(list(features.values()))).T, visible + _FLOOR, origin, axes)
 
 
-def feature_names(method: Method, detector: Detector, atmospheric: bool) -> tuple[str, ...]:
-    nothing = Observables(np.zeros((0, o.GROUPS, o.COLUMNS), np.float32), np.zeros(0, bool), detector, atmospheric)
-    return network_inputs(nothing, method).names
+def feature_names(method: Method, detector: Detector, atmospheric: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of the inputs of an event, and of those of a particle."""
+    shapes = (0, o.GROUPS, o.COLUMNS), (0, o.EVENT_COLUMNS), (0, o.PARTICLE_COLUMNS)
+    table, per_event, rows = (np.zeros(shape, np.float32) for shape in shapes)
+    nothing = Observables(table, per_event, rows, np.zeros(0, np.int64), np.zeros(0, np.int64), detector, atmospheric)
+    inputs = network_inputs(nothing, method)
+    return inputs.names, particle_inputs(nothing, inputs, method).names

@@ -1,6 +1,7 @@
 """Each event in axes of its own, so that a network need not learn that rotations and mirrors change nothing."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nuosc_dnn.core.kernels import kernel
 from nuosc_dnn.detector import observables as o
@@ -61,3 +62,18 @@ def align(table: Floats, atmospheric: bool) -> tuple[Floats, Floats]:
             local[group, o.PY, event] = px * yx + py * yy + pz * yz
             local[group, o.PZ, event] = px * zx + py * zy + pz * zz
     return local, axes
+
+
+@kernel
+def hadrons_in_frame(rows: Floats, starts: NDArray[np.int64], stops: NDArray[np.int64], axes: Floats) -> Floats:
+    """The rows from each start to its stop, with their momenta in their event's axes. Shape (columns, particles)."""
+    local, filled = np.empty((o.PARTICLE_COLUMNS, (stops - starts).sum()), np.float32), 0
+    for event in range(len(starts)):
+        for row in range(starts[event], stops[event]):
+            for column in range(o.PARTICLE_COLUMNS):
+                local[column, filled] = rows[row, column]
+            for axis in range(3):
+                x, y, z = axes[event, axis, 0], axes[event, axis, 1], axes[event, axis, 2]
+                local[o.PX + axis, filled] = x * rows[row, o.PX] + y * rows[row, o.PY] + z * rows[row, o.PZ]
+            filled += 1
+    return local

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.core.kernels import kernel
+from nuosc_dnn.detector.detector import Detector, as_detector
 from nuosc_dnn.detector.observables import Floats, Observables
 from nuosc_dnn.events.model import Events
 from nuosc_dnn.reco import architecture
-from nuosc_dnn.reco.card import ModelCard, lot
+from nuosc_dnn.reco.card import ModelCard, uniform_hash
 from nuosc_dnn.reco.estimate import Estimate, unit_vectors
-from nuosc_dnn.reco.features import BLOCK, network_inputs
+from nuosc_dnn.reco.features import BLOCK, Inputs, network_inputs, particle_inputs
 from nuosc_dnn.reco.mixture import Mixture
 from nuosc_dnn.reco.storage import read_model, write_model
 
@@ -25,8 +26,31 @@ def _geometry(atmospheric: bool) -> str:
     return "atmospheric" if atmospheric else "beam"
 
 
-def shipped_name(method: str, neutrons: str, atmospheric: bool) -> str:
-    return f"{method}-{_geometry(atmospheric)}-{neutrons}.safetensors"
+def shipped_name(method: str, detector: Detector, atmospheric: bool) -> str:
+    """The file of the nearest shipped model. Those for Table 1 are named by their neutron scenario."""
+    return (
+        f"{method}-{_geometry(atmospheric)}-{detector.neutrons if detector.is_idealised else 'realistic'}.safetensors"
+    )
+
+
+def _silu(values: Floats) -> Floats:
+    """x σ(x) in place, by way of tanh: that is quicker, and cannot overflow."""
+    values *= 0.5
+    gate = np.tanh(values)
+    gate += 1
+    values *= gate
+    return values
+
+
+@kernel
+def _sums_by_event(values: Floats, counts: NDArray[np.int64]) -> Floats:
+    sums, row = np.zeros((len(counts), values.shape[1]), np.float32), 0
+    for event in range(len(counts)):
+        for _ in range(counts[event]):
+            for column in range(values.shape[1]):
+                sums[event, column] += values[row, column]
+            row += 1
+    return sums
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +58,7 @@ class Model:
     """An estimator: ``model(observables)`` is an ``Estimate``. ``card`` says what it is for and how it was trained.
 
     ``tensors`` holds the range of each input (``low``, ``high``) and the layers (``weight.0``, ``bias.0``, …).
+    Those that see single particles have the same names after ``particle.``.
     """
 
     card: ModelCard
@@ -41,7 +66,7 @@ class Model:
 
     def __repr__(self) -> str:
         card = self.card
-        return f"<model {card.method}, {_geometry(card.atmospheric)}, neutrons={card.detector.neutrons}>"
+        return f"<model {card.method}, {_geometry(card.atmospheric)}, detector: {card.detector.name}>"
 
     def __call__(self, seen: Observables) -> Estimate:
         card = self.card
@@ -52,7 +77,7 @@ class Model:
         for start in range(0, len(seen), BLOCK):
             block = slice(start, start + BLOCK)
             inputs = network_inputs(seen[block], card.method)
-            outputs[block], base_energy[block] = self._forward(inputs.values), inputs.base_energy
+            outputs[block], base_energy[block] = self._forward(seen[block], inputs), inputs.base_energy
             if card.atmospheric:
                 pointing[block] = architecture.pointing(outputs[block], inputs.origin, inputs.axes)
         direction = unit_vectors(pointing) if card.atmospheric else None
@@ -73,18 +98,24 @@ class Model:
             density=density,
         )
 
-    def _forward(self, values: Floats) -> Floats:
-        # Outside the range met in training, the correction to calorimetry is held instead of extrapolated.
-        values = np.clip(values, self.tensors["low"], self.tensors["high"])
-        for layer in range(len(self.card.hidden) + 1):
-            if layer:
-                values *= 0.5  # SiLU, x σ(x), by way of tanh: quicker, and it cannot overflow.
-                gate = np.tanh(values)
-                gate += 1
-                values *= gate
-            values = values @ self.tensors[f"weight.{layer}"].T
-            values += self.tensors[f"bias.{layer}"]
+    def _within_range(self, values: Floats, prefix: str = "") -> Floats:
+        """Outside the range met in training, the correction to calorimetry is held instead of extrapolated."""
+        return np.clip(values, self.tensors[f"{prefix}low"], self.tensors[f"{prefix}high"])
+
+    def _layers(self, values: Floats, count: int, prefix: str = "") -> Floats:
+        for layer in range(count):
+            values = (_silu(values) if layer else values) @ self.tensors[f"{prefix}weight.{layer}"].T
+            values += self.tensors[f"{prefix}bias.{layer}"]
         return values
+
+    def _forward(self, seen: Observables, inputs: Inputs) -> Floats:
+        card, values = self.card, self._within_range(inputs.values)
+        if card.particle_hidden:
+            particles = particle_inputs(seen, inputs, card.method)
+            each = self._within_range(particles.values, "particle.")
+            each = _silu(self._layers(each, len(card.particle_hidden), "particle."))
+            values = np.hstack([values, np.arcsinh(_sums_by_event(each, particles.counts))])
+        return self._layers(values, len(card.hidden) + 1)
 
     def check(self, detector: Detector | None, atmospheric: bool | None, name: str = "the model") -> None:
         """Refuse a detector or a geometry other than the model's own. None stands for its own."""
@@ -102,23 +133,35 @@ class Model:
 
     def unseen(self, events: Events) -> NDArray[np.bool_]:
         """Which of the events the network was certainly not fitted on: those of other files, and those held out."""
-        files = list(events.provenance.inputs.values()) or [""]
-        return lot(events.key) < min(self.card.held_out.get(digest, 1.0) for digest in files)
+        unseen, hashes = np.ones(len(events), bool), uniform_hash(events.key)
+        # Events in memory may come from several files, and then each could be from any of them.
+        for digest in list(events.provenance.inputs.values()) or [""]:
+            is_unread = events.entry >= self.card.entries_read.get(digest, np.inf)
+            unseen &= is_unread | (hashes < self.card.held_out.get(digest, 1.0))
+        return unseen
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write one safetensors file, with the card as JSON in its header."""
         write_model(Path(path), self.card, self.tensors, overwrite)
 
 
-def load_model(name: str | Path, detector: Detector | None = None, atmospheric: bool | None = None) -> Model:
-    """A shipped model, "paper" or "best", or a saved one. It is refused if trained for another detector or geometry.
+def load_model(
+    name: str | Path, detector: Detector | str | Path | None = None, atmospheric: bool | None = None
+) -> Model:
+    """A trained network. It is refused if it was trained for another detector or geometry than the one asked for.
 
-    Left out, ``detector`` and ``atmospheric`` are those of a saved model; for a shipped one, Table 1 and the beam.
+    Args:
+        name: A shipped model, "paper" or "best", or the path of a saved one.
+        detector: By default a saved model's own, and for a shipped one the realistic detector.
+        atmospheric: By default a saved model's own geometry, and for a shipped one the beam.
+
+    >>> load_model("best", "paper")
+    <model best, beam, detector: paper>
     """
     if name in architecture.HIDDEN:
-        path = SHIPPED / shipped_name(str(name), (detector or Detector()).neutrons, bool(atmospheric))
+        path = SHIPPED / shipped_name(str(name), as_detector(detector), bool(atmospheric))
     elif not (path := Path(name)).is_file():
         raise InputError(f"{name}: no such model file. Give the path of one, or a shipped model: paper, best")
     model = Model(*read_model(path))
-    model.check(detector, atmospheric, f"the model {name}")
+    model.check(None if detector is None else as_detector(detector), atmospheric, f"the model {name}")
     return model

@@ -1,4 +1,4 @@
-"""The dense network, as torch trains it."""
+"""The network, as torch trains it."""
 
 from itertools import pairwise
 
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from nuosc_dnn.detector.observables import Floats
 from nuosc_dnn.reco import architecture as net
+from nuosc_dnn.reco.examples import Examples
 from nuosc_dnn.reco.features import Method
 
 
@@ -18,9 +19,11 @@ class Network(nn.Module):
     gain: Tensor
     offset: Tensor
 
-    def __init__(self, method: Method, atmospheric: bool, sample: Tensor) -> None:
+    def __init__(self, method: Method, atmospheric: bool, sample: Tensor, particle_inputs: int) -> None:
         super().__init__()
-        sizes = (sample.shape[1], *net.HIDDEN[method], net.output_count(method, atmospheric))
+        each = net.PARTICLE_HIDDEN[method]
+        self.particle_layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise((particle_inputs, *each)))
+        sizes = (sample.shape[1] + sum(each[-1:]), *net.HIDDEN[method], net.output_count(method, atmospheric))
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
         # An input that is seldom filled is not blown up.
         self.register_buffer("spread", sample.std(0).clamp(min=0.3))
@@ -35,8 +38,17 @@ class Network(nn.Module):
         self.register_buffer("gain", gain)
         self.register_buffer("offset", offset)
 
-    def forward(self, values: Tensor) -> Tensor:
-        values = (values - self.mean) / self.spread
+    def _sums_over_particles(self, batch: Examples) -> Tensor:
+        each = batch.particles
+        for layer in self.particle_layers:
+            each = nn.functional.silu(layer(each))
+        event = torch.repeat_interleave(batch.counts, output_size=len(each))
+        return each.new_zeros(len(batch.counts), each.shape[1]).index_add(0, event, each).asinh()
+
+    def forward(self, batch: Examples) -> Tensor:
+        values = (batch.values - self.mean) / self.spread
+        if self.particle_layers:
+            values = torch.cat([values, self._sums_over_particles(batch)], 1)
         for index, layer in enumerate(self.layers):
             values = layer(nn.functional.silu(values) if index else values)
         return values * self.gain + self.offset
@@ -45,9 +57,12 @@ class Network(nn.Module):
     def plain_layers(self) -> dict[str, Floats]:
         """A copy of the layers, with the scaling of inputs and outputs folded in."""
         weights, biases = ([layer.get_parameter(name) for layer in self.layers] for name in ("weight", "bias"))
-        weights[0] = weights[0] / self.spread  # type: ignore[call-overload]
-        biases[0] = biases[0] - weights[0] @ self.mean  # type: ignore[call-overload]
+        pooled = (0, weights[0].shape[1] - len(self.mean))
+        weights[0] = weights[0] / nn.functional.pad(self.spread, pooled, value=1)  # type: ignore[call-overload]
+        biases[0] = biases[0] - weights[0] @ nn.functional.pad(self.mean, pooled)  # type: ignore[call-overload]
         weights[-1], biases[-1] = weights[-1] * self.gain[:, None], biases[-1] * self.gain + self.offset  # type: ignore[call-overload]
         named = {f"weight.{index}": weight for index, weight in enumerate(weights)}
         named |= {f"bias.{index}": bias for index, bias in enumerate(biases)}
+        for index, layer in enumerate(self.particle_layers):
+            named |= {f"particle.{name}.{index}": tensor for name, tensor in layer.named_parameters()}
         return {name: tensor.detach().cpu().numpy().copy() for name, tensor in named.items()}

@@ -2,14 +2,11 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
-from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.detector.detector import Detector, as_detector
 from nuosc_dnn.detector.observables import Observables
 from nuosc_dnn.detector.observe import observe
 from nuosc_dnn.events.model import CHUNK_SIZE, Events
@@ -17,9 +14,10 @@ from nuosc_dnn.events.selection import Tally, select
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
 from nuosc_dnn.reco.architecture import HIDDEN
 from nuosc_dnn.reco.calorimetry import calorimetric, lepton_alone
-from nuosc_dnn.reco.estimate import Estimate, Estimator, unit_vectors
+from nuosc_dnn.reco.estimate import Estimate, Estimator
 from nuosc_dnn.reco.familiarity import Census, Domain
 from nuosc_dnn.reco.model import Model, load_model
+from nuosc_dnn.reco.user_estimator import InputChoice, as_estimator, checked
 
 _FORMULAS: dict[str, Estimator] = {"calorimetric": calorimetric, "lepton": lepton_alone}
 
@@ -81,7 +79,7 @@ class Reconstruction:
     """
 
     estimator: Estimator
-    detector: Detector = field(default_factory=Detector)
+    detector: Detector = field(default_factory=Detector.realistic)
     atmospheric: bool = False
     seed: int = 0
 
@@ -89,22 +87,28 @@ class Reconstruction:
     def of(
         cls,
         estimator: str | Path | Estimator,
-        detector: Detector | None = None,
+        detector: Detector | str | Path | None = None,
         atmospheric: bool | None = None,
         seed: int = 0,
+        inputs: InputChoice | None = None,
     ) -> "Reconstruction":
-        """``estimator`` is a function, a model, a model's path, or one of calorimetric, lepton, paper and best.
+        """``estimator`` is a function, a torch module, a model or its path, or calorimetric, lepton, paper or best.
 
-        ``detector`` and ``atmospheric`` default to a given model's own, and otherwise to Table 1 and the beam.
+        ``detector`` and ``atmospheric`` default to a given model's own, and otherwise to the realistic detector and
+        the beam. ``inputs`` is as in ``as_estimator``.
         """
+        if inputs is not None and isinstance(estimator, str | Path | Model):
+            raise InputError("inputs are for a function or torch module of your own. A model chooses its own")
         if isinstance(estimator, str | Path):
             if estimator not in (names := [*_FORMULAS, *HIDDEN]) and not Path(estimator).exists():
                 raise InputError(f"{unknown_name('model', str(estimator), names)}; or give the path of a model file")
             estimator = _FORMULAS[estimator] if estimator in _FORMULAS else load_model(estimator, detector, atmospheric)
         if not isinstance(estimator, Model):
-            return cls(estimator, detector or Detector(), bool(atmospheric), seed)
-        estimator.check(detector, atmospheric)
-        return cls(estimator, estimator.card.detector, estimator.card.atmospheric, seed)
+            return cls(as_estimator(estimator, inputs), as_detector(detector), bool(atmospheric), seed)
+        card, chosen = estimator.card, None if detector is None else as_detector(detector)
+        estimator.check(chosen, atmospheric)
+        # A saved model has only the name of a detector that is a function.
+        return cls(estimator, chosen if chosen and chosen.function_name else card.detector, card.atmospheric, seed)
 
     def __call__(self, part: Part) -> Reconstructed:
         events, tally = select(part.read())
@@ -115,7 +119,7 @@ class Reconstruction:
         audit = Audit(tally, tally.kept - len(events))
         if model:
             audit = replace(audit, census=Census.of(events, seen, model.card.domain), domain=model.card.domain)
-        return Reconstructed(events, seen, _checked(self.estimator(seen), len(events)), audit)
+        return Reconstructed(events, seen, checked(self.estimator(seen), len(events)), audit)
 
     def stream(self, events: Paths | Source | None, size: int = CHUNK_SIZE) -> Iterator[Reconstructed]:
         """Each part in turn. The sum of their audits is reported after the last."""
@@ -124,23 +128,3 @@ class Reconstruction:
             audit += part.audit
             yield part
         audit.report()
-
-
-def _checked(answer: object, count: int) -> Estimate:
-    """A user's estimator may return bare energies, as any array or tensor, and may go wrong."""
-    estimate = answer if isinstance(answer, Estimate) else Estimate(answer)  # type: ignore[arg-type]
-    columns: dict[str, Any] = {}
-    for name in (column.name for column in fields(Estimate) if column.name != "density"):
-        if (values := getattr(estimate, name)) is None and name != "energy":
-            continue
-        values = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values, float)
-        shape = (count, 3) if name == "direction" else (count,)
-        if values.shape not in (shape, (*shape, 1)):
-            raise InputError(f"the estimator's {name} has shape {values.shape}, and {count} events need {shape}")
-        if faults := np.count_nonzero(~np.isfinite(values)):
-            raise InputError(
-                f"the estimator's {name} is NaN or infinite {faults} times in {count} events. "
-                "Give a number for every event, also for one in which nothing is seen"
-            )
-        columns[name] = unit_vectors(values.reshape(shape)) if name == "direction" else values.reshape(shape)
-    return replace(estimate, **columns)

@@ -8,6 +8,8 @@ from nuosc_dnn.events.model import Events
 
 # Bins of 5% in energy, from 10 MeV to 1.6 TeV.
 _LOWEST, _STEP, _BINS = 0.01, 0.05, 240
+_BINS_IN_A_GROUP = 14
+_GROUPS_OF_A_SIGN = -(-_BINS // _BINS_IN_A_GROUP)
 # No event counts for more than this many average ones: where events run out, the prior fades instead.
 _HEAVIEST = 20
 # The rarer sign needs this share and this many events for a score to be trained.
@@ -18,6 +20,12 @@ def cells(events: Events, generator: int) -> NDArray[np.int64]:
     """Each event's position in a flattened table over generator, sign, flavour and energy."""
     energy = np.clip(np.log(events.energy / _LOWEST) / _STEP, 0, _BINS - 1).astype(int)
     return ((generator * 2 + (events.neutrino < 0)) * 2 + (np.abs(events.neutrino) == 14)) * _BINS + energy
+
+
+def comparable_groups(generators: int) -> NDArray[np.int64]:
+    """For each cell, its group among those of its generator: a sign, and a range of a factor of 2 in energy."""
+    _, sign, _, energy = np.indices((generators, 2, 2, _BINS))
+    return (sign * _GROUPS_OF_A_SIGN + energy // _BINS_IN_A_GROUP).ravel()
 
 
 class Spectra:

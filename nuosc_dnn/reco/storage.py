@@ -1,6 +1,7 @@
 """A model on disk: one safetensors file, whose header holds the card as JSON. Loading it runs no code."""
 
 import hashlib
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,8 @@ from nuosc_dnn.reco.architecture import output_count
 from nuosc_dnn.reco.card import ModelCard
 from nuosc_dnn.reco.features import feature_names
 
-# Raise this when the meaning of an input or an output changes.
-_FORMAT = "1"
+# Version 2 added the layers for each particle, and detectors with effects. A file of version 1 is one without those.
+_FORMAT, _READABLE = "2", ("1", "2")
 
 
 def _checksum(card: str, tensors: dict[str, Floats]) -> str:
@@ -24,10 +25,17 @@ def _checksum(card: str, tensors: dict[str, Floats]) -> str:
 
 
 def _shapes(card: ModelCard) -> dict[str, tuple[int, ...]]:
-    sizes = (len(card.features), *card.hidden, output_count(card.method, card.atmospheric))
-    shapes: dict[str, tuple[int, ...]] = {"low": sizes[:1], "high": sizes[:1]}
-    for layer in range(len(sizes) - 1):
-        shapes |= {f"weight.{layer}": (sizes[layer + 1], sizes[layer]), f"bias.{layer}": (sizes[layer + 1],)}
+    def stack(prefix: str, inputs: int, sizes: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+        shapes: dict[str, tuple[int, ...]] = {f"{prefix}low": (inputs,), f"{prefix}high": (inputs,)}
+        for layer, (before, after) in enumerate(pairwise(sizes)):
+            shapes |= {f"{prefix}weight.{layer}": (after, before), f"{prefix}bias.{layer}": (after,)}
+        return shapes
+
+    inputs, pooled = len(card.features), sum(card.particle_hidden[-1:])
+    shapes = stack("", inputs, (inputs + pooled, *card.hidden, output_count(card.method, card.atmospheric)))
+    if card.particle_hidden:
+        inputs = len(card.particle_features)
+        shapes |= stack("particle.", inputs, (inputs, *card.particle_hidden))
     return shapes
 
 
@@ -44,7 +52,7 @@ def read_model(path: Path) -> tuple[ModelCard, dict[str, Floats]]:
             header = file.metadata() or {}
             if "nuosc_model" not in header:
                 raise InputError(f"{path}: not a model of nuosc-dnn. `nuosc train` makes one")
-            if header["nuosc_model"] != _FORMAT:
+            if header["nuosc_model"] not in _READABLE:
                 raise InputError(f"{path}: model format version {header['nuosc_model']} needs a newer nuosc-dnn")
             tensors = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118 (not a dict)
     except SafetensorError as error:
@@ -55,7 +63,8 @@ def read_model(path: Path) -> tuple[ModelCard, dict[str, Floats]]:
         card = ModelCard.model_validate_json(header["card"])
     except ValidationError as error:
         raise invalid(str(path), error) from None
-    is_ours = card.features == feature_names(card.method, card.detector, card.atmospheric)
+    of_events, of_particles = feature_names(card.method, card.detector, card.atmospheric)
+    is_ours = card.features == of_events and card.particle_features == (of_particles if card.particle_hidden else ())
     if not is_ours or _shapes(card) != {name: tensor.shape for name, tensor in tensors.items()}:
         raise InputError(f"{path}: the model's inputs or layers are not those of this nuosc-dnn. Train it again")
     return card, tensors

@@ -1,7 +1,8 @@
 """Training events on scratch disk, so that there may be more than fit in memory, and each epoch can smear them anew."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 from nuosc_dnn.core.progress import track
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.observe import FinalStates, observe_final_states
+from nuosc_dnn.events.changed import ChangedEvents
+from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.selection import selected_chunks
 from nuosc_dnn.events.source import Source
-from nuosc_dnn.reco.card import VALIDATION_SHARE, lot
+from nuosc_dnn.reco.card import VALIDATION_SHARE, uniform_hash
 from nuosc_dnn.reco.familiarity import Census, Domain
 from nuosc_dnn.reco.priors import Spectra, cells
 
@@ -35,20 +38,28 @@ _PARTICLE_COLUMNS = {"pdg": np.int32, "px": np.float32, "py": np.float32, "pz": 
 _RUN, _GROUP = 128, 131_072
 
 
-@dataclass(frozen=True)
-class Generator:
-    """The events of one interaction model, of which the share ``held_out`` is never fitted on."""
+def _first_half(ends: dict[tuple[str, ...], int], events: Events) -> Events:
+    return events[events.entry < ends[tuple(events.provenance.inputs.values())]]
 
-    source: Source
-    held_out: float = VALIDATION_SHARE
+
+def first_halves(source: Source) -> Source:
+    """The first half of each file, so that the second half is left for tests."""
+    extents: dict[tuple[str, ...], tuple[float, float]] = {}
+    for events in filter(len, source.chunks()):
+        files = tuple(events.provenance.inputs.values())
+        first, last = extents.get(files, (np.inf, 0))
+        extents[files] = min(first, events.entry.min()), max(last, events.entry.max())
+    ends = defaultdict(int, {files: int(first + last + 1) // 2 for files, (first, last) in extents.items()})
+    return ChangedEvents(source, partial(_first_half, ends), source.provenance)
 
 
 class Store:
     """``training`` and ``validation`` have a row for each event; ``states`` gives the particles of any rows."""
 
-    def __init__(self, folder: Path, generators: Sequence[Generator], detector: Detector) -> None:
-        self.spectra = Spectra(len(generators))
+    def __init__(self, folder: Path, generators: Sequence[Source], detector: Detector) -> None:
+        self.generators, self.spectra = len(generators), Spectra(len(generators))
         self.held_out: dict[str, float] = {}
+        self.entries_read: dict[str, int] = {}
         census, codes, offset, low, high = Census(), set(), 0, np.inf, 0.0
 
         def append(name: str, values: NDArray[Any]) -> None:
@@ -56,19 +67,22 @@ class Store:
                 values.tofile(stream)
 
         for index, generator in enumerate(generators):
-            for events in track(selected_chunks(generator.source), "reading chunks of events"):
+            for events in track(selected_chunks(generator), "reading chunks of events"):
                 states, rows = FinalStates.of(events), np.empty(len(events), _ROW)
                 rows["key"], rows["start"], rows["stop"] = events.key, states.starts + offset, states.stops + offset
                 rows["energy"], rows["weight"], rows["neutrino"] = events.energy, events.weight, events.neutrino
                 rows["cell"] = cells(events, index)
-                training = rows[lot(events.key) >= generator.held_out]
+                is_held_out = uniform_hash(events.key) < VALIDATION_SHARE
+                training = rows[~is_held_out]
                 append("training", training)
-                append("validation", rows[lot(events.key) < VALIDATION_SHARE])
+                append("validation", rows[is_held_out])
                 for name in _PARTICLE_COLUMNS:
                     append(name, getattr(states, name))
                 self.spectra.fill(training["cell"], training["weight"])
                 for digest in list(events.provenance.inputs.values()) or [""]:
-                    self.held_out[digest] = min(generator.held_out, self.held_out.get(digest, 1))
+                    self.held_out[digest] = VALIDATION_SHARE
+                for digest in events.provenance.inputs.values():
+                    self.entries_read[digest] = max(int(events.entry.max()) + 1, self.entries_read.get(digest, 0))
                 census += Census.of(events, observe_final_states(states, detector, 0, atmospheric=False))
                 codes.update(states.codes.tolist())
                 offset, low, high = (

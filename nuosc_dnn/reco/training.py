@@ -10,20 +10,20 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.output import scratch_folder
 from nuosc_dnn.core.provenance import Provenance
-from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.detector.detector import Detector, as_detector
 from nuosc_dnn.events.selection import selected_chunks
 from nuosc_dnn.events.source import Paths, Source, as_source
-from nuosc_dnn.reco.architecture import HIDDEN
+from nuosc_dnn.reco.architecture import HIDDEN, PARTICLE_HIDDEN
 from nuosc_dnn.reco.card import ModelCard
 from nuosc_dnn.reco.features import Method, feature_names
 from nuosc_dnn.reco.model import Model
 from nuosc_dnn.reco.priors import Spectra, cells
-from nuosc_dnn.reco.store import Generator, Store
+from nuosc_dnn.reco.store import Store, first_halves
 
 _FEWEST_EVENTS = 500
 # By default, as many epochs as show the network this many events, within these limits.
 _EVENTS_SHOWN, _EPOCH_RANGE = 12_000_000, (2, 40)
-_OTHER_GENERATORS_HELD_OUT = 0.5
+_MOST_PENALTY = 1000
 
 
 def _weight_factors(spectra: Spectra, method: Method, spectrum: Source | None) -> Array:
@@ -40,13 +40,14 @@ def _weight_factors(spectra: Spectra, method: Method, spectrum: Source | None) -
 def train(
     events: Paths | Source | None,
     method: str = "best",
-    detector: Detector | None = None,
+    detector: Detector | str | Path | None = None,
     atmospheric: bool = False,
     seed: int = 0,
     *,
     epochs: int | None = None,
     spectrum: Paths | Source | None = None,
     other_generators: Sequence[Paths | Source] = (),
+    generator_penalty: float = 0.0,
 ) -> Model:
     """Train a network on charged-current events, on a GPU if there is one. A tenth of the events serve for validation.
 
@@ -54,11 +55,14 @@ def train(
         events: Files or events, of any number: they are kept on scratch disk, and smeared anew in each epoch.
         method: "paper" is the 64–16–32–1 network and loss of arXiv:2405.15867, on the events' own spectrum. "best"
             predicts a distribution of the energy and the odds of an antineutrino, with no spectrum or sign favoured.
-        detector: By default Table 1 of the paper, with invisible neutrons.
+        detector: A ``Detector``, its file, or "paper". By default it is the realistic one.
         atmospheric: Turn each event at random, and predict its direction too.
         epochs: By default 40, and fewer above 300,000 events.
         spectrum: Events to whose spectrum each flavour and sign is reweighted instead.
-        other_generators: The events of each further interaction model. Half of them are kept back for tests.
+        other_generators: The events of each further interaction model. The second half of each file is kept back for
+            tests.
+        generator_penalty: How strongly "best" is kept from having another energy scale for each of its generators.
+            That does not carry over to a generator that it has not met: see docs/networks.md.
     """
     if method not in HIDDEN:
         raise unknown_name("method", method, HIDDEN)
@@ -66,11 +70,15 @@ def train(
         raise InputError(f"training takes at least one epoch, not {epochs}")
     if not 0 <= seed < 2**63:
         raise InputError(f"a seed lies between 0 and 2^63, not {seed}")
-    method, detector = cast(Method, method), detector or Detector()
+    method, detector = cast(Method, method), as_detector(detector)
     others = [other_generators] if isinstance(other_generators, str | Path | Source) else other_generators
-    generators = [Generator(as_source(events)), *(Generator(as_source(x), _OTHER_GENERATORS_HELD_OUT) for x in others)]
+    if not 0 <= generator_penalty <= _MOST_PENALTY:
+        raise InputError(f"the generator penalty lies between 0 and {_MOST_PENALTY}, not {generator_penalty:g}")
+    if generator_penalty and not (method == "best" and others):
+        raise InputError("a generator penalty takes the method best, and the events of at least one other generator")
+    generators = [as_source(events), *(first_halves(as_source(other)) for other in others)]
     shape = None if spectrum is None else as_source(spectrum)
-    inputs = Provenance().including(*(generator.source.provenance for generator in generators))
+    inputs = Provenance().including(*(generator.provenance for generator in generators))
     with scratch_folder() as scratch:
         store = Store(scratch, generators, detector)
         count, where = len(store.training), ", ".join(inputs.inputs) or "events"
@@ -81,18 +89,27 @@ def train(
         factors = _weight_factors(store.spectra, method, shape)
         epochs = epochs or int(np.clip(round(_EVENTS_SHOWN / count), *_EPOCH_RANGE))
 
-        from nuosc_dnn.reco.optimiser import fit  # torch takes a second to load
+        from nuosc_dnn.reco.training_loop import fit  # torch takes a second to load
 
-        fitted = fit(store, factors, method, detector, atmospheric, epochs, seed)
+        fitted = fit(store, factors, method, detector, atmospheric, epochs, seed, generator_penalty)
+    features, particle_features = feature_names(method, detector, atmospheric)
     card = ModelCard(
-        provenance=inputs.including(seed=seed, epochs=epochs, spectrum=shape.provenance.inputs if shape else None),
+        provenance=inputs.including(
+            seed=seed,
+            epochs=epochs,
+            generator_penalty=generator_penalty,
+            spectrum=shape.provenance.inputs if shape else None,
+        ),
         method=method,
         detector=detector,
         atmospheric=atmospheric,
-        features=feature_names(method, detector, atmospheric),
+        features=features,
         hidden=HIDDEN[method],
+        particle_features=particle_features,
+        particle_hidden=PARTICLE_HIDDEN[method],
         scores_sign=method == "best" and store.spectra.has_both_signs,
         held_out=store.held_out,
+        entries_read=store.entries_read,
         domain=store.domain,
         training_events=count,
         validation_events=fitted.validation_events,

@@ -68,7 +68,7 @@ def _rivals(study: Study, swapped: Mapping[str, Experiment], compute: Compute) -
         simulation, has_classes = origin.response.simulation, origin.response.has_classes
         if simulation is None and not origin.response.is_formula:
             continue
-        simulation = simulation or Simulation(study.source, study.detector or Detector(), study.seed)
+        simulation = simulation or Simulation(study.source, study.detector or Detector.realistic(), study.seed)
         if (key := _rival_key(simulation, has_classes, origin.channels)) not in known:
             options = {"events": simulation.events, "detector": simulation.detector, "seed": simulation.seed}
             calorimetry = response("calorimetric", classes=has_classes, compute=compute, **options)

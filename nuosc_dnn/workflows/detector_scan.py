@@ -1,4 +1,4 @@
-"""The gain as a function of one threshold or resolution of the detector."""
+"""The gain as a function of one setting of the detector."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parallel import Compute, fingerprint
 from nuosc_dnn.core.progress import log
 from nuosc_dnn.core.result import Result, Table
-from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.detector.detector import Detector, as_detector
 from nuosc_dnn.events.changed import file_digests
 from nuosc_dnn.events.source import Paths, Source, as_source
 from nuosc_dnn.experiment.model import Experiment
@@ -30,7 +30,7 @@ _AS_SHOWN = {"threshold": (1000, "MeV"), "resolution": (100, "%"), "angle": (180
 
 
 class DetectorScan(Result):
-    """``gains[response][figure]`` has an entry for each of ``values``, which are in GeV, fractions or radians."""
+    """``gains[response][figure]`` has an entry for each of ``values``, which are in the setting's own unit."""
 
     experiment: str
     setting: str
@@ -43,8 +43,11 @@ class DetectorScan(Result):
     @property
     def display(self) -> tuple[float, str]:
         """The factor by which the values are shown, and their label."""
-        factor, unit = _AS_SHOWN[self.setting.partition(".")[2]]
-        return factor, f"{self.setting.replace('.', ' ')} [{unit}]"
+        label, key = self.setting.replace(".", " ").replace("_", " "), self.setting.partition(".")[2]
+        if key not in _AS_SHOWN:
+            return 1, label
+        factor, unit = _AS_SHOWN[key]
+        return factor, f"{label} [{unit}]"
 
     def tables(self) -> list[Table]:
         def cell(each: Gain) -> str:
@@ -113,7 +116,7 @@ def scan_detector(
     check_count("values", len(values), most=MOST_VALUES)
     figures, names = [figure(name).name for name in figures], [responses] if isinstance(responses, str) else responses
     check_count("responses", len(names))
-    bases = {name: study.options(name).get("detector") or Detector() for name in names}
+    bases = {name: as_detector(study.options(name).get("detector")) for name in names}
     nominal = bases[names[0]]
     points = sorted({nominal.with_value(setting, value).settings()[setting] for value in values})
     methods = {name: _method(study, name) for name in bases}
@@ -146,6 +149,10 @@ def scan_detector(
         "The selected events stay the same: only their reconstructed energy and class follow the detector.",
         "All values share the events and the random numbers, so differences between them are finer than the errors.",
     ]
+    if nominal.calorimetry and setting.endswith("threshold"):
+        notes.append(
+            "This detector collects the charge of particles under threshold too, so plain calorimetry keeps it."
+        )
     if networks:
         notes.append("The networks are trained anew at each value. The errors leave out the scatter between trainings.")
     reasons = (each.reason for own in found.gains.values() for each in own.values() if each.reason)

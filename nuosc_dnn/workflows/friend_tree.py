@@ -105,7 +105,7 @@ def reconstruct(
     output: str | Path,
     model: str | Path | Estimator = "best",
     *,
-    detector: Detector | None = None,
+    detector: Detector | str | Path | None = None,
     atmospheric: bool | None = None,
     seed: int = 0,
     overwrite: bool = False,

@@ -1,4 +1,4 @@
-"""Calorimetry: Eq. 1 of arXiv:2405.15867."""
+"""Calorimetry: the lepton's energy plus that of the hadrons."""
 
 from functools import partial
 
@@ -20,7 +20,18 @@ def _imbalance(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
     return np.hypot(*seen.visible_momentum[:, :2].T) / np.sqrt(np.maximum(seen.visible_energy, 0.01))
 
 
+def _is_contained(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
+    """Whether the muon is contained. Electrons always are, so their events are told apart by their balance instead."""
+    return np.where(seen.is_muon, seen.is_contained, _imbalance(seen, estimate) < 0.28)
+
+
 CUTS = (
+    nd.Cut("contained", _is_contained, (1,)),
+    nd.Cut("protons", _protons, (1,)),
+    nd.Cut("hadronic", _hadronic_fraction, (0.2, 0.5)),
+)
+# No muon leaves the paper's detector.
+IDEALISED_CUTS = (
     nd.Cut("protons", _protons, (1,)),
     nd.Cut("hadronic", _hadronic_fraction, (0.15,)),
     nd.Cut("imbalance", _imbalance, (0.2, 0.38)),
@@ -36,12 +47,12 @@ def calorimetric(
     seed: int = 0,
     compute: nd.Compute | None = None,
 ) -> nd.Response:
-    """The sum of the lepton's and mesons' energies and the baryons' kinetic energies."""
-    cuts = CUTS if classes else ()
+    """The lepton's energy plus the calibrated hadronic charge; in the paper's detector, its Eq. 1."""
+    cuts = IDEALISED_CUTS if detector and detector.is_idealised else CUTS
     return nd.response_from_estimator(
-        "calorimetric", events, detector=detector, seed=seed, shape=shape, cuts=cuts, compute=compute
+        "calorimetric", events, detector=detector, seed=seed, shape=shape, cuts=cuts if classes else (), compute=compute
     )
 
 
 calorimetric_classes = partial(calorimetric, classes=True)
-calorimetric_classes.__doc__ = "Calorimetry in event classes of protons, hadronic fraction and transverse imbalance."
+calorimetric_classes.__doc__ = "Calorimetry in event classes of containment, protons and hadronic fraction."

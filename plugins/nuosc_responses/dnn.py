@@ -14,19 +14,30 @@ def _upper_tail(seen: nd.Observables, estimate: nd.Estimate) -> Any:
     return estimate.density and estimate.density.quantile(0.95) / estimate.energy - 1
 
 
+def _scaled_uncertainty(seen: nd.Observables, estimate: nd.Estimate) -> Any:
+    """The uncertainty falls about as the cube root of the energy. Without that trend, each class spans all energies."""
+    return estimate.uncertainty * np.cbrt(estimate.energy)
+
+
 def _antineutrino_score(seen: nd.Observables, estimate: nd.Estimate) -> Any:
     return estimate.antineutrino_score
 
 
-def _lot(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
+def _random_number(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
     """Even in 0 to 1 and blind to the event's kind: a hash of the bits of its visible energy."""
     return seen.visible_energy.astype(np.float32).view(np.uint32) * np.uint32(2654435761) / 2**32
 
 
-RESOLUTION = nd.Cut("resolution", _upper_tail, (0.15, 0.35))
 # GENIE's antineutrinos look more like neutrinos than NuWro's do, by this much.
-SIGN = nd.Cut("sign", _antineutrino_score, (0.2, 0.45, 0.75), migration=1.65)
-RANDOM = nd.Cut("random", _lot, tuple(np.arange(1, 9) / 9), migration=0)
+_SIGN_MIGRATION = 1.65
+RESOLUTION = nd.Cut("resolution", _scaled_uncertainty, (0.11, 0.185))
+SIGN = nd.Cut("sign", _antineutrino_score, (0.13, 0.33, 0.53, 0.72), migration=_SIGN_MIGRATION)
+# In the paper's detector, unseen neutrons are the main error, and they make a tail on one side.
+IDEALISED_CUTS = (
+    nd.Cut("resolution", _upper_tail, (0.15, 0.35)),
+    nd.Cut("sign", _antineutrino_score, (0.2, 0.45, 0.75), migration=_SIGN_MIGRATION),
+)
+RANDOM = nd.Cut("random", _random_number, tuple(np.arange(1, 9) / 9), migration=0)
 
 
 def dnn(
@@ -45,7 +56,8 @@ def dnn(
     if classes and not has_outputs:
         raise nd.InputError("classes need a model that gives an uncertainty: one trained with --method best")
     is_classed = has_outputs and shape == "full" if classes is None else classes
-    cuts = [RESOLUTION, SIGN][: 1 + network.card.scores_sign] if is_classed else []
+    both = IDEALISED_CUTS if network.card.detector.is_idealised else (RESOLUTION, SIGN)
+    cuts = both[: 1 + network.card.scores_sign] if is_classed else ()
     return nd.response_from_estimator(
         network, events, detector=detector, seed=seed, shape=shape, cuts=cuts, compute=compute
     )

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.detector.detector import Detector, as_detector
 
 
 def test_a_file_lists_only_what_differs_from_table_1(tmp_path):
@@ -24,6 +24,11 @@ def test_a_file_lists_only_what_differs_from_table_1(tmp_path):
         ("muon: {threshold: yes}", "muon.threshold"),
         ("protons: {threshold: 0.05}", "protons: unknown key"),
         ("proton: {treshold: 0.05}", "proton.treshold: unknown key"),
+        ("base: realistc", "Did you mean 'realistic'"),
+        ("michel: {efficiency: 60}", "michel.efficiency"),
+        ("containment: {width: 726}", "containment.width"),
+        ("containment: {margin: 5}", "no room for a vertex"),
+        ("michel: sometimes", "michel"),
         ("format_version: 2", "format_version"),
         ("proton: {", "line 1"),
         ("pion: {angle: 0}\npion: {threshold: 0}", "line 2"),
@@ -42,3 +47,30 @@ def test_settings_without_effect_are_no_difference_and_cannot_be_scanned():
         Detector().with_value("neutron.threshold", 0.2)
     with pytest.raises(InputError, match=r"Did you mean 'proton\.threshold'"):
         Detector().with_value("protons.threshold", 0.2)
+
+
+def test_a_file_may_start_from_the_realistic_detector(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("Base: Realistic\nmichel: off\nTracking: {Efficiency: 0.8}\n")
+    detector = as_detector(str(path))
+    assert detector == Detector.realistic().without("michel").with_value("tracking.efficiency", 0.8)
+    assert Detector.model_validate_json(detector.model_dump_json()) == detector
+    assert detector.name == "realistic, changed"
+    with pytest.raises(InputError, match="michel is off"):
+        detector.with_value("michel.efficiency", 0.5)
+
+
+def test_only_a_detector_that_is_not_given_is_the_realistic_one():
+    assert as_detector(None) == as_detector("realistic") == Detector.realistic()
+    assert Detector() == as_detector("paper") == Detector.paper()
+    assert Detector(containment="on").effects == ("containment",)
+
+
+def test_only_table_1_treats_the_flavours_alike():
+    others = Detector.realistic(), Detector(muon={"resolution": 0.1}), Detector(containment="on")
+    assert Detector.paper("energy").treats_flavours_alike
+    assert not any(detector.treats_flavours_alike for detector in others)
+
+
+def test_a_bad_setting_in_python_is_an_input_error():
+    with pytest.raises(InputError, match=r"detector: proton: .*for 50 MeV write 0\.05"):
+        Detector(proton={"threshold": 50})

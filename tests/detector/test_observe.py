@@ -68,7 +68,7 @@ def test_thresholds_are_on_kinetic_energy():
 @pytest.mark.parametrize(("pdg", "group", "alpha", "degrees"), [(13, "lepton", 0.05, 2), (211, "pions", 0.1, 10)])
 @pytest.mark.parametrize("axis", [(0, 0, 1), (0, 0, -1), (2 / 3, -2 / 3, -1 / 3)])
 def test_smearing_has_the_widths_of_table_1(pdg, group, alpha, degrees, axis):
-    measured = getattr(observe(copies([(pdg, *(4.0 * np.array(axis)))], 20_000)), group).momentum.astype(float)
+    measured = getattr(observe(copies([(pdg, *(4.0 * np.array(axis)))], 20_000), "paper"), group).momentum.astype(float)
     size = np.linalg.norm(measured, axis=1)
     assert stats.kstest((size - 4) / (alpha * 2), "norm").pvalue > 1e-3
     across = np.cross(measured / size[:, None], axis)
@@ -106,7 +106,7 @@ PARTICLE_LIST = [(13, 0.1, 0, 1.0), (2212, 0, 0.5, 0.1), (2212, 0.3, 0, 0.6), (1
 def test_order_charge_and_invisible_particles_change_nothing(hadrons):
     mirrored = [(-pdg if pdg != 111 else pdg, *rest) for pdg, *rest in hadrons]
     other = copies([PARTICLE_LIST[0], (2112, 0, 0, 0.4), *mirrored])
-    assert np.allclose(observe(other).table, observe(copies(PARTICLE_LIST)).table, atol=1e-6)
+    assert np.allclose(observe(other, "paper").table, observe(copies(PARTICLE_LIST), "paper").table, atol=1e-6)
 
 
 @pytest.mark.parametrize("atmospheric", [False, True])
@@ -119,21 +119,22 @@ def test_an_event_depends_on_the_seed_and_on_no_other_event(sample, atmospheric)
 
 
 def test_atmospheric_events_are_beam_events_turned_at_random(sample):
-    beam, turned, direction = observe(sample), observe(sample, atmospheric=True), true_direction(sample)
+    beam, turned, direction = observe(sample, "paper"), observe(sample, "paper", 0, True), true_direction(sample)
     assert np.allclose((turned.lepton.momentum * direction).sum(axis=1), beam.lepton.momentum[:, 2], atol=1e-4)
     assert np.array_equal(turned.visible_energy, beam.visible_energy)
     for component in direction.T:
         assert stats.kstest(component, "uniform", args=(-1, 2)).pvalue > 1e-3
 
 
-def test_nothing_in_atmospheric_observables_tells_the_true_direction():
+@pytest.mark.parametrize("detector", [Detector.paper("energy"), Detector.realistic()])
+def test_nothing_in_atmospheric_observables_tells_the_true_direction(detector):
     """With isotropic final states, only a leak could correlate what is seen with the neutrino."""
     count, random = 20_000, np.random.default_rng(1)
     pdg = np.tile([13, 2212, 2112, 111], count)
     particles = ParticleList(np.full(count, 4), pdg, *random.normal(0, 0.4, (3, len(pdg))))
     events = RawEvents(np.full(count, 2.0), 14, True, particles).events()
-    seen, direction = observe(events, Detector.paper("energy"), atmospheric=True), true_direction(events)
-    columns = seen.table.reshape(count, -1)
+    seen, direction = observe(events, detector, atmospheric=True), true_direction(events)
+    columns = np.hstack([seen.table.reshape(count, -1), seen.per_event])
     inputs = np.hstack([columns, columns**2, np.signbit(columns)])
     inputs = inputs[:, inputs.std(axis=0) > 0]
     correlation = stats.zscore(inputs).T @ stats.zscore(np.hstack([direction, direction**2])) / count

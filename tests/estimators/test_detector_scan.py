@@ -8,7 +8,7 @@ from nuosc_dnn.workflows import detector_scan
 
 def test_each_point_is_a_comparison_with_that_detector(nuosc, tmp_path):
     options = "--values", "0.3,0.03", "--figure", "cp_violation", "--plot", "scan.png", "--json"
-    scan = json.loads(nuosc("scan-detector", "proton.threshold", *options).out)
+    scan = json.loads(nuosc("scan-detector", "proton.threshold", "--detector", "paper", *options).out)
     low, high = (each["gain"] for each in scan["gains"]["calorimetric"]["cp_violation"])
     assert scan["values"] == [0.03, 0.3]
     assert low > high + 0.05
@@ -21,7 +21,7 @@ def test_each_point_is_a_comparison_with_that_detector(nuosc, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::nuosc_dnn.NuoscWarning")
 def test_a_network_is_trained_for_each_detector_and_kept(tmp_path, monkeypatch):
-    files = nd.find_files(nd.__path__[0] + "/data/events/*.root")
+    files = nd.find_files(nd.__path__[0] + "/data/events/nuwro_*.root")
 
     def scan():
         options = {"events": files[2:], "training": files[:2], "epochs": 1, "figures": ["mass_ordering"]}
@@ -31,7 +31,7 @@ def test_a_network_is_trained_for_each_detector_and_kept(tmp_path, monkeypatch):
 
     first = scan()
     (saved,) = tmp_path.glob("*.safetensors")
-    assert nd.load_model(saved).card.detector == nd.Detector(muon={"angle": "5deg"})
+    assert nd.load_model(saved).card.detector == nd.Detector(base="realistic", muon={"angle": "5deg"})
     monkeypatch.delattr(detector_scan, "train")
     assert scan().gains == first.gains
 

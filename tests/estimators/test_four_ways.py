@@ -65,7 +65,7 @@ def test_a_function_and_a_module_that_sum_the_energies_are_calorimetry(assert_al
     assert_alike(nd.response("function", estimator=lambda rows: rows.sum(axis=1), inputs=inputs), calorimetry)
     assert_alike(nd.response("function", estimator=module, inputs=inputs), calorimetry)
     assert module.training
-    with pytest.raises(nd.InputError, match="say what its columns are"):
+    with pytest.raises(nd.InputError, match="say what they hold"):
         nd.response("function", estimator=module)
 
 

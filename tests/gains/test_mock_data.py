@@ -41,8 +41,8 @@ def test_the_command_moves_proton_energy_and_draws_it(nuosc, tmp_path):
 def test_genie_data_shift_best_by_under_half_a_sigma(shared):
     tdr, events = nd.load_experiment(shared / "aedl/dune-tdr/DUNE_GLoBES.glb"), shared / "events"
     with pytest.warns(nd.NuoscWarning, match="left out 52,796 of 105,000 events"):
-        genie = nd.response("best", events=events / "genie_*.root")
-    nuwro = nd.response("best", events=events / "nuwro_*_wide.root")
+        genie = nd.response("best", events=events / "genie_*.root", detector=nd.Detector.paper())
+    nuwro = nd.response("best", events=events / "nuwro_*_wide.root", detector=nd.Detector.paper())
     found = nd.mock_data(tdr, nuwro, genie, points=7)
     assert np.abs(found.shift_sigma["delta_cp"]).max() < 0.5
     assert any("numu events stand in for nue" in note for note in found.notes)

@@ -7,8 +7,8 @@ import pytest
 
 import nuosc_dnn as nd
 from nuosc_dnn.workflows.paper import networks, run
+from nuosc_dnn.workflows.paper.figures import FIGURES
 from nuosc_dnn.workflows.paper.inputs import GAUSSIAN
-from nuosc_dnn.workflows.paper.plates import PLATES
 
 pytestmark = pytest.mark.filterwarnings("ignore::nuosc_dnn.NuoscWarning")
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::nuosc_dnn.NuoscWarning")
 @pytest.fixture
 def only(monkeypatch):
     """Limit a run to some figures."""
-    return lambda *names: monkeypatch.setattr(run, "PLATES", [each for each in PLATES if each.name.startswith(names)])
+    return lambda *names: monkeypatch.setattr(run, "FIGURES", [each for each in FIGURES if each.name.startswith(names)])
 
 
 def interrupt(*_):
@@ -30,11 +30,11 @@ def stamps(folder):
 def test_a_quick_run_resumes_after_an_interruption_and_makes_every_figure(nuosc, monkeypatch, tmp_path):
     folder = tmp_path / "out"
     with monkeypatch.context() as patch:
-        patch.setattr(run, "PLATES", [*PLATES[:2], replace(PLATES[2], draw=interrupt)])
+        patch.setattr(run, "FIGURES", [*FIGURES[:2], replace(FIGURES[2], draw=interrupt)])
         with pytest.raises(KeyboardInterrupt):
             nd.paper(folder, quick=True)
     before = stamps(folder)
-    assert set(before) == {*PLATES[0].files, *PLATES[1].files}
+    assert set(before) == {*FIGURES[0].files, *FIGURES[1].files}
 
     done = nuosc("paper", "--quick", "-o", folder, "--json")
     assert done.status == 0
@@ -43,7 +43,7 @@ def test_a_quick_run_resumes_after_an_interruption_and_makes_every_figure(nuosc,
     summary, page = json.loads(done.out), (folder / "index.html").read_text(encoding="utf-8")
     assert [name for name, each in summary["figures"].items() if not each["files"]] == ["fig7_other_generator"]
     assert {path.stem for path in folder.glob("*.pdf")} == summary["figures"].keys() - {"fig7_other_generator"}
-    assert page.count('src="data:image/png') == len(PLATES) - 1
+    assert page.count('src="data:image/png') == len(FIGURES) - 1
     assert not re.search(r'(src|href)="(?!data:)|\bnan\b(?![^<]*">)', page)
     assert "built-in DUNE-like experiment stands in" in page
 

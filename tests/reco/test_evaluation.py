@@ -5,7 +5,9 @@ from dataclasses import replace
 import awkward as ak
 import numpy as np
 import pytest
+import torch
 
+import nuosc_dnn as nd
 from nuosc_dnn.core.errors import InputError, NuoscWarning
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.observe import observe
@@ -44,7 +46,9 @@ def test_errors_match_the_scatter_of_repeated_samples_with_negative_weights():
 
 
 def test_the_command_gives_null_for_an_empty_bin(nuosc, tmp_path):
-    run = nuosc("evaluate", "--model", "calorimetric", "--atmospheric", "--bins", "1,2,50,60", "--json")
+    run = nuosc(
+        "evaluate", "--model", "calorimetric", "--detector", "paper", "--atmospheric", "--bins", "1,2,50,60", "--json"
+    )
     result = json.loads(run.out)
     for key in "resolution", "half_width_68", "bias", "angle_68":
         assert [value is None for value in result[key]] == [False, False, True]
@@ -75,7 +79,43 @@ def test_a_users_function_may_return_bare_energies(sample):
     with pytest.raises(InputError, match="NaN"):
         evaluate(sample, lambda seen: np.where(seen.protons.count > 0, 1, np.nan))
     with pytest.raises(InputError, match="shape"):
-        evaluate(sample, lambda seen: seen.lepton.momentum)
+        evaluate(sample, lambda seen: seen.table[:, 0])
+
+
+class DeepSet(torch.nn.Module):
+    """Calorimetry from the list of particles, with a fixed uncertainty and a score for events without a proton."""
+
+    def __init__(self, packing):
+        super().__init__()
+        self.packing, self.dropout = packing, torch.nn.Dropout(0.5)
+
+    def forward(self, values, mask, others):
+        column = dict(zip(nd.Observables.PADDED_COLUMNS, values.unbind(2), strict=True))
+        is_lepton = mask & (column["is_muon"] + column["is_electron"] > 0)
+        energy = self.dropout((column["energy"] * is_lepton).sum(1) + others[:, 0])
+        no_proton = 1 - column["is_proton"].amax(1)
+        return self.packing(energy, torch.full_like(energy, 0.15), no_proton)
+
+
+@pytest.mark.parametrize(
+    "packing",
+    [
+        lambda *columns: columns,
+        lambda *columns: torch.stack(columns, 1),
+        lambda *columns: dict(zip(["energy", "uncertainty", "antineutrino_score"], columns, strict=True)),
+    ],
+)
+def test_a_module_takes_particles_and_gives_an_uncertainty_and_a_score(sample, packing):
+    found = evaluate(sample, DeepSet(packing), bins=[0, 100], inputs=["particles", "hadronic_energy"])
+    seen = observe(sample)
+    assert found.bias == pytest.approx(evaluate(sample, "calorimetric", bins=[0, 100]).bias, abs=1e-3)
+    assert found.coverage_68 == pytest.approx([(abs(sample.energy / seen.visible_energy - 1) < 0.15).mean()], abs=2e-3)
+    assert found.tagged_neutrinos == pytest.approx([(seen.protons.count[sample.neutrino > 0] == 0).mean()], abs=2e-3)
+
+
+def test_log_odds_are_refused_as_a_score(sample):
+    with pytest.raises(InputError, match="sigmoid"):
+        evaluate(sample, lambda seen: {"energy": seen.visible_energy, "antineutrino_score": seen.visible_energy})
 
 
 def test_a_part_may_have_no_usable_event(sample):
@@ -100,17 +140,17 @@ def test_a_part_may_have_no_usable_event(sample):
 )
 def test_unlike_events_get_a_warning(sample, change, message):
     with pytest.warns(NuoscWarning) as caught:
-        evaluate(replace(sample, **change(sample)), "best")
+        evaluate(replace(sample, **change(sample)), "best", "paper")
     assert any("unlike" in str(warning.message) and message in str(warning.message) for warning in caught)
 
 
-@pytest.mark.parametrize("name", ["genie_numu_fhc", "genie_numubar_rhc", "nuwro_nuebar_wide"])
+@pytest.mark.parametrize("name", ["genie_numu_fhc", "more-generators/gibuu_numubar_wide", "nuwro_nuebar_wide"])
 @pytest.mark.parametrize("model", ["paper", "best"])
-def test_both_generators_are_familiar(shared, name, model):
+def test_all_generators_are_familiar(shared, name, model):
     with warnings.catch_warnings(action="ignore"):
         notes = evaluate(shared / "events" / f"{name}.root", model).notes
     assert not any("unlike" in note for note in notes)
-    assert any("trained on" in note for note in notes) == (model == "best" and "genie" in name)
+    assert any("trained on" in note for note in notes) == (model == "best" and "gibuu" in name)
 
 
 @pytest.mark.parametrize(

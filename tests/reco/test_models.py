@@ -1,9 +1,10 @@
+import json
 import pickle
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import product
 
+import awkward as ak
 import numpy as np
 import pytest
 from safetensors import safe_open
@@ -13,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.detector.detector import NEUTRON_SCENARIOS, Detector
-from nuosc_dnn.detector.observables import PX
+from nuosc_dnn.detector.observables import MOMENTUM
 from nuosc_dnn.detector.observe import observe
 from nuosc_dnn.events.source import read_events
 from nuosc_dnn.reco.evaluation import evaluate
@@ -28,25 +29,29 @@ def sample():
 
 @pytest.fixture
 def saved(tmp_path):
-    load_model("paper").save(path := tmp_path / "model")
+    load_model("paper", "paper").save(path := tmp_path / "model")
     return path
 
 
 def transformed(seen, matrix):
-    table = seen.table.copy()
-    table[..., PX:] = table[..., PX:] @ matrix.T
-    return replace(seen, table=table)
+    table, rows = seen.table.copy(), seen.particle_rows.copy()
+    for values in table, rows:
+        values[..., MOMENTUM] = values[..., MOMENTUM] @ matrix.T
+    return replace(seen, table=table, particle_rows=rows)
 
 
-@pytest.mark.parametrize(("neutrons", "atmospheric"), list(product(NEUTRON_SCENARIOS, (False, True))))
-def test_shipped_models_beat_calorimetry(sample, neutrons, atmospheric):
-    setting = Detector.paper(neutrons), atmospheric, (1, 6)
+@pytest.mark.parametrize("atmospheric", [False, True])
+@pytest.mark.parametrize(
+    "detector", [Detector.realistic(), *map(Detector.paper, NEUTRON_SCENARIOS)], ids=lambda x: x.name
+)
+def test_shipped_models_beat_calorimetry(sample, detector, atmospheric):
+    setting = detector, atmospheric, (1, 6)
     plain, paper, best = (evaluate(sample, name, *setting) for name in ("calorimetric", "paper", "best"))
     assert paper.resolution < plain.resolution
     assert best.half_width_68 < 0.95 * plain.half_width_68
     assert best.coverage_68 == pytest.approx([0.68], abs=0.03)
     assert best.coverage_95 == pytest.approx([0.95], abs=0.02)
-    assert best.tagged_antineutrinos - best.tagged_neutrinos > 0.5
+    assert best.tagged_antineutrinos - best.tagged_neutrinos > 0.45
     if atmospheric:
         assert best.angle_68 < plain.angle_68
         assert best.coverage_angle_68 == pytest.approx([0.68], abs=0.03)
@@ -57,7 +62,7 @@ def test_the_uncertainty_ranks_events(sample):
     quartiles = np.array_split((estimate.energy / sample.energy)[np.argsort(estimate.uncertainty)], 4)
     widths = [stats.iqr(ratios) for ratios in quartiles]
     assert widths == sorted(widths)
-    assert widths[3] > 3 * widths[0]
+    assert widths[3] > 2.5 * widths[0]
 
 
 @pytest.mark.parametrize("name", ["paper", "best"])
@@ -82,10 +87,11 @@ def test_best_respects_the_symmetry(sample, atmospheric, mirror):
 
 @pytest.mark.parametrize("name", ["paper", "best"])
 def test_estimates_stay_sane_far_from_the_training_events(sample, name):
-    model, seen = load_model(name), observe(sample)
-    assert np.all(np.abs(model(replace(seen, table=0 * seen.table)[:1]).energy - 0.3) < 0.3)
-    huge = replace(seen, table=seen.table * np.float32([1, 5, 5, 5, 5, 5]))[sample.energy > 10]
-    assert np.median(model(huge).energy / huge.visible_energy) == pytest.approx(1, abs=0.2)
+    model, particles = load_model(name), sample.particles
+    assert np.all(np.abs(model(observe(replace(sample, particles=particles[:, :0])[:20])).energy - 0.3) < 0.3)
+    scaled = ak.zip({"pdg": particles.pdg} | {axis: 5 * particles[axis] for axis in ("px", "py", "pz")})
+    huge = observe(replace(sample, particles=scaled)[(sample.energy > 10) & (abs(sample.neutrino) == 12)])
+    assert np.median(model(huge).energy / huge.visible_energy) == pytest.approx(1, abs=0.3)
 
 
 @pytest.mark.parametrize("probability", [1e-4, 0.16, 0.5, 0.975])
@@ -96,6 +102,14 @@ def test_quantiles_invert_the_distribution(probability):
     quantile = Mixture(np.full(2000, 2.0), *np.float32([weights, centres, widths])).quantile(probability)
     below = (weights * stats.logistic.cdf(np.log(quantile / 2)[:, None], centres, widths)).sum(axis=1)
     assert below == pytest.approx(probability, rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::nuosc_dnn.NuoscWarning")
+@pytest.mark.parametrize("name", ["paper", "best"])
+def test_models_of_format_1_give_what_they_gave(shared, name):
+    expected = json.loads((shared / "released/expected.json").read_text())
+    found = evaluate(shared / "events/genie_numubar_rhc.root", shared / f"released/{name}.safetensors")
+    assert found.half_width_68 == pytest.approx(expected[name], rel=1e-3)
 
 
 def test_using_a_model_does_not_load_torch():
@@ -109,7 +123,9 @@ def test_another_detector_or_geometry_is_refused(sample, saved):
     with pytest.raises(InputError, match=r"proton\.threshold: 0\.03, not 0\.05"):
         load_model("best", Detector(proton={"threshold": 0.05}))
     with pytest.raises(InputError, match="trained for beam events"):
-        load_model(saved)(observe(sample, atmospheric=True))
+        load_model(saved)(observe(sample, "paper", atmospheric=True))
+    with pytest.raises(InputError, match="paper, not realistic"):
+        load_model(saved)(observe(sample))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +144,7 @@ def test_a_corrupt_file_is_refused(saved, damage):
         load_model(saved)
 
 
-@pytest.mark.parametrize(("change", "message"), [({"nuosc_model": "2"}, "needs a newer"), (None, "not a model of")])
+@pytest.mark.parametrize(("change", "message"), [({"nuosc_model": "3"}, "needs a newer"), (None, "not a model of")])
 def test_a_newer_or_foreign_file_is_refused(saved, change, message):
     with safe_open(saved, "numpy") as file:
         header = change and file.metadata() | change

@@ -10,7 +10,7 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.detector.observe import observe
 from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.source import as_source, read_events
-from nuosc_dnn.reco.card import lot
+from nuosc_dnn.reco.card import uniform_hash
 from nuosc_dnn.reco.evaluation import evaluate
 from nuosc_dnn.reco.losses import angle_between
 from nuosc_dnn.reco.priors import Spectra, cells
@@ -37,8 +37,8 @@ def other(sample):
 
 
 def test_a_few_thousand_events_give_a_useful_model(small, other):
-    model = train(small, "best", epochs=10)
-    result, plain = (evaluate(other, estimator, bins=[0.5, 6]) for estimator in (model, "calorimetric"))
+    model = train(small, "best", "paper", epochs=10)
+    result, plain = (evaluate(other, estimator, "paper", bins=[0.5, 6]) for estimator in (model, "calorimetric"))
     assert result.half_width_68 < 0.9 * plain.half_width_68
     assert result.coverage_68 == pytest.approx([0.68], abs=0.04)
     assert result.tagged_antineutrinos - result.tagged_neutrinos > 0.5
@@ -61,14 +61,36 @@ def test_negative_weights_cancel_events(small, other):
 def test_events_that_were_fitted_on_are_never_evaluated(sample, small, other):
     model = train(small, "best", epochs=1, other_generators=[other])
     assert model.card.training_events == (~model.unseen(small)).sum() + (~model.unseen(other)).sum()
-    assert model.unseen(other).mean() == pytest.approx(0.5, abs=0.02)
+    is_first_half = other.entry < (other.entry.max() + 2) // 2
+    assert model.unseen(other)[~is_first_half].all()
+    assert model.unseen(other)[is_first_half].mean() == pytest.approx(0.1, abs=0.02)
     assert model.unseen(sample).all()
     with pytest.warns(NuoscWarning, match="trained on"):
         assert evaluate(small, model, bins=[0, 99]).events == [
-            model.card.validation_events - (lot(other.key) < 0.1).sum()
+            model.card.validation_events - ((uniform_hash(other.key) < 0.1) & is_first_half).sum()
         ]
     with pytest.raises(InputError, match="trained on all"):
         evaluate(small[~model.unseen(small)], model)
+
+
+def test_the_penalty_evens_out_the_energy_scale_between_generators(sample):
+    """The second generator has more energy for the same particles, and can be told by having no neutrons."""
+
+    def second(events):
+        return replace(events, energy=1.1 * events.energy, particles=events.particles[events.particles.pdg != 2112])
+
+    def difference(penalty):
+        others = [from_file(second(sample[1::5]), "second")]
+        model = train(from_file(sample[::10], "first"), epochs=4, other_generators=others, generator_penalty=penalty)
+        first, other = (np.median(model(observe(x)).energy / x.energy) for x in (sample[2::10], second(sample[2::10])))
+        return abs(first - other)
+
+    assert difference(30) < 0.6 * difference(0)
+
+
+def test_a_penalty_takes_a_second_generator(small):
+    with pytest.raises(InputError, match="other generator"):
+        train(small, generator_penalty=1)
 
 
 def test_neutral_weights_favour_no_energy_sign_or_generator(sample):

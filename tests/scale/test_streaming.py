@@ -5,7 +5,7 @@ import nuosc_dnn as nd
 from nuosc_dnn.response import simulation
 from nuosc_dnn.sensitivity import toys
 
-FILES = nd.find_files(nd.__path__[0] + "/data/events/*.root")
+FILES = nd.find_files(nd.__path__[0] + "/data/events/nuwro_*.root")
 
 
 def counts(response):
@@ -43,6 +43,8 @@ def counted(monkeypatch):
 
 def test_an_interrupted_run_resumes(tmp_path, counted):
     compute = nd.Compute(threads=1, checkpoints=tmp_path, chunk_size=5000)
+    whole = nd.response("paper_matrix", events=FILES, compute=nd.Compute(chunk_size=5000))
+    counted.clear()
     counted.limit = 13
     with pytest.raises(KeyboardInterrupt):
         nd.response("paper_matrix", events=FILES, compute=compute)
@@ -50,7 +52,7 @@ def test_an_interrupted_run_resumes(tmp_path, counted):
     resumed = nd.response("paper_matrix", events=FILES, compute=compute)
     # Of 20 chunks, 12 were kept. Each run also reads the first chunk, to recognise the job.
     assert len(counted) == 8 + 1
-    np.testing.assert_array_equal(counts(resumed), counts(nd.response("paper_matrix", events=FILES)))
+    np.testing.assert_array_equal(counts(resumed), counts(whole))
 
 
 def test_checkpoints_of_another_job_are_not_taken(tmp_path):

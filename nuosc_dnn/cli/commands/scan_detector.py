@@ -17,7 +17,7 @@ app = typer.Typer()
 @app.command("scan-detector")
 @with_options(study=chosen_study, output=PlottedOutput, compute=chosen_compute)
 def scan_detector_command(
-    setting: Annotated[str, typer.Argument(metavar="SETTING", help="Such as proton.threshold or muon.resolution.")],
+    setting: Annotated[str, typer.Argument(metavar="SETTING", help="Such as proton.threshold or michel.efficiency.")],
     study: "Study",
     *,
     values: Annotated[str, typer.Option(metavar="A,B,...", help="Thresholds in GeV, fractions, or angles as 5deg.")],
@@ -35,7 +35,7 @@ def scan_detector_command(
     output: PlottedOutput,
     compute: "Compute",
 ) -> None:
-    """The exposure gain against a threshold or a resolution of the detector."""
+    """The exposure gain against one setting of the detector."""
     from nuosc_dnn.sensitivity.figures import STANDARD_FIGURES
     from nuosc_dnn.workflows.detector_scan import scan_detector
 

@@ -23,8 +23,13 @@ def train_command(
     ] = None,
     other_generator: Annotated[
         list[str] | None,
-        typer.Option(metavar="GLOB", help="All the files of one more generator. Half its events are kept for tests."),
+        typer.Option(
+            metavar="GLOB", help="All the files of one more generator. Their second halves are kept for tests."
+        ),
     ] = None,
+    generator_penalty: Annotated[
+        float, typer.Option(help="How strongly the energy scale is kept the same for the generators given.")
+    ] = 0.0,
     flux: FluxFile = None,
     original_flux: OriginalFlux = None,
     seed: Seed = 0,
@@ -39,7 +44,13 @@ def train_command(
     setting = chosen_detector(neutrons, detector), atmospheric, seed
     events = chosen_events(files, flux, original_flux)
     model = train(
-        events, method, *setting, epochs=epochs, spectrum=spectrum or None, other_generators=other_generator or ()
+        events,
+        method,
+        *setting,
+        epochs=epochs,
+        spectrum=spectrum or None,
+        other_generators=other_generator or (),
+        generator_penalty=generator_penalty,
     )
     model.save(output, overwrite)
     show(model.card, as_json)

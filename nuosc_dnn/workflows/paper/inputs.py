@@ -50,7 +50,7 @@ class Inputs:
         made = {
             GAUSSIAN: response("paper", model=network, events=events, seed=self.seed),
             MATRIX: response("paper_matrix", model=network, events=events, seed=self.seed),
-            CALORIMETRY: response("calorimetric", events=events, seed=self.seed),
+            CALORIMETRY: response("calorimetric", events=events, detector=network.card.detector, seed=self.seed),
         }
         return {name: _for_both_signs(each) for name, each in made.items()}
 
@@ -65,7 +65,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Plate:
+class PaperFigure:
     """One figure. ``plan`` gives a sentence instead if an input is absent; ``claim`` is what the paper finds, and
     ``finding`` says in the same terms what a result shows."""
 

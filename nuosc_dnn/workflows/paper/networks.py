@@ -17,7 +17,7 @@ Setting = tuple[str, bool]  # the neutron scenario, and whether the events are a
 Networks = dict[Setting, Model]
 
 FILES: dict[Setting, str] = {
-    (neutrons, atmospheric): shipped_name("paper", neutrons, atmospheric)
+    (neutrons, atmospheric): shipped_name("paper", Detector.paper(neutrons), atmospheric)
     for atmospheric, neutrons in product((False, True), NEUTRON_SCENARIOS)
 }
 

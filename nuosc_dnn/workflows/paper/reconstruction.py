@@ -80,7 +80,7 @@ def atmospheric(inputs: Inputs) -> Plan:
 
 def distributions(inputs: Inputs) -> Plan:
     estimators: dict[str, str | Estimator] = {"Network": inputs.networks["none", False], "Calorimetry": "calorimetric"}
-    measure = partial(energy_distributions, inputs.beam, estimators, seed=inputs.seed)
+    measure = partial(energy_distributions, inputs.beam, estimators, detector=Detector.paper(), seed=inputs.seed)
     return Plan(measure, f"The {inputs.beam}, without neutrons.")
 
 
@@ -104,7 +104,7 @@ def other_species(inputs: Inputs) -> Plan:
     known = [code for code in SYMBOLS if samples.test(species=code) and (inputs.quick or samples.training(None, code))]
     note = ""
     if len(known) < 2:
-        samples, network, known = Samples.sorted(None, None, trains=False), load_model("paper"), list(SYMBOLS)
+        samples, network, known = Samples.sorted(None, None, trains=False), load_model("paper", "paper"), list(SYMBOLS)
         source = "The shipped network on the shipped"
         note = "The events train and test one species only, so the shipped network and sample compare the species."
     chosen = {SYMBOLS[code]: samples.test("broad", code) or samples.test(species=code) for code in known}

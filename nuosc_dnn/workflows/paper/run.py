@@ -12,9 +12,9 @@ from nuosc_dnn.experiment.exposure import known_exposure
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.resolutions import Resolutions
 from nuosc_dnn.plots.style import save
-from nuosc_dnn.workflows.paper.inputs import Inputs, Plan, Plate
+from nuosc_dnn.workflows.paper.figures import FIGURES
+from nuosc_dnn.workflows.paper.inputs import Inputs, PaperFigure, Plan
 from nuosc_dnn.workflows.paper.networks import FILES, shipped_networks, trained_networks
-from nuosc_dnn.workflows.paper.plates import PLATES
 from nuosc_dnn.workflows.paper.samples import SYMBOLS, Samples
 from nuosc_dnn.workflows.paper.spectra import event_spectra
 from nuosc_dnn.workflows.paper.stages import Folder, key
@@ -43,11 +43,11 @@ def _stand_ins(samples: Samples, experiments: dict[str, Experiment], is_shipped:
     return [note for note, applies in notes.items() if applies]
 
 
-def _make(plate: Plate, plan: Plan, place: Path) -> None:
-    numbers, *pictures = (place / name for name in plate.files)
+def _make(figure: PaperFigure, plan: Plan, place: Path) -> None:
+    numbers, *pictures = (place / name for name in figure.files)
     result = plan.measure()
     result.save(numbers)
-    save(partial(plate.draw, result), *pictures, size=plate.size)
+    save(partial(figure.draw, result), *pictures, size=figure.size)
 
 
 def _remarks(result: Result) -> str:
@@ -94,21 +94,21 @@ def paper(
     )
     definitions = [(name, each.record().model_dump_json()) for name, each in experiments.items()]
     folder = Folder(Path(output), key(samples.files, definitions, is_shipped, quick, epochs, seed), overwrite)
-    folder.claim([PAGE, SUMMARY, *FILES.values(), *(name for plate in PLATES for name in plate.files)])
+    folder.claim([PAGE, SUMMARY, *FILES.values(), *(name for figure in FIGURES for name in figure.files)])
     networks = shipped_networks() if quick else trained_networks(samples, folder, epochs, seed)
     inputs = Inputs(samples, networks, experiments, quick, seed)
     figures, results, notes = {}, {}, _stand_ins(samples, experiments, is_shipped, quick)
-    for number, plate in enumerate(PLATES, start=1):
-        progress = f"Figure {number} of {len(PLATES)}: {plate.name}"
-        described = partial(FigureSummary, title=plate.title, claim=plate.claim)
-        if isinstance(plan := plate.plan(inputs), str):
+    for number, figure in enumerate(FIGURES, start=1):
+        progress = f"Figure {number} of {len(FIGURES)}: {figure.name}"
+        described = partial(FigureSummary, title=figure.title, claim=figure.claim)
+        if isinstance(plan := figure.plan(inputs), str):
             log.info("%s is left out. %s", progress, plan)
-            figures[plate.name] = described(finding=None, caption=plan, files=[])
+            figures[figure.name] = described(finding=None, caption=plan, files=[])
             continue
-        kept = folder.produce(progress, plate.files, partial(_make, plate, plan))
-        results[plate.name] = result = plate.result.load(kept / plate.files[0])
+        kept = folder.produce(progress, figure.files, partial(_make, figure, plan))
+        results[figure.name] = result = figure.result.load(kept / figure.files[0])
         caption = plan.caption + _remarks(result)
-        figures[plate.name] = described(finding=plate.finding(result), caption=caption, files=plate.files)
+        figures[figure.name] = described(finding=figure.finding(result), caption=caption, files=figure.files)
         notes += [note for note in (plan.note, *getattr(result, "notes", ())) if note and note not in notes]
     summary = Paper(event_files=list(samples.files), figures=figures, notes=notes, provenance=provenance)
 

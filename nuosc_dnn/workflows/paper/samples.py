@@ -15,11 +15,11 @@ from nuosc_dnn.events.flux import read_flux
 from nuosc_dnn.events.model import CHUNK_SIZE, Events
 from nuosc_dnn.events.reweighting import reweight
 from nuosc_dnn.events.source import EventFiles, Part, Paths, Source, as_source, find_files
-from nuosc_dnn.reco.card import VALIDATION_SHARE, lot
+from nuosc_dnn.reco.card import VALIDATION_SHARE, uniform_hash
 from nuosc_dnn.workflows.paper.roles import InputFile, Role, survey, with_roles
 
 SYMBOLS = {14: "νμ", -14: "ν̄μ", 12: "νe", -12: "ν̄e"}
-# Of a split file, the events whose lot is below this are not fitted on: the first validate, and the rest test.
+# Of a split file, the events whose hash is below this are not fitted on: the first validate, and the rest test.
 HELD_OUT = 0.5
 FEWEST_EVENTS = 500
 
@@ -37,8 +37,8 @@ class _Cut:
     def __call__(self, events: Events) -> Events:
         keep = np.full(len(events), True) if self.species is None else events.neutrino == self.species
         if set(self.split) & set(events.provenance.inputs.values()):
-            lots = lot(events.key)
-            keep &= ((lots >= VALIDATION_SHARE) & (lots < HELD_OUT)) == (self.side == "test")
+            hashes = uniform_hash(events.key)
+            keep &= ((hashes >= VALIDATION_SHARE) & (hashes < HELD_OUT)) == (self.side == "test")
         return events if keep.all() else events[keep]
 
 

@@ -9,14 +9,16 @@ from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
 from nuosc_dnn.workflows.paper import findings, oscillation, reconstruction
 from nuosc_dnn.workflows.paper.curves import ExposureCurves
-from nuosc_dnn.workflows.paper.inputs import Plate
+from nuosc_dnn.workflows.paper.inputs import PaperFigure
 from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
-_resolutions = partial(Plate, result=Resolutions, draw=layouts.resolution_panels, size=(10.5, 5.2))
-_curves = partial(Plate, result=ExposureCurves, draw=layouts.exposure_panels, finding=findings.gains, size=(10.5, 7.6))
+_resolutions = partial(PaperFigure, result=Resolutions, draw=layouts.resolution_panels, size=(10.5, 5.2))
+_curves = partial(
+    PaperFigure, result=ExposureCurves, draw=layouts.exposure_panels, finding=findings.gains, size=(10.5, 7.6)
+)
 
-PLATES = (
-    Plate(
+FIGURES = (
+    PaperFigure(
         "fig1_correlations",
         "Fig. 1: correlations among the true kinematics",
         "The kinematics of neutrons correlate with those of the particles that can be seen.",
@@ -26,7 +28,7 @@ PLATES = (
         finding=findings.kinematics,
         size=(7.6, 6.2),
     ),
-    Plate(
+    PaperFigure(
         "fig2_loss",
         "Fig. 2: training and validation loss",
         "It shows the loss on training and on validation events, for beam and for atmospheric neutrinos.",
@@ -51,7 +53,7 @@ PLATES = (
         plan=reconstruction.atmospheric,
         finding=findings.atmospheric,
     ),
-    Plate(
+    PaperFigure(
         "fig4_distributions",
         "Fig. 4: reconstructed energy in six true ranges",
         "The network's distributions are narrower than calorimetry's, with less bias and smaller low tails.",
@@ -61,7 +63,7 @@ PLATES = (
         finding=findings.distributions,
         size=(10.5, 6.6),
     ),
-    Plate(
+    PaperFigure(
         "fig5a_spectrum",
         "Fig. 5a: the νμ spectrum",
         "With the network, the oscillation is significantly more pronounced.",

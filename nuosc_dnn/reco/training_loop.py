@@ -13,6 +13,7 @@ from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.observables import Floats
 from nuosc_dnn.reco.examples import Examples, examples
 from nuosc_dnn.reco.features import BLOCK, Method
+from nuosc_dnn.reco.generator_penalty import GeneratorPenalty
 from nuosc_dnn.reco.losses import best_loss, paper_loss
 from nuosc_dnn.reco.network import Network
 from nuosc_dnn.reco.store import Rows, Store
@@ -31,8 +32,26 @@ class Fitted:
     validation_events: int
 
 
+class _Ranges(dict[str, Floats]):
+    """The lowest and the highest value met of each input, under the names that a model keeps them by."""
+
+    def widen(self, prefix: str, values: torch.Tensor) -> None:
+        if not len(values):
+            values = values.new_zeros(1, values.shape[1])
+        low, high = values.amin(0).cpu().numpy(), values.amax(0).cpu().numpy()
+        self[f"{prefix}low"] = np.minimum(self.get(f"{prefix}low", low), low)
+        self[f"{prefix}high"] = np.maximum(self.get(f"{prefix}high", high), high)
+
+
 def fit(
-    store: Store, factors: Array, method: Method, detector: Detector, atmospheric: bool, epochs: int, seed: int
+    store: Store,
+    factors: Array,
+    method: Method,
+    detector: Detector,
+    atmospheric: bool,
+    epochs: int,
+    seed: int,
+    generator_penalty: float,
 ) -> Fitted:
     """AdamW, with a rate that falls linearly to zero. The epoch with the least validation loss is kept."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -57,24 +76,33 @@ def fit(
 
     rows = store.validation[:: -(-len(store.validation) // _MOST_VALIDATION_EVENTS)]
     validation = smeared(rows, weights(rows))
-    sample = next(groups())[0].values
-    low, high = sample.amin(0), sample.amax(0)
+    sample, ranges = next(groups())[0], _Ranges()
     # The caller's random state is left alone, and a seed starts alike on every device.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        network = Network(method, atmospheric, sample.cpu()).to(device)
+        network = Network(method, atmospheric, sample.values.cpu(), sample.particles.shape[1]).to(device)
     optimiser = torch.optim.AdamW(
         network.parameters(), betas=(0.9, 0.99), weight_decay=_WEIGHT_DECAY[method], fused=True
     )
 
-    def total_loss(batch: Examples) -> torch.Tensor:
-        return loss_of(network(batch.values), batch, atmospheric) @ batch.weight
+    penalty = GeneratorPenalty(generator_penalty, store.generators, device) if generator_penalty else None
+
+    def total_loss(outputs: torch.Tensor, batch: Examples) -> torch.Tensor:
+        return loss_of(outputs, batch, atmospheric) @ batch.weight
+
+    @torch.no_grad()
+    def validate() -> float:
+        outputs = torch.cat([network(piece) for piece in validation.pieces(BLOCK)])
+        loss = total_loss(outputs, validation) + (penalty.value(outputs, validation) if penalty else 0)
+        return float(loss / validation.weight.sum())
 
     training_loss, validation_loss, best, progress = [], [np.inf], {}, 0.0
     for _ in track(range(epochs), "training, epoch"):
         loss_sum, weight_sum = torch.zeros((), device=device), torch.zeros((), device=device)
         for group, share in groups():
-            low, high = torch.minimum(low, group.values.amin(0)), torch.maximum(high, group.values.amax(0))
+            ranges.widen("", group.values)
+            if method == "best":
+                ranges.widen("particle.", group.particles)
             weight_sum += group.weight.sum()
             for batch in (batches := group.pieces(batch_size)):
                 progress += share / epochs / len(batches)
@@ -82,18 +110,15 @@ def fit(
                     min(progress / _WARM_UP, 1 - progress), 0
                 )
                 optimiser.zero_grad()
-                loss = total_loss(batch)
-                (loss / batch_size).backward()
+                loss = total_loss(outputs := network(batch), batch)
+                ((loss + penalty.for_gradient(outputs, batch) if penalty else loss) / batch_size).backward()
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
                 optimiser.step()
                 loss_sum += loss.detach()
         training_loss.append(float(loss_sum / weight_sum))
-        with torch.no_grad():
-            score = float(sum(map(total_loss, validation.pieces(BLOCK))) / validation.weight.sum())
-        if score < min(validation_loss):
+        if (score := validate()) < min(validation_loss):
             best = network.plain_layers()
         validation_loss.append(score if np.isfinite(score) else np.inf)
     if not best:
         raise InputError("the training found no finite loss. Check the events' weights and energies")
-    ranges = {"low": low.cpu().numpy(), "high": high.cpu().numpy()}
     return Fitted(best | ranges, training_loss, validation_loss[1:], len(rows))
