@@ -27,7 +27,7 @@ _PIVOT = 2.5  # GeV, about which a class migration tilts
 
 
 class _Columns(NamedTuple):
-    """A kernel on a rule's bins, as [class, bin, cell]; the true cells that it covers; and what each class came from."""
+    """A kernel on a rule's bins, as [class, bin, cell]; the true cells that it covers; and each class's source."""
 
     by_class: Array
     covered: Mask

@@ -112,7 +112,7 @@ def response_from_estimator(
         totals.selected(),
         classes,
         shape,
-        "flavour" if stand_in or getattr(reconstruction.detector, "treats_flavours_alike", True) else "none",
+        "flavour" if stand_in or reconstruction.detector.treats_flavours_alike else "none",
         migrations=cut_migrations(cuts),
         notes=tuple(f"{note[0].upper()}{note[1:]}." for note in audit.notes()),
         provenance=provenance,

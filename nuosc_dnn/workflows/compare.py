@@ -70,7 +70,9 @@ class _Calorimetry:
 
     def _instead_of(self, swap: Swap, plugin: str) -> Swap:
         study = self.study
-        simulation = swap.response.simulation or Simulation(study.source, study.detector or Detector(), study.seed)
+        simulation = swap.response.simulation or Simulation(
+            study.source, study.detector or Detector.realistic(), study.seed
+        )
         if (key := self._key(simulation, plugin)) not in self.responses:
             self.responses[key] = response(plugin, compute=self.compute, **vars(simulation))
         return replace(swap, response=self.responses[key])
