@@ -21,6 +21,7 @@ from nuosc_dnn.response.model import SAMPLE_MARK, ClassMigration, Kernel
 
 Mask = NDArray[np.bool_]
 
+_CORE = 0.2  # of the median energy, to either side
 _NO_LOSS = 0.999
 _NO_CHANGE = 1e-9
 _PIVOT = 2.5  # GeV, about which a class migration tilts
@@ -50,7 +51,7 @@ def class_shares(counts: Array) -> Array:
     return np.divide(counts, total, out=np.full_like(counts, 1 / len(counts)), where=total > 0)
 
 
-def _energy_only(channel: Channel, total: Array, covered: Mask, bin_efficiency: Array) -> Array:
+def _energy_only(channel: Channel, total: Array, covered: Mask, bin_efficiency: Array, edges: Array) -> Array:
     """The cells' efficiencies with which each true energy keeps its selected events, less those that are lost.
 
     Cells that are not covered keep the experiment's own migration, and lose the same share as the others do on average.
@@ -62,10 +63,13 @@ def _energy_only(channel: Channel, total: Array, covered: Mask, bin_efficiency: 
     on_axis, listed_efficiency = (np.ones_like(own_sum), own_sum) if own.widths is None else (own_sum, 1.0)
     kept = np.minimum(total.sum(axis=0) / np.maximum(on_axis, 1e-300), 1)
     scale = np.divide(before * kept, after, out=np.zeros_like(before), where=after > 0)
-    # Events that go to bins of low efficiency are lost too. So no column is raised more than a perfect one needs.
-    places = np.arange(len(bin_efficiency) + 1.0)
-    at_middle = np.interp(np.nan_to_num(column_medians(total, places)), places[:-1] + 0.5, bin_efficiency)
-    most = np.maximum(listed_efficiency, np.divide(before, at_middle, out=np.zeros_like(before), where=at_middle > 0))
+    # Events that go to bins of low efficiency are lost too. So no column is raised more than its core alone needs.
+    middle = np.nan_to_num(column_medians(total, edges))
+    core = total * ((edges[1:, None] > (1 - _CORE) * middle) & (edges[:-1, None] < (1 + _CORE) * middle))
+    in_core = bin_efficiency @ core
+    most = np.maximum(
+        listed_efficiency, np.divide(before * core.sum(axis=0), in_core, out=0 * before, where=in_core > 0)
+    )
     events = channel.efficiency * channel.process.events * covered
     elsewhere = np.average(kept, weights=events) if events.any() else 1.0
     return own.cell_efficiency * np.where(covered, np.minimum(scale, most), elsewhere if elsewhere < _NO_LOSS else 1.0)
@@ -160,10 +164,12 @@ class _Swapper:
         ends = sample.edges[[0, -1]]
         return new.covered & (kernel is not None and kernel.on_grid(self.dataset.cells.edges, ends).covered)
 
-    def _efficiencies(self, channel: Channel, total: Array, covered: Mask, bins: Array) -> tuple[Array, Array]:
+    def _efficiencies(
+        self, channel: Channel, total: Array, covered: Mask, bins: Array, edges: Array
+    ) -> tuple[Array, Array]:
         """The efficiencies of the bins and of the cells that go with the new matrix, which is ``total`` in all."""
         if not self.swap.response.samples:
-            return bins, _energy_only(channel, total, covered, bins)
+            return bins, _energy_only(channel, total, covered, bins, edges)
         selected, own = total.sum(axis=0), channel.migration.cell_efficiency
         as_before = np.divide(channel.efficiency, selected, out=np.zeros_like(selected), where=selected > 0)
         cells = (as_before if self.swap.part == "energy" else 1.0) / (channel.coefficient or np.inf)
@@ -193,8 +199,11 @@ class _Swapper:
             events, self.is_any_replaced = events * ~covered, self.is_any_replaced or bool(covered.any())
         self.own_events[species] = self.own_events.get(species, 0) + events
 
-    def samples(self, sample: Sample, binning: Binning, own: Binning) -> Iterator[Sample]:
-        """The rule's sample in each class. ``own`` is the binning that the response would have by itself."""
+    def samples(self, sample: Sample, binning: Binning, own: Binning, edges: Mapping[str, Array]) -> Iterator[Sample]:
+        """The rule's sample in each class. ``own`` is the binning that the response would have by itself.
+
+        ``edges`` are those of each signal channel, which keeps them where it is a background to another rule too.
+        """
         swap, kernels = self.swap, self.swap.response.kernels
         is_whole_selection = bool(swap.response.samples) and swap.part != "energy"
         if swap.response.samples and swap.part == "all":
@@ -204,9 +213,8 @@ class _Swapper:
             if name not in kernels:
                 self.account(sample, channel, None)
                 continue
-            new = self._columns(
-                kernels[name], binning, sample.edges if name.startswith("#") else binning.edges, channel
-            )
+            used = sample.edges if name.startswith("#") else edges.get(channel.name, binning.edges)
+            new = self._columns(kernels[name], binning, used, channel)
             covered = self._covered(sample, channel, new)
             self.account(sample, channel, covered)
             # A selection says how many events of a process there are, however many channels the rule has for it.
@@ -215,7 +223,7 @@ class _Swapper:
                 new = new._replace(by_class=new.by_class * (covered & is_first))
             # Whether an event is selected does not depend on the scale of its energy, so the efficiency follows it.
             bins = np.interp(binning.calibrated, own.calibrated, channel.migration.bin_efficiency)
-            efficiencies = self._efficiencies(channel, new.by_class.sum(axis=0), covered, bins)
+            efficiencies = self._efficiencies(channel, new.by_class.sum(axis=0), covered, bins, sample.edges)
             modifiers = (
                 list(self._variations(name, binning, channel, covered)) if is_whole_selection and is_first else []
             )
@@ -293,16 +301,22 @@ def swapped(
     ``own`` are the response's binnings. ``analysed`` are those to use, which for mock data are the fitted model's.
     """
     swapper, samples, notes = _Swapper(dataset, swap, defined_edges), [], []
+    used = {
+        each.rule: analysed.get(each.rule) or replace(own[each.rule], edges=each.edges, calibrated=each.energies)
+        for each in dataset.samples
+        if each.rule in own
+    }
+    signal = ((each.rule, channel) for each in dataset.samples[::-1] for channel in each.channels if channel.is_signal)
+    edges = {channel.name: used[rule].edges for rule, channel in signal if rule in used and not swap.response.samples}
     for sample in dataset.samples:
-        if sample.rule not in own:
+        if (binning := used.get(sample.rule)) is None:
             for channel in kernel_names(swap, sample, swapper.usual):
                 swapper.account(sample, channel, None)
             samples.append(sample)
             continue
-        binning = analysed.get(sample.rule) or replace(own[sample.rule], edges=sample.edges, calibrated=sample.energies)
         if binning.merging.shape[1] != own[sample.rule].merging.shape[1]:
             raise InputError("the data's response and the fit's must have the same classes")
-        samples += swapper.samples(sample, binning, own[sample.rule])
+        samples += swapper.samples(sample, binning, own[sample.rule], edges)
         if swap.keeps_classes and (merged := int(binning.merging[-1].sum())) > 1:
             notes.append(
                 f"{merged} event classes were merged, since a class needs {FEWEST_IN_A_CLASS} simulated events."

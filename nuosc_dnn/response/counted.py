@@ -60,6 +60,12 @@ class Counted:
     def replica(self, group: int) -> "Counted":
         return replace(self, smooth=self.smooth.replica(group), noisy_group=group)
 
+    def _evening(self, log_true: Any) -> Array:
+        """Factors with which the events fill each true bin evenly, whatever the spectrum of the table."""
+        centers = np.log(self.smooth.edges[1:] * self.smooth.edges[:-1]) / 2
+        spectrum = np.maximum(self.smooth.nearby(self.smooth.generated), 1e-100) / np.diff(self.smooth.edges)
+        return np.interp(log_true, centers, 1 / spectrum)
+
     def _by_group(self, true_edges: Array, reco_edges: Array) -> tuple[Array, Array]:
         """The selected weight as [group, class, reconstructed, true], and the generated weight as [group, true]."""
 
@@ -69,10 +75,11 @@ class Counted:
 
         shape = (GROUPS, len(self.classes), len(reco_edges) + 1, len(true_edges) + 1)
         cells = self.groups, self.labels, places(reco_edges, self.log_reco), places(true_edges, self.log_true)
-        selected = weights_in(np.ravel_multi_index(cells, shape), self.weights, shape)
+        selected = weights_in(np.ravel_multi_index(cells, shape), self.weights * self._evening(self.log_true), shape)
         true_bin, group = np.indices(self.generated.shape).reshape(2, -1)
-        columns = group * shape[3] + places(true_edges, true_places(true_bin, group).astype(np.float32))
-        generated = weights_in(columns, self.generated.ravel(), (GROUPS, shape[3]))
+        log_true = true_places(true_bin, group).astype(np.float32)
+        columns = group * shape[3] + places(true_edges, log_true)
+        generated = weights_in(columns, self.generated.ravel() * self._evening(log_true), (GROUPS, shape[3]))
         return selected[..., 1:-1, 1:-1], generated[:, 1:-1]
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:

@@ -188,11 +188,15 @@ class Sampled:
         logs = np.log(self.edges[:-1])
         return logs[:, None] - logs
 
+    def nearby(self, values: Array) -> Array:
+        """The mean of one value for each true bin, over the bins around it."""
+        window = _gaussian(self._distances, 0.3)
+        return window @ values / window.sum(axis=1)
+
     @cached_property
     def density(self) -> Array:
         """The effective number of events for each unit of ln E, around each true bin."""
-        nearby = _gaussian(self._distances, 0.3)
-        return np.maximum(nearby @ self.events / nearby.sum(axis=1) / np.log(self.edges[1] / self.edges[0]), 1e-9)
+        return np.maximum(self.nearby(self.events) / np.log(self.edges[1] / self.edges[0]), 1e-9)
 
     @cached_property
     def _windows(self) -> tuple[Array, NDArray[np.bool_]]:

@@ -97,7 +97,7 @@ def test_a_finer_grid_moves_no_gain_by_half_a_point(dune, toy):
     for name, gains in nd.compare(finely_sampled(dune, 3), finer).gains.items():
         for figure, after in gains.items():
             old = before[name][figure]
-            assert max(abs(after.gain - old.gain), old.sampling_error) < 0.005, (name, figure)
+            assert abs(after.gain - old.gain) < 0.005, (name, figure)
 
 
 def test_paired_errors_are_the_scatter_of_the_difference(dune):

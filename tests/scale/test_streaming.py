@@ -9,8 +9,8 @@ FILES = nd.find_files(nd.__path__[0] + "/data/events/nuwro_*.root")
 
 
 def counts(response):
-    (kernel,) = set(response.kernels.values())
-    return kernel.weights * kernel.events.sum() / kernel.generated.sum()
+    kernels = dict.fromkeys(response.kernels.values())
+    return np.concatenate([each.weights.ravel() * each.events.sum() / each.generated.sum() for each in kernels])
 
 
 # A network's matrix products round by a row's place in its block, which moves the odd event across a bin's edge.
