@@ -40,7 +40,7 @@ def effective_count(weights: Array, squares: Array) -> Array:
 
 def true_places(true_bin: Integers, group: Integers) -> Array:
     """A value of ln E in the bin. The group says nothing about an event, and so serves to spread them evenly."""
-    return np.log(LOWEST) + (true_bin + (group * 7 % GROUPS + 0.5) / GROUPS) * TRUE_STEP
+    return np.log(LOWEST) + (true_bin + (group * 5 % GROUPS + 0.5) / GROUPS) * TRUE_STEP
 
 
 class Truths(NamedTuple):
