@@ -95,7 +95,8 @@ def _put_together(kind: str, arrays: dict[str, Any], classes: tuple[str, ...], t
         return Counted(smooth, **counts)
     if kind == "sampled":
         plain: dict[str, Any] = {"extent": tuple(arrays["extent"]), "is_gaussian": bool(arrays["is_gaussian"])}
-        return Sampled(**arrays | plain | {"classes": classes, "scale": Calibration(*arrays["scale"])})
+        plain |= {"classes": classes, "scale": Calibration(*arrays["scale"])}
+        return Sampled(**arrays | plain)
     if kind == "gaussian":
         return Gaussian(*(partial(np.interp, xp=arrays["energies"], fp=arrays[name]) for name in ("sigma", "bias")))
     stored: Any = str(arrays.pop("true_bins", "")) or true_bins
