@@ -3,6 +3,7 @@ from .core.errors import InputError as InputError
 from .core.errors import NuoscWarning as NuoscWarning
 from .core.formula import Formula as Formula
 from .core.parallel import Compute as Compute
+from .core.parameter import Parameter as Parameter
 from .core.provenance import Provenance as Provenance
 from .detector.detector import Detector as Detector
 from .detector.distortion import move_proton_energy_to_neutrons as move_proton_energy_to_neutrons
@@ -27,12 +28,16 @@ from .experiment.exposure import Stage as Stage
 from .experiment.exposure import staged as staged
 from .experiment.model import Experiment as Experiment
 from .experiment.model import combine as combine
+from .experiment.priors import PriorTable as PriorTable
 from .experiment.rates import rates as rates
 from .experiment.resolutions import resolutions as resolutions
 from .fit.best_fit import fit as fit
+from .fit.likelihood import Likelihood as Likelihood
 from .fit.points import chi2 as chi2
 from .fit.points import chi2_values as chi2_values
 from .oscillation.parameters import Parameters as Parameters
+from .oscillation.physics import Physics as Physics
+from .oscillation.physics import physics as physics
 from .oscillation.probabilities import probabilities as probabilities
 from .reco.distributions import energy_distributions as energy_distributions
 from .reco.estimate import Estimate as Estimate

@@ -1,6 +1,6 @@
 """Runs a parse tree from top to bottom, into one section for each detector."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, cast
 
 from lark import Tree
@@ -24,8 +24,8 @@ _COUNTERS = {
 
 
 class Interpreter:
-    def __init__(self, variables: Mapping[str, Value], start: Place) -> None:
-        self._variables, self._start = variables, start
+    def __init__(self, variables: Mapping[str, Value], start: Place, engines: Collection[str] = ()) -> None:
+        self._variables, self._start, self._engines = variables, start, engines
         self._evaluators: list[Evaluator] = []
         self._undefined: dict[str, Place] = {}
         self.sections: list[DetectorSection] = []
@@ -133,8 +133,11 @@ class Interpreter:
     def _set(self, block: Block, word: Word, *trees: Tree[Word]) -> None:
         items = [item for tree in trees for item in self._items(tree, word == "@channel")]
         keyword, value = checked(block.kind, str(word), items, word.place)
-        if keyword == "$oscillation_engine":
-            raise word.place.error(f"$oscillation_engine names {value!r}; only three-flavour oscillations are built in")
+        if keyword == "$oscillation_engine" and value not in self._engines:
+            raise word.place.error(
+                f"$oscillation_engine names {value!r}, which its author's program registers. Say which model it stands "
+                f"for, as in --engine {value}=sterile, or =standard for three-flavour oscillations"
+            )
         if keyword in ("@type", "@sigma_e") and "@energy" in block:
             word.place.warn(f"{block} has an @energy matrix. As in GLoBES, that is used and {keyword} is not")
         block.set(keyword, value, word.place)

@@ -1,7 +1,7 @@
 """Reading a whole definition, with a check of its channels, or a file of smearing matrices."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from types import MappingProxyType
@@ -21,16 +21,22 @@ NO_VARIABLES: Variables = MappingProxyType({})
 _FLAVOURS = ("νe", "νμ", "ντ")
 
 
-def _sections(files: Files, text: str, variables: Variables) -> list[DetectorSection]:
+def _sections(files: Files, text: str, variables: Variables, engines: Collection[str] = ()) -> list[DetectorSection]:
     values = {name: np.array(value, dtype=float)[()] for name, value in variables.items()}
-    return Interpreter(values, Place(files.entry, 1)).run(parse(files, text))
+    return Interpreter(values, Place(files.entry, 1), engines).run(parse(files, text))
 
 
-def read(path: str | Path, variables: Variables = NO_VARIABLES, search_path: Sequence[str | Path] = ()) -> Definition:
+def read(
+    path: str | Path,
+    variables: Variables = NO_VARIABLES,
+    search_path: Sequence[str | Path] = (),
+    engines: Collection[str] = (),
+) -> Definition:
     """An AEDL file, as GLoBES 3.2.18 understands it.
 
     ``variables`` are set before the first line, as by glbDefineAEDLVariable; a name with a % takes a list.
     Other files are looked for beside this one, in the working directory, in ``search_path`` and in GLB_PATH.
+    A file that names an ``$oscillation_engine`` is refused, unless the caller knows it as one of ``engines``.
     """
     files = Files(Path(path), search_path)
     text = files.text(files.entry)
@@ -38,7 +44,7 @@ def read(path: str | Path, variables: Variables = NO_VARIABLES, search_path: Seq
         raise Place(files.entry, 1).error("not an AEDL definition, whose first line is %!GLoBES")
     with np.errstate(all="ignore"):  # what is not finite is refused where it is used
         assembler = Assembler(files)
-        detectors = tuple(assembler.detector(section) for section in _sections(files, text, variables))
+        detectors = tuple(assembler.detector(section) for section in _sections(files, text, variables, engines))
         if not any(detector.rules for detector in detectors):
             raise AedlError(f"{path}: the definition has no rule()")
         _check_channels(files.entry, detectors)

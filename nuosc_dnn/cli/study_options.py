@@ -20,6 +20,7 @@ from nuosc_dnn.cli.options import (
     Overwrite,
     SearchPath,
     Truth,
+    assignments,
     loading,
     show,
 )
@@ -67,6 +68,53 @@ def with_options(**groups: Command) -> Callable[[Command], Command]:
     return decorate
 
 
+def _repeatable(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=f"{text} Repeatable.")
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The oscillation model, and what holds its parameters in a fit."""
+
+    physics: Annotated[str | None, typer.Option(metavar="nsi|sterile|PLUGIN", help="The oscillation model.")] = None
+    engines: Annotated[
+        list[str] | None, _repeatable("--engine", "NAME=MODEL", "The model that an $oscillation_engine stands for.")
+    ] = None
+    free: Annotated[list[str] | None, _repeatable("--free", "NAME", "Let a parameter of new physics float.")] = None
+    priors: Annotated[
+        list[str] | None, _repeatable("--prior", "NAME=CENTER+-WIDTH", "A Gaussian prior; or NAME=WIDTH, or NAME=none.")
+    ] = None
+    prior_tables: Annotated[
+        list[str] | None,
+        _repeatable("--prior-table", "NAMES=FILE[,FILE]", "A table of χ², and one for the inverted ordering."),
+    ] = None
+    bounds: Annotated[list[str] | None, _repeatable("--bounds", "NAME=LOW,HIGH", "Hold fits within these.")] = None
+    ordering: Annotated[str | None, typer.Option(metavar="normal|inverted", help="Hold fits in this ordering.")] = None
+    octant: Annotated[str | None, typer.Option(metavar="lower|upper", help="Hold fits in this octant.")] = None
+    distance: Annotated[float | None, typer.Option(metavar="KM", help="Move the far detector to this baseline.")] = None
+    density: Annotated[float | None, typer.Option(metavar="G/CM3", help="Of the matter on the way to it.")] = None
+
+    def applied_to(self, study: "Study") -> "Study":
+        from nuosc_dnn.workflows.config import Config, TabulatedPrior
+        from nuosc_dnn.workflows.study import constrained
+
+        priors, tables = assignments("--prior", self.priors), assignments("--prior-table", self.prior_tables)
+        config = Config(
+            priors={name: None if text.lower() == "none" else text for name, text in priors.items()},
+            prior_tables=[
+                TabulatedPrior(quantities=names, file=files.partition(",")[0], inverted=files.partition(",")[2])
+                for names, files in tables.items()
+            ],
+            free=self.free or [],
+            bounds={name: [*text.split(",")] for name, text in assignments("--bounds", self.bounds).items()},
+            ordering=self.ordering,
+            octant=self.octant,
+        )
+        moved = study.experiment.with_baseline(self.distance, self.density)
+        return replace(study, experiment=constrained(moved, config, Path()))
+
+
+@with_options(fit_options=FitOptions)
 def chosen_study(
     experiment: ExperimentName = "dune",
     truth: Truth = None,
@@ -83,10 +131,14 @@ def chosen_study(
     neutrons: Neutrons = None,
     detector: DetectorFile = None,
     seed: Annotated[int | None, typer.Option(min=0, help="The seed of the random numbers. [default: 0]")] = None,
+    *,
+    fit_options: FitOptions,
 ) -> "Study":
     from nuosc_dnn.workflows.study import load_study
 
-    study = load_study(experiment, **loading(truth, defines, search_path, exposure_scale), exposure=exposure)
+    options = loading(truth, defines, search_path, exposure_scale) | {"physics": fit_options.physics}
+    study = load_study(experiment, **options, exposure=exposure, engines=assignments("--engine", fit_options.engines))
+    study = fit_options.applied_to(study)
     study = replace(study, fluxes=(flux or study.fluxes[0], original_flux or study.fluxes[1]))
     if neutrons and study.detector and not detector:
         return study.using(events, study.detector.with_neutrons(neutrons), seed)

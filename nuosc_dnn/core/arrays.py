@@ -10,6 +10,11 @@ Array = NDArray[np.float64]
 AnyArray = NDArray[Any]  # of whichever type a file holds
 
 
+def record(integers: str, **others: Any) -> np.dtype[np.void]:
+    """The type of a kernel's records: the named integers, and then fields of other types."""
+    return np.dtype([*((name, np.int64) for name in integers.split()), *others.items()], align=True)
+
+
 def _read_only(values: Any) -> Array:
     array = np.array(values, dtype=float)
     array.flags.writeable = False

@@ -26,7 +26,7 @@ from scipy.sparse import csr_array
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.core.parameter import Parameter
-from nuosc_dnn.oscillation.cells import TrueCells
+from nuosc_dnn.oscillation.cells import Trajectory, TrueCells
 from nuosc_dnn.response.model import Kernel
 
 FLAVOURS = ("nue", "numu", "nutau")
@@ -296,6 +296,18 @@ class Dataset:
 
         scaled = self.with_channels(lambda _, channel: grown(channel))
         return replace(scaled, idle_channels=tuple(map(grown, self.idle_channels)))
+
+    def moved(self, length: float, density: float | None = None) -> "Dataset":
+        """A beam's detector at another distance in km, and behind one layer of this density if it is given."""
+        (path,) = self.cells.trajectories
+        stretch = length / path.length
+        path = replace(path, lengths=path.lengths * stretch)
+        if density is not None:
+            path = Trajectory(np.array([float(length)]), np.array([float(density)]))
+        farther = cache(lambda process: replace(process, events=process.events / stretch**2))
+        moved = self.with_channels(lambda _, channel: replace(channel, process=farther(channel.process)))
+        idle = tuple(replace(channel, process=farther(channel.process)) for channel in self.idle_channels)
+        return replace(moved, cells=replace(self.cells, trajectories=(path,)), idle_channels=idle)
 
 
 def is_picked(name: str, patterns: Sequence[str]) -> bool:

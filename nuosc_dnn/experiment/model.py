@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,21 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.experiment.binning import Swap
 from nuosc_dnn.experiment.custom_chi import ChiInput
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Sample, check_patterns, is_picked
+from nuosc_dnn.experiment.priors import (
+    DEFAULT_PRIORS,
+    OCTANTS,
+    ORDERINGS,
+    Constraints,
+    ExternalPrior,
+    GaussianPrior,
+    center_and_width,
+)
 from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.experiment.systematics import Systematic
-from nuosc_dnn.oscillation.parameters import NAMES, Parameters, Settings, parse_value
+from nuosc_dnn.oscillation.parameters import Parameters, Quantity, Settings
+from nuosc_dnn.oscillation.physics import Physics, physics
 from nuosc_dnn.response.model import Response
-
-# Gaussian widths around the truth, as in the DUNE TDR. The density's is relative.
-DEFAULT_PRIORS = {"theta12": 0.0135769, "theta13": 0.00225, "dm21": 2.0692e-6, "density_scale": 0.02}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +50,7 @@ class Experiment:
     chi_functions: Mapping[str, Callable[[ChiInput], float]] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
     provenance: Provenance = field(default_factory=Provenance)
+    constraints: Constraints = field(default_factory=Constraints)
 
     def __repr__(self) -> str:
         return f"<Experiment {self.name}: {', '.join(sample.name for sample in self._samples())}>"
@@ -99,23 +107,161 @@ class Experiment:
         systematics = [
             each.model_dump() for each in dict.fromkeys(each for setup in self.setups for each in setup.systematics)
         ]
-        own = {"experiment": self.name, "truth": asdict(self.truth), "priors": dict(self.priors)}
+        own = {"experiment": self.name, "truth": self.truth.as_dict(), "priors": dict(self.priors)}
+        own |= self.constraints.settings() | {"physics": self.truth.physics.name}
         return self.provenance.including(**own, systematics=systematics, **settings)
 
     def with_truth(self, truth: Settings | Parameters | None = None, **values: float | str) -> "Experiment":
         """For example ``with_truth(theta23="40deg")`` or ``with_truth(preset="nufit-6.0")``."""
         return replace(self, truth=self.truth.updated(truth or {}).updated(values))
 
-    def with_priors(self, **widths: float | str | None) -> "Experiment":
-        """Set the widths of Gaussian priors around the truth. None removes a prior, and 0 fixes the parameter."""
-        priors = dict(self.priors)
-        for name, width in widths.items():
-            if name not in (known := [*NAMES, "density_scale"]):
-                raise unknown_name("prior", name, known)
-            priors[name] = math.inf if width is None else parse_value(name, width)
-            if priors[name] < 0:
-                raise InputError(f"the prior on {name} has a negative width, {width}")
-        return replace(self, priors={name: width for name, width in priors.items() if width < math.inf})
+    def with_physics(self, model: str | Physics, **truth: float | str) -> "Experiment":
+        """Use another oscillation model. Its new parameters are 0 and fixed, unless they are set, scanned or freed.
+
+        Args:
+            model: ``nsi``, ``sterile``, the name of a plugin, or a ``Physics`` of your own.
+            truth: True values of its parameters.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_experiment("dune").with_physics("sterile", dm41=1, theta24="5deg").truth.dm41
+        1.0
+        """
+        gone = set(self.truth.physics.names) - set(physics(model).names)
+        without = self.with_priors(**dict.fromkeys(gone))
+        bounds = {name: each for name, each in self.constraints.bounds.items() if name not in gone}
+        constraints = replace(without.constraints, free=without.constraints.free - gone, bounds=bounds)
+        return replace(without, truth=self.truth.under(model, **truth), constraints=constraints)
+
+    def with_priors(self, **priors: GaussianPrior) -> "Experiment":
+        """Set Gaussian priors. Each replaces the one that its parameter had.
+
+        Args:
+            priors: By the name of a parameter, of ``density_scale``, or of a quantity such as ``sin2_theta13``,
+                ``sin2_2theta13`` or ``dm32``. A width alone is centred on the truth, and ``(center, width)`` is not.
+                None removes the prior and lets the parameter float, and a width of 0 fixes it.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_experiment("dune").with_priors(sin2_2theta13=(0.0851, 0.0024), theta12=None).priors
+        {'dm21': 2.0692e-06, 'density_scale': 0.02, 'sin2_2theta13': 0.0024}
+        """
+        widths, centers, free = dict(self.priors), dict(self.constraints.centers), set(self.constraints.free)
+        # Removals come first, so that one call can both take the prior from θ13 and put one on its sine.
+        for name, given in sorted(priors.items(), key=lambda each: each[1] is not None):
+            quantity = self._quantity(name)
+            center, width = center_and_width(quantity, given)
+            for other in [each for each in widths if self._quantity(each).parameter == quantity.parameter]:
+                del widths[other]
+                centers.pop(other, None)
+            free.discard(quantity.parameter.name)
+            if width < math.inf:
+                widths[quantity.name] = width
+            elif quantity.parameter in self.truth.physics.own_parameters:
+                free.add(quantity.parameter.name)
+            if center is not None:
+                centers[quantity.name] = center
+        return replace(
+            self, priors=widths, constraints=replace(self.constraints, centers=centers, free=frozenset(free))
+        )
+
+    def _quantity(self, name: str) -> Quantity:
+        return Quantity.named(name, self.truth.physics, has_density=True)
+
+    def with_free(self, *names: str) -> "Experiment":
+        """Let parameters that are fixed float, as those of new physics are at first. One that has a prior keeps it."""
+        with_prior = {self._quantity(name).parameter for name, width in self.priors.items() if width > 0}
+        return self.with_priors(**{name: None for name in names if self._quantity(name).parameter not in with_prior})
+
+    def with_prior(self, prior: Callable[..., float], inverted: Callable[..., float] | None = None) -> "Experiment":
+        """Add a term to χ², from a function or a table. It replaces the default priors on its parameters.
+
+        Args:
+            prior: A ``PriorTable``, or a smooth function whose arguments are named after parameters or after
+                quantities such as ``sin2_theta23``. Parameters of new physics among them start to float.
+            inverted: What holds instead in the inverted ordering. By default ``prior`` holds in both.
+
+        >>> import nuosc_dnn as nd
+        >>> def reactor(sin2_2theta13):
+        ...     return ((sin2_2theta13 - 0.0851) / 0.0024) ** 2
+        >>> list(nd.load_experiment("dune").with_prior(reactor).priors)
+        ['theta12', 'dm21', 'density_scale']
+        """
+        pair, names = (ExternalPrior.of(prior), ExternalPrior.of(inverted or prior)), set()
+        for each in pair:
+            quantities = [Quantity.named(name, self.truth.physics) for name in each.quantities]
+            names |= {quantity.parameter.name for quantity in quantities}
+            for quantity, grid in zip(quantities, getattr(each.function, "axes", {}).values(), strict=False):
+                for end in min(grid), max(grid):  # which finds a table in degrees
+                    quantity.checked(end * (1 - 1e-4))
+        defaults = (name for name in names - set(self.constraints.centers) if name in DEFAULT_PRIORS)
+        changed = self.with_priors(**{name: None for name in defaults if self.priors.get(name) == DEFAULT_PRIORS[name]})
+        changed = changed.with_free(*(names - set(changed.priors)))
+        return replace(changed, constraints=replace(changed.constraints, external=(*self.constraints.external, pair)))
+
+    def with_bounds(
+        self, *, ordering: str | None = None, octant: str | None = None, **bounds: Sequence[float | str]
+    ) -> "Experiment":
+        """Hold fits within limits, in place of those that the same parameters had. The truth does not change.
+
+        Args:
+            ordering: ``normal`` or ``inverted``, which are bounds on ``dm31``.
+            octant: ``lower`` or ``upper``, which are bounds on ``theta23``.
+            bounds: The lowest and the highest value of a parameter, or of an angle's sine such as ``sin2_theta23``.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_experiment("dune").with_bounds(ordering="inverted").constraints.bounds
+        {'dm31': (-1.0, 0.0)}
+        """
+        given: list[tuple[str, Any]] = list(bounds.items())
+        for kind, choice, name, known in (
+            ("ordering", ordering, "dm31", ORDERINGS),
+            ("octant", octant, "theta23", OCTANTS),
+        ):
+            if choice is not None:
+                if choice.lower() not in known:
+                    raise unknown_name(kind, choice, known)
+                given.append((name, known[choice.lower()]))
+        limits: dict[str, tuple[float, float]] = {}
+        for name, ends in given:
+            quantity = self._quantity(name)
+            if isinstance(ends, str) or np.size(ends) != 2:
+                raise InputError(f"the bounds on {name} must be a lowest and a highest value, and not {ends}")
+            if quantity.form == "dm32":
+                raise InputError("give the bounds on dm31, and not on dm32")
+            low, high = (float(quantity.angle(quantity.checked(end))) for end in ends)
+            known_low, known_high = limits.get(quantity.parameter.name, (low, high))
+            limits[quantity.parameter.name] = low, high = max(low, known_low), min(high, known_high)
+            if not low < high:
+                raise InputError(f"the bounds on {name} leave no room")
+        return replace(self, constraints=replace(self.constraints, bounds={**self.constraints.bounds, **limits}))
+
+    def with_baseline(self, length: float | None = None, density: float | None = None) -> "Experiment":
+        """Move the far detector, or change the rock on the way to it.
+
+        Args:
+            length: In km. The flux falls with its square, and the layers keep their shares and their densities.
+            density: In g/cm³. It replaces the layers by a single one.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_experiment("dune").with_baseline(810, density=2.84).far_detector.cells.baseline
+        810.0
+        """
+        if length is None and density is None:
+            return self
+        if not (0 < (1 if length is None else length) <= 12_800 and 0 <= (density or 0) < 100):
+            raise InputError(
+                f"a baseline is in km through the Earth, and a density in g/cm³: not {length} and {density}"
+            )
+        beams = [setup.own.cells for setup in self.setups if len(setup.own.cells.trajectories) == 1]
+        if not beams:
+            raise InputError(f"{self.name} has many baselines, so it cannot be given one")
+        far = max(cells.baseline for cells in beams)
+
+        def moved(setup: Setup) -> Setup:
+            is_far = setup.own.cells in beams and setup.own.cells.baseline == far
+            return replace(setup, own=setup.own.moved(length or far, density)) if is_far else setup
+
+        changed = self._without_stale_data("baseline") if length else self
+        return changed.with_setups(moved).noting(baseline=length or far, density=density)
 
     def with_chi_function(self, name: str, function: Callable[[ChiInput], float]) -> "Experiment":
         """Supply a χ² that the definition names and that its author's program registered with GLoBES."""
@@ -291,7 +437,7 @@ def combine(experiments: Sequence[Experiment], shared: bool | Sequence[str] = Fa
     """
     first, *others = experiments
     for other in others:
-        if other.truth != first.truth or other.priors != first.priors:
+        if (other.truth, other.priors, other.constraints) != (first.truth, first.priors, first.constraints):
             raise InputError(
                 f"{first.name} and {other.name} differ in their truth or priors. Set those after combining"
             )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nuosc_dnn.core.arrays import StoredArray
+from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.dataset import CLASS_MARK, Dataset
 from nuosc_dnn.experiment.model import Experiment
@@ -17,17 +18,48 @@ class RuleRates(Record):
     window: tuple[int, int]
 
 
+class ChannelRates(Record):
+    """One channel without any rule's coefficient. ``true`` is by true energy: before smearing, with the efficiency that
+    applies there. ``reconstructed`` is after smearing, with all efficiencies and the channel's own backgrounds."""
+
+    name: str
+    true: StoredArray
+    reconstructed: StoredArray
+
+
 class DetectorRates(Record):
     bin_edges: StoredArray
     bin_centers: StoredArray
     sampling_points: int
     rules: list[RuleRates]
     channel_totals: list[tuple[str, float]]
+    true_edges: StoredArray | None = None
+    channels: list[ChannelRates] = []
 
 
 class Rates(Result):
     truth: Parameters
     detectors: list[DetectorRates]
+
+    def channel(self, name: str, detector: int = 0) -> ChannelRates:
+        """The spectra of the channel of this name, before and after smearing."""
+        known = {each.name: each for each in self.detectors[detector].channels}
+        if name.removeprefix("#") not in known:
+            raise unknown_name("channel", name, known)
+        return known[name.removeprefix("#")]
+
+    def channel_tables(self) -> list[Table]:
+        return [
+            Table(
+                "Events of each channel" + (f" in detector {number}" if len(self.detectors) > 1 else ""),
+                ("channel", "before smearing", "after smearing"),
+                [
+                    [each.name, f"{each.true.sum():.6g}", f"{each.reconstructed.sum():.6g}"]
+                    for each in detector.channels
+                ],
+            )
+            for number, detector in enumerate(self.detectors, start=1)
+        ]
 
     def tables(self) -> list[Table]:
         return [
@@ -50,6 +82,14 @@ def detector_rates(dataset: Dataset, parameters: Parameters, density_scale: floa
     places = {name: place for place, name in enumerate(dataset.channel_order)}
     channels = {channel.name: channel for channel in (*dataset.channels(), *dataset.idle_channels)}
     names = sorted(channels, key=lambda name: places.get(name, places.get(name.rsplit(CLASS_MARK, 1)[0], len(places))))
+    by_channel = [
+        ChannelRates(
+            name=name,
+            true=channels[name].migration.cell_efficiency * spectra.interactions(channels[name].process),
+            reconstructed=spectra.of_channel(replace(channels[name], coefficient=1.0)),
+        )
+        for name in names
+    ]
     return DetectorRates(
         bin_edges=edges,
         bin_centers=(edges[1:] + edges[:-1]) / 2,
@@ -60,7 +100,9 @@ def detector_rates(dataset: Dataset, parameters: Parameters, density_scale: floa
             )
             for each in dataset.samples
         ],
-        channel_totals=[(name, spectra.of_channel(replace(channels[name], coefficient=1.0)).sum()) for name in names],
+        channel_totals=[(each.name, each.reconstructed.sum()) for each in by_channel],
+        true_edges=dataset.cells.edges,
+        channels=by_channel,
     )
 
 

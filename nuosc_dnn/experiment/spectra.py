@@ -6,37 +6,43 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Process, Sample
+from nuosc_dnn.oscillation.cells import TrueCells
 from nuosc_dnn.oscillation.parameters import Parameters
-from nuosc_dnn.oscillation.probabilities import probabilities
+from nuosc_dnn.oscillation.physics import Physics
+from nuosc_dnn.oscillation.probabilities import tabulated
+from nuosc_dnn.oscillation.table import ACTIVE, TableRows
+
+
+def transition_of(process: Process, cells: TrueCells, physics: Physics) -> tuple[int, int, int] | float:
+    """The sign, initial and final flavour whose probability multiplies a process; or that factor, if it is constant."""
+    if not process.oscillates:
+        follows_the_active = process.is_neutral_current and physics.loses_neutrinos
+        return (process.sign, process.initial, ACTIVE) if follows_the_active else 1.0
+    if cells.is_near and not physics.acts_nearby:
+        return float(process.initial == process.final)
+    return process.sign, process.initial, process.final
 
 
 class Spectra:
     """The spectra of one dataset's channels and samples. ``density_scale`` multiplies the density of the matter."""
 
     def __init__(self, dataset: Dataset, parameters: Parameters, density_scale: float = 1.0) -> None:
-        cells = dataset.cells
-        self._probabilities = {
-            sign: np.concatenate(
-                [
-                    probabilities(
-                        parameters,
-                        cells.energies,
-                        trajectory.lengths,
-                        trajectory.densities * density_scale,
-                        antineutrino=sign < 0,
-                        filter_width=cells.filter_width,
-                    )
-                    for trajectory in cells.trajectories
-                ]
-            )
-            for sign in (1, -1)
+        self._cells, self._physics, rows = dataset.cells, parameters.physics, TableRows()
+        finals = range(4 if self._physics.loses_neutrinos else 3)
+        channels = *dataset.channels(), *dataset.idle_channels
+        self._rows = {
+            (sign, initial, final): rows.first(self._cells, len(self._physics.names), sign, initial, final)
+            for sign, initial in {(each.process.sign, each.process.initial) for each in channels}
+            for final in finals
         }
+        self._probabilities = tabulated(parameters, rows.flights(), density_scale)
 
     def interactions(self, process: Process) -> Array:
         """The oscillated events in each true cell, before any selection."""
-        if not process.oscillates:
-            return process.events
-        return process.events * self._probabilities[process.sign][:, process.initial, process.final]
+        transition = transition_of(process, self._cells, self._physics)
+        if isinstance(transition, float):
+            return process.events * transition
+        return process.events * self._probabilities[self._rows[transition] :][: len(self._cells)]
 
     def of_channel(self, channel: Channel) -> Array:
         return channel.spectrum(self.interactions(channel.process))

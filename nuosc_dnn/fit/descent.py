@@ -14,7 +14,6 @@ from nuosc_dnn.core.kernels import inline, routine
 from nuosc_dnn.fit.layout import Layout
 from nuosc_dnn.fit.prediction import Scratch
 from nuosc_dnn.fit.statistic import Objective, evaluate
-from nuosc_dnn.oscillation.parameters import DELTA_CP
 
 CONVERGED, OUTRUN, FAILED = range(3)
 
@@ -35,6 +34,8 @@ class Space(NamedTuple):
 
     steps: Array  # how far each can move before χ² stops being a parabola
     has_kink: Array  # at zero: GLoBES's energy scale interpolates towards one neighbour or the other
+    periods: Array  # 0 for all but phases
+    is_logarithmic: Array  # so that its step grows with its value
 
 
 class State(NamedTuple):
@@ -207,9 +208,9 @@ def _leads_to(minimum: Array, space: Space, state: State, fall: float) -> bool:
     """Whether Newton's step ends at a minimum that is known, as the curvature measures distances."""
     miss, size = state.residual, len(state.x)
     for index in range(size):
-        offset = state.x[index] - minimum[index]
-        if index == DELTA_CP:
-            offset = (offset + math.pi) % (2.0 * math.pi) - math.pi
+        offset, period = state.x[index] - minimum[index], space.periods[index]
+        if period > 0.0:
+            offset = (offset + 0.5 * period) % period - 0.5 * period
         miss[index] = offset / space.steps[index] + state.step[index]
         if abs(miss[index]) > _NEAR:
             return False

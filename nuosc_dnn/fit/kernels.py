@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import inline, kernel, routine
+from nuosc_dnn.core.kernels import inline, kernel
 from nuosc_dnn.fit.descent import BESIDE_KINK, CONVERGED, FAILED, MARGIN, Space, State, descend
-from nuosc_dnn.fit.layout import NONE, Layout
+from nuosc_dnn.fit.layout import Layout
 from nuosc_dnn.fit.prediction import Scratch, fill_table, predict
 from nuosc_dnn.fit.statistic import Objective, evaluate
 from nuosc_dnn.oscillation.dual import LANES
-from nuosc_dnn.oscillation.parameters import DM31
+from nuosc_dnn.oscillation.table import NONE
 
 _TIE = 1e-5  # within this, the earlier start wins, so that exact degeneracies resolve alike on every machine
 
@@ -42,17 +42,24 @@ def _copy(source: Array, target: Array) -> None:
         target[index] = source[index]
 
 
-@routine
-def _keep_ordering(objective: Objective, start: Array) -> None:
-    if objective.lower[DM31] < objective.upper[DM31]:
-        objective.lower[DM31], objective.upper[DM31] = (0.0, math.inf) if start[DM31] > 0.0 else (-math.inf, 0.0)
+@inline
+def _prepare(
+    dm31: int, batch: Any, problem: int, given: Space, start: Array, objective: Objective, space: Space
+) -> None:
+    """Hold the fit in its start's mass ordering, and size the steps for that start."""
+    lower, upper = batch.lower[problem, dm31], batch.upper[problem, dm31]
+    if lower < 0.0 < upper:
+        objective.lower[dm31], objective.upper[dm31] = (0.0, upper) if start[dm31] > 0.0 else (lower, 0.0)
+    for index in range(len(start)):
+        space.steps[index] = max(given.steps[index], 0.1 * given.is_logarithmic[index] * abs(start[index]))
 
 
 @kernel
-def fill_minima(layout: Layout, batch: Any, space: Space, scratch: Scratch, state: State, out: Any) -> None:
+def fill_minima(layout: Layout, batch: Any, given: Space, scratch: Scratch, state: State, out: Any) -> None:
     """For each problem of the batch, the lowest of the minima reached from its starts."""
     _, count, size = batch.starts.shape
     known, depths = np.empty((count, size)), np.empty(count)
+    space = Space(given.steps.copy(), given.has_kink, given.periods, given.is_logarithmic)
     for problem in range(len(batch.data)):
         lower, upper = batch.lower[problem].copy(), batch.upper[problem].copy()
         objective = Objective(
@@ -71,7 +78,7 @@ def fill_minima(layout: Layout, batch: Any, space: Space, scratch: Scratch, stat
                 state.trial[kink] = min(max(-state.trial[kink], lower[kink]), upper[kink])
             else:
                 continue
-            _keep_ordering(objective, state.trial)
+            _prepare(layout.dm31, batch, problem, given, state.trial, objective, space)
             chi2, ending, evaluations = descend(layout, objective, space, scratch, state, lowest, known[:found])
             out.evaluations[problem] += evaluations
             if ending == CONVERGED and (rival < 0 or chi2 < depths[rival]):

@@ -1,7 +1,6 @@
 """An experiment's datasets, flattened into the arrays that the compiled forward model reads.
 
-Probabilities go into a table of dual numbers, with one row for each true cell, sign and pair of flavours in use.
-Everything between them and the reconstructed bins is linear, and is multiplied out here.
+Everything between the table of probabilities and the reconstructed bins is linear, and is multiplied out here.
 
 A *part* is the sum of a sample's channels that have the same modifiers. Its response is stored in *strips* of eight
 bins, and a strip keeps only the rows of the table that reach it. A *group* holds the parts that share their modifiers
@@ -17,49 +16,38 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Process, Sample, Statistic
-from nuosc_dnn.oscillation.cells import TrueCells
+from nuosc_dnn.core.arrays import Array, record
+from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample, Statistic
+from nuosc_dnn.experiment.spectra import transition_of
 from nuosc_dnn.oscillation.dual import LANES
-from nuosc_dnn.oscillation.parameters import NAMES
+from nuosc_dnn.oscillation.physics import Physics
+from nuosc_dnn.oscillation.table import NONE, Flights, TableRows
 
 STRIP = 8  # bins
-NONE = -1  # in place of a parameter, or of the datum of a bin that is not fitted
+FORMS = ("plain", "sin2_", "sin2_2", "dm31", "dm32")  # of the quantity that a prior is on
 
-
-def _record(integers: str, **others: Any) -> np.dtype[np.void]:
-    return np.dtype([*((name, np.int64) for name in integers.split()), *others.items()], align=True)
-
-
-# The neutrinos of one sign on one trajectory. ``rows`` is where each pair of flavours starts in the table.
-_BEAM = _record(
-    "first_energy end_energy first_layer end_layer density", sign=float, filter_width=float, rows=(np.int64, 9)
-)
+PRIOR = record("form", period=float)
 # ``bins`` are those that are computed: all where the energy can shift, and otherwise those that are fitted.
 # ``origin`` is the lower edge of the first bin, in bins, since GLoBES's calibration stretches about zero energy.
-_SAMPLE = _record(
-    "first_place bins energy_bins first_edge first_group end_group first_column blocks is_summed", origin=float
+_SAMPLE = record(
+    "first_place bins energy_bins first_edge first_group end_group first_column blocks density is_summed", origin=float
 )
-_GROUP = _record("first_part end_part first_effect end_effect")
-_PART = _record(
+_GROUP = record("first_part end_part first_effect end_effect")
+_PART = record(
     "first_strip constant first_effect end_effect first_shift end_shift "
     "first_row cells first_cell_shape first_cell_effect end_cell_effect",
     nominal=float,
     scales_unshifted=np.int64,
 )
 # A parameter, its column in the sample's Jacobian, its shape, and the pieces of its spline if it has one.
-_EFFECT = _record("parameter column shape first_piece end_piece")
+_EFFECT = record("parameter column shape first_piece end_piece")
 
 
 class Layout(NamedTuple):
-    beams: NDArray[np.void]
-    energies: Array
-    lengths: Array
-    densities: Array
     samples: NDArray[np.void]
     places: NDArray[np.int64]  # of each computed bin in the data
     saturation: Array  # of each computed bin
-    columns: NDArray[np.int64]  # the parameter in each column of each sample's Jacobian
+    columns: NDArray[np.int64]  # the nuisance parameter in each column of each sample's Jacobian
     groups: NDArray[np.void]
     parts: NDArray[np.void]
     effects: NDArray[np.void]
@@ -70,6 +58,9 @@ class Layout(NamedTuple):
     strip_rows: NDArray[np.uint32]
     strip_weights: Array  # [entry, bin in the strip]
     table_rows: int
+    priors: NDArray[np.void] = np.empty(0, PRIOR)
+    dm21: int = NONE  # the places of the splittings
+    dm31: int = NONE
     by_dm32: bool = False
 
 
@@ -77,13 +68,9 @@ def statistic_of(sample: Sample, systematics: bool) -> Statistic:
     return sample.statistic if systematics else sample.statistic_off
 
 
-def _rock(cells: TrueCells) -> tuple[bytes, ...]:
-    return tuple(array.tobytes() for path in cells.trajectories for array in (path.lengths, path.densities))
-
-
 def density_names(datasets: Sequence[Dataset]) -> list[str]:
     """For each dataset, the parameter that scales its density. Detectors behind the same rock share one."""
-    rocks = [_rock(dataset.cells) for dataset in datasets]
+    rocks = [dataset.cells.rock for dataset in datasets]
     distinct = list(dict.fromkeys(rocks))
     return ["density_scale" + (f"_{distinct.index(rock) + 1}" if rock != distinct[0] else "") for rock in rocks]
 
@@ -129,15 +116,12 @@ class _Part:
 
 
 class _Builder:
-    def __init__(self, index: Mapping[str, int]) -> None:
-        self.index = index
+    def __init__(self, index: Mapping[str, int], physics: Physics) -> None:
+        self.index, self.physics, self.rows = index, physics, TableRows()
         self.records: dict[str, list[Any]] = defaultdict(list)
         self.arrays: dict[str, list[Any]] = defaultdict(list)
         self.sizes: dict[str, int] = defaultdict(int)
         self.known: dict[object, Any] = {}
-        self.pairs: dict[object, list[int]] = {}
-        self.sources: list[tuple[TrueCells, int, int, list[int]]] = []
-        self.table_rows = 0
 
     def extend(self, name: str, records: Iterable[Any]) -> tuple[int, int]:
         first = len(self.records[name])
@@ -161,28 +145,6 @@ class _Builder:
             self.known[knots, chosen] = self.extend("pieces", spline_pieces(knots, chosen))
         return self.known[knots, chosen]
 
-    def first_row(self, cells: TrueCells, density: int, process: Process) -> int:
-        if (id(cells), process.sign) not in self.known:
-            key = _rock(cells), cells.edges.tobytes(), cells.filter_width, process.sign
-            if key not in self.pairs:
-                self.pairs[key] = [NONE] * 9
-                self.sources.append((cells, density, process.sign, self.pairs[key]))
-            self.known[id(cells), process.sign] = self.pairs[key]
-        rows, pair = self.known[id(cells), process.sign], 3 * process.initial + process.final
-        if rows[pair] == NONE:
-            rows[pair] = self.table_rows
-            self.table_rows += len(cells)
-        return rows[pair]
-
-    def beams(self) -> Iterable[tuple[Any, ...]]:
-        for cells, density, sign, rows in self.sources:
-            first, count = self.append("energies", cells.energies), len(cells.energies)
-            for number, path in enumerate(cells.trajectories):
-                self.append("densities", path.densities)
-                layer = self.append("lengths", path.lengths)
-                starts = [row if row == NONE else row + number * count for row in rows]
-                yield first, first + count, layer, layer + len(path.lengths), density, sign, cells.filter_width, starts
-
     def add_strips(self, terms: Sequence[tuple[int, csr_array, Array]], rank: NDArray[np.int64], bins: int) -> int:
         """``rank`` is each bin's place among the computed ones."""
         if not terms:
@@ -203,7 +165,7 @@ class _Builder:
         self.append("strip_weights", np.bincount(entry[keys] + at % STRIP, weights[kept], STRIP * len(used)))
         return self.append("strip_lengths", is_used.sum(axis=1))
 
-    def layout(self) -> Layout:
+    def layout(self, table_rows: int) -> Layout:
         def records(name: str, dtype: Any) -> Any:
             return np.array(self.records[name], dtype)
 
@@ -211,10 +173,6 @@ class _Builder:
             return np.concatenate([np.empty(0, dtype), *self.arrays[name]], dtype=dtype)
 
         return Layout(
-            beams=np.array(list(self.beams()), _BEAM),
-            energies=joined("energies"),
-            lengths=joined("lengths"),
-            densities=joined("densities"),
             samples=records("samples", _SAMPLE),
             places=joined("places", np.int64),
             saturation=joined("saturation"),
@@ -228,7 +186,7 @@ class _Builder:
             strip_starts=np.append(0, joined("strip_lengths", np.int64).cumsum()),
             strip_rows=joined("strip_rows", np.uint32),
             strip_weights=joined("strip_weights"),
-            table_rows=self.table_rows,
+            table_rows=table_rows,
         )
 
 
@@ -285,11 +243,12 @@ class _SampleBuilder:
                 pieces = self.builder.spline(tuple(modifier.knots), knot)
                 templates.setdefault(id(template), (template, []))[1].append((modifier, pieces))
 
+        transition = transition_of(process, cells, self.builder.physics)
         if not process.events.any():
             if channel.counts.any():
                 self.part(group, treatment).constant += channel.coefficient * channel.counts
-        elif process.oscillates and not cells.is_near:
-            row = self.builder.first_row(cells, self.density, process)
+        elif isinstance(transition, tuple):
+            row = self.builder.rows.first(cells, self.density, *transition)
             if cell_names:
                 in_blocks = cell_shapes.reshape(-1, LANES, len(cells)).transpose(0, 2, 1).ravel()
                 first_shape = self.builder.shared("cell_shapes", in_blocks)
@@ -301,7 +260,7 @@ class _SampleBuilder:
                 weights = tuple(_Effect(each.parameter.name, self.shape(each), pieces) for each, pieces in users)
                 self.part(group, _Treatment(0.0, weights)).terms.append((row, template, process.events))
         else:
-            events = process.events * (not process.oscillates or process.initial == process.final)
+            events = process.events * transition
             self.part(group, treatment).constant += channel.spectrum(events)
             if cell_names:
                 for name, counts in zip(cell_names, (channel.response @ (cell_shapes * events).T).T, strict=False):
@@ -322,8 +281,7 @@ class _SampleBuilder:
         names = {effect.name for group in self.groups for effect in group}
         for treatment in (each for parts in self.groups.values() for each in parts):
             names.update((effect.name for effect in treatment.effects), treatment.shifts, treatment.cell_effects)
-        # The first block is that of the probabilities' dual numbers. Parameters rise along the columns.
-        columns = [NONE, *range(len(NAMES)), self.density, *sorted(builder.index[name] for name in names)]
+        columns = sorted(builder.index[name] for name in names)
         column = {parameter: number for number, parameter in enumerate(columns)}
         columns += [NONE] * (-len(columns) % LANES)
         rank = np.full(self.size, NONE)
@@ -353,7 +311,7 @@ class _SampleBuilder:
         ]
         builder.append("saturation", (sample.saturation + np.zeros(self.size))[computed])
         (least, most), energy_bins = self.dataset.energy_range, len(sample.edges) - 1
-        record = (
+        fields = (
             builder.append("places", np.where(sample.is_fitted[computed], first_datum + computed, NONE)),
             len(computed),
             energy_bins,
@@ -361,18 +319,22 @@ class _SampleBuilder:
             *builder.extend("groups", groups),
             builder.extend("columns", columns)[0],
             len(columns) // LANES,
+            self.density,
             self.statistic.kind == "summed",
             energy_bins * least / (most - least),
         )
-        builder.records["samples"].append(record)
+        builder.records["samples"].append(fields)
 
 
-def lay_out(datasets: Sequence[Dataset], names: Sequence[str], systematics: bool) -> Layout:
+def lay_out(
+    datasets: Sequence[Dataset], physics: Physics, names: Sequence[str], systematics: bool
+) -> tuple[Layout, Flights]:
     """Data are every bin of every sample, in order. ``names`` are the parameters, in order."""
-    builder, first_datum = _Builder({name: index for index, name in enumerate(names)}), 0
+    builder, first_datum = _Builder({name: index for index, name in enumerate(names)}, physics), 0
     for dataset, density in zip(datasets, density_names(datasets), strict=True):
         for sample in dataset.samples:
             if statistic_of(sample, systematics).kind in ("binned", "summed") and sample.window[1] > sample.window[0]:
                 _SampleBuilder(builder, dataset, sample, builder.index[density], systematics).finish(first_datum)
             first_datum += len(sample)
-    return builder.layout()
+    flights = builder.rows.flights()
+    return builder.layout(flights.rows), flights

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import NuoscWarning
-from nuosc_dnn.core.parallel import Compute, fingerprint
+from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.experiment.dataset import Dataset, Sample
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.descent import State
 from nuosc_dnn.fit.kernels import fill_minima
-from nuosc_dnn.fit.likelihood import Likelihood
-from nuosc_dnn.fit.prediction import Scratch
+from nuosc_dnn.fit.minuit import lowest_by_migrad
+from nuosc_dnn.fit.model import Cost, FitModel, Workspace
 from nuosc_dnn.fit.problems import Batch, pose
 from nuosc_dnn.oscillation.cells import TrueCells
-from nuosc_dnn.oscillation.parameters import DELTA_CP, wrap_phase
+from nuosc_dnn.oscillation.parameters import wrap_phase
 
 _STARTS_IN_A_PIECE = 64
 
@@ -33,6 +33,11 @@ class Minima(NamedTuple):
     def joined(cls, pieces: "list[Minima]") -> "Minima":
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
+    @classmethod
+    def at(cls, point: Array, chi2: float) -> "Minima":
+        """One minimum that is known without a fit."""
+        return cls(np.array([chi2]), point[None].copy(), np.ones(1, bool), np.zeros(1, np.int64))
+
     def select(self, chosen: slice | NDArray[np.integer] | NDArray[np.bool_]) -> "Minima":
         return Minima._make(array[chosen] for array in self)
 
@@ -45,23 +50,57 @@ class Minima(NamedTuple):
         )
 
 
-def solve(likelihood: Likelihood, batch: Batch) -> Minima:
-    """On this thread. What the fast minimiser leaves unconverged goes to MIGRAD, as does a user's own χ²."""
+def _descended(model: FitModel, batch: Batch) -> Minima:
+    """By the fast minimiser, which cannot see a χ² function of the user's."""
     count, _, size = batch.starts.shape
     out = Minima(np.full(count, np.inf), batch.starts[:, 0].copy(), np.zeros(count, bool), np.zeros(count, np.int64))
-    if not likelihood.custom:
-        scratch, state = Scratch.sized_for(likelihood.layout), State.sized_for(size)
-        fill_minima(likelihood.layout, batch, likelihood.space, scratch, state, out)
-    for index in np.flatnonzero(~out.converged):
-        from nuosc_dnn.fit.minuit import lowest_by_migrad
+    if not model.custom:
+        workspace = Workspace(model, (batch.lower < batch.upper).any(axis=0))
+        fill_minima(model.layout, batch, model.space, workspace.scratch, State.sized_for(size), out)
+        workspace.check()
+    return out
 
-        starts = batch.starts[index] if likelihood.custom else np.vstack([out.parameters[index], batch.starts[index]])
-        fit = lowest_by_migrad(likelihood, batch.objective(int(index)), starts)
+
+def _best_along(model: FitModel, batch: Batch, start: Array, index: int, values: Array) -> Array:
+    """For each problem, the parameter at the lowest of the minima that ``start`` leads to from each of its values."""
+    starts = np.repeat(start[:, None], values.shape[1], axis=1)
+    starts[..., index] = np.clip(values, batch.lower[:, index, None], batch.upper[:, index, None])
+    if not model.custom:
+        return _descended(model, batch._replace(starts=starts)).parameters[:, index]
+    # MIGRAD is too slow to run from each, so the values are only tried.
+    costs = (Cost(model, batch.objective(problem)) for problem in range(len(starts)))
+    return np.array([min(points, key=cost)[index] for points, cost in zip(starts, costs, strict=True)])
+
+
+def with_searched_starts(model: FitModel, batch: Batch) -> Batch:
+    """Move the starts into the best valley of each parameter that has many: Δm²31 in each ordering, and Δm²41."""
+    is_free, starts, dm31 = batch.lower[0] < batch.upper[0], batch.starts.copy(), model.layout.dm31
+    if batch.is_global and is_free[dm31] and len(model.dm31_starts):
+        is_as_first = np.sign(starts[0, :, dm31]) == np.sign(starts[0, 0, dm31])
+        for chosen in filter(np.any, (is_as_first, ~is_as_first)):
+            start = starts[:, chosen.argmax()]
+            values = np.hstack([start[:, dm31, None], np.outer(np.sign(start[:, dm31]), model.dm31_starts)])
+            starts[:, chosen, dm31] = _best_along(model, batch, start, dm31, values)[:, None]
+    for index, parameter in enumerate(model.physics.parameters if batch.is_global else ()):
+        if is_free[index] and parameter.is_logarithmic:
+            values = np.hstack([starts[:, 0, index, None], np.tile(parameter.starts, (len(starts), 1))])
+            starts[:, :, index] = _best_along(model, batch, starts[:, 0], index, values)[:, None]
+    return batch._replace(starts=starts, is_global=False)
+
+
+def solve(model: FitModel, batch: Batch) -> Minima:
+    """On this thread. What the fast minimiser leaves unconverged goes to MIGRAD, as does a user's own χ²."""
+    batch = with_searched_starts(model, batch)
+    out = _descended(model, batch)
+    for index in np.flatnonzero(~out.converged):
+        starts = batch.starts[index] if model.custom else np.vstack([out.parameters[index], batch.starts[index]])
+        fit = lowest_by_migrad(model, batch.objective(int(index)), starts)
         # Two minimisers that end at the same χ² have converged, even at a kink, where neither can tell by itself.
         out.converged[index] = abs(fit.fval - out.chi2[index]) < 1e-3 or (fit.valid and fit.fval < out.chi2[index])
         if not fit.fval >= out.chi2[index]:
             out.chi2[index], out.parameters[index] = fit.fval, fit.values
-    out.parameters[:, DELTA_CP] = wrap_phase(out.parameters[:, DELTA_CP])
+    phases = np.flatnonzero(model.space.periods * np.isinf(model.upper))
+    out.parameters[:, phases] = wrap_phase(out.parameters[:, phases], model.space.periods[phases])
     return out
 
 
@@ -75,13 +114,13 @@ def warn_of_failures(converged: NDArray[np.bool_]) -> None:
         )
 
 
-def minimise(likelihood: Likelihood, batch: Batch, compute: Compute | None = None) -> Minima:
+def minimise(model: FitModel, batch: Batch, compute: Compute | None = None) -> Minima:
     """Each problem is solved by itself from its own starts, so neither their order nor the workers can matter."""
     count, starts, _ = batch.starts.shape
     size = max(_STARTS_IN_A_PIECE // starts, count // 200, 1)
     pieces = [batch.select(slice(first, first + size)) for first in range(0, count, size)]
-    identity = None if likelihood.custom else lambda: fingerprint(likelihood.layout, batch)
-    found = Compute.of(compute).map(partial(solve, likelihood), pieces, "Fitting", identity)
+    identity = partial(model.identity, batch) if model.is_repeatable else None
+    found = Compute.of(compute).map(partial(solve, model), pieces, "Fitting", identity)
     minima = Minima.joined([Minima(*arrays) for arrays in found])
     warn_of_failures(minima.converged)
     return minima
@@ -92,5 +131,5 @@ def load_kernels() -> None:
     """Compile the minimiser or read it from the cache, so that a clock started afterwards times the work alone."""
     edges = np.array([1.0, 2.0])
     dataset = Dataset(TrueCells(edges, ()), (Sample("none", {"energy": edges}, (0, 1), ()),), (1.0, 2.0))
-    likelihood = Likelihood(Experiment.of("none", (dataset,)))
-    solve(likelihood, pose(likelihood))
+    model = FitModel(Experiment.of("none", (dataset,)))
+    solve(model, pose(model))

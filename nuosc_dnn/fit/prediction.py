@@ -1,26 +1,33 @@
 """The compiled forward model: the expected counts of a sample, and their derivatives by every parameter.
 
-A spectrum with its derivatives is stored as [block, bin, lane], where eight lanes fill one SIMD vector. Column c of
-the Jacobian is lane c % 8 of block c // 8, and column 0 is the spectrum itself.
+A spectrum with its derivatives is stored as [block, bin, lane], where eight lanes fill one SIMD vector. The first
+blocks are those of the table of probabilities, so that the very first lane is the spectrum itself. The blocks after
+them hold the derivatives by the sample's nuisance parameters.
 """
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import inline, routine
-from nuosc_dnn.fit.layout import NONE, STRIP, Layout
-from nuosc_dnn.oscillation.dual import LANES, Number, add_to_lane, chain, load, load_lane, store, value, zero
-from nuosc_dnn.oscillation.propagation import mixing, transitions
+from nuosc_dnn.core.kernels import call, inline, routine
+from nuosc_dnn.fit.layout import STRIP, Layout
+from nuosc_dnn.oscillation.dual import LANES, Number, add_to_lane, aligned, load, load_lane, store, value, zero
+from nuosc_dnn.oscillation.table import NONE, ProbabilityTable
 
 
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    seeds: Array
+    fill_table: tuple[int, int]  # the address of the oscillation model's hook
+    fill_priors: tuple[int, int]  # and of that for the user's priors, if ``prior_terms`` has room for any
+    point: Array  # where both are evaluated
+    prior_terms: Array
     table: Array
+    blocks: int  # of the table
+    columns: NDArray[np.int64]  # the parameter in each column: the table's lanes, then those of the present sample
     modified: Array  # rows of the table, times what modifies the cells
     folded: Array  # with an empty bin on each side
     total: Array  # the sample's spectrum and Jacobian
@@ -29,46 +36,26 @@ class Scratch(NamedTuple):
     second: Array
 
     @classmethod
-    def sized_for(cls, layout: Layout) -> "Scratch":
-        bins = int(layout.samples["bins"].max(initial=1))
-        jacobian = int((layout.samples["bins"] * layout.samples["blocks"]).max(initial=1))
-        rows = LANES, layout.table_rows, layout.table_rows, bins + 2 * STRIP, jacobian, jacobian
-        seeds, *others = map(_aligned, rows)
-        seeds[:] = np.eye(LANES).ravel()
-        return cls(seeds, *others, *np.zeros((2, max(bins + 1, layout.parts["cells"].max(initial=0)))))
-
-
-def _aligned(rows: int) -> Array:
-    """Zeroed vectors that each fill one cache line."""
-    memory = np.zeros((rows + 1) * LANES)
-    skip = -(memory.ctypes.data // memory.itemsize) % LANES
-    return memory[skip : skip + rows * LANES]
+    def sized_for(
+        cls, layout: Layout, table: ProbabilityTable, fill_table: Any, fill_priors: Any, prior_terms: Array
+    ) -> "Scratch":
+        samples, blocks = layout.samples, len(table.lanes)
+        bins = int(samples["bins"].max(initial=1))
+        jacobian = int((samples["bins"] * (blocks + samples["blocks"])).max(initial=1))
+        columns = np.append(table.lanes, np.full(LANES * samples["blocks"].max(initial=0), NONE))
+        vectors = map(aligned, (layout.table_rows, bins + 2 * STRIP, jacobian, jacobian))
+        numbers = np.zeros((2, max(bins + 1, layout.parts["cells"].max(initial=0))))
+        own = table.point, prior_terms, table.values.reshape(-1), blocks, columns
+        return cls(fill_table, fill_priors, *own, *vectors, *numbers)
 
 
 @inline
-def _variable(scratch: Scratch, lane: int, at: float) -> Number:
-    return chain(load(scratch.seeds, lane), at, 1.0)
-
-
-@routine
 def fill_table(layout: Layout, x: Array, scratch: Scratch) -> None:
-    v = (
-        _variable(scratch, 1, x[0]), _variable(scratch, 2, x[1]), _variable(scratch, 3, x[2]),
-        _variable(scratch, 4, x[3]), _variable(scratch, 5, x[4]), _variable(scratch, 6, x[5]),
-    )  # fmt: skip
-    mixed = mixing(v[0], v[1], v[2], v[3], v[4], v[5] + v[4] if layout.by_dm32 else v[5])
-    table = scratch.table
-    for beam in layout.beams:
-        scale = _variable(scratch, 7, x[beam.density])
-        energies = layout.energies[beam.first_energy : beam.end_energy]
-        lengths = layout.lengths[beam.first_layer : beam.end_layer]
-        densities = layout.densities[beam.first_layer : beam.end_layer]
-        rows, sign, width = beam.rows, beam.sign, beam.filter_width
-        for index in range(len(energies)):
-            nine = transitions(mixed, energies[index], sign, lengths, densities, scale, width)
-            for pair in range(9):
-                if rows[pair] != NONE:
-                    store(table, rows[pair] + index, nine[pair])
+    for index in range(len(scratch.point)):
+        scratch.point[index] = x[index]
+    if layout.by_dm32:
+        scratch.point[layout.dm31] += x[layout.dm21]
+    call(scratch.fill_table)
 
 
 @inline
@@ -142,34 +129,36 @@ def _add_part(layout: Layout, sample: Any, part: Any, x: Array, scratch: Scratch
     bins, folded, factors, counts = sample.bins, scratch.folded, scratch.first, scratch.second
     effects = layout.effects[part.first_effect : part.end_effect]
     shifts = layout.effects[part.first_shift : part.end_shift]
-    if part.first_strip != NONE:
-        _fold_part(layout, part, bins, scratch.table, folded)
-    constant = layout.shapes[part.constant :]
+    constant, first_column, shift = layout.shapes[part.constant :], LANES * scratch.blocks, 0.0
     for index in range(bins):
-        store(folded, index + 1, (zero() if part.first_strip == NONE else load(folded, index + 1)) + constant[index])
         factors[index] = part.nominal
     for effect in effects:
         weight, shape = _weight(layout.pieces, effect, x[effect.parameter])[0], layout.shapes[effect.shape :]
         for index in range(bins):
             factors[index] += weight * shape[index]
-    shift = 0.0
     for effect in shifts:
         shift += x[effect.parameter]
-    for index in range(bins):
-        events = load(folded, index + 1)
-        added = factors[index] * events
-        if len(shifts):
-            shifted, slope = _calibrated(folded, sample, index, shift)
-            factor = part.nominal if part.scales_unshifted else factors[index]
-            added = added + factor * (shifted - events)
-            events = events if part.scales_unshifted else shifted
-            for effect in shifts:
-                _add_derivative(out, effect.column, bins, index, factor * slope)
-        store(out, index, load(out, index) + added)
-        counts[index] = value(events)
+    is_constant = part.first_strip == NONE
+    for block in range(1 if is_constant else scratch.blocks):
+        if not is_constant:
+            _fold_part(layout, part, bins, scratch.table[LANES * block * layout.table_rows :], folded)
+        for index in range(bins):
+            store(folded, index + 1, (zero() if is_constant else load(folded, index + 1)) + constant[index])
+        for index in range(bins):
+            events = load(folded, index + 1)
+            added = factors[index] * events
+            if len(shifts):
+                shifted, slope = _calibrated(folded, sample, index, shift)
+                factor = part.nominal if part.scales_unshifted else factors[index]
+                added = added + factor * (shifted - events)
+                events = events if part.scales_unshifted else shifted
+                for each in range(len(shifts) if block == 0 else 0):
+                    _add_derivative(out, first_column + shifts[each].column, bins, index, factor * slope)
+            store(out, block * bins + index, load(out, block * bins + index) + added)
+            counts[index] = value(events)
     for effect in effects:
         slope, shape = _weight(layout.pieces, effect, x[effect.parameter])[1], layout.shapes[effect.shape :]
-        column = effect.column
+        column = first_column + effect.column
         for index in range(bins):
             _add_derivative(out, column, bins, index, slope * shape[index] * counts[index])
 
@@ -188,16 +177,17 @@ def _add_cell_effects(layout: Layout, part: Any, bins: int, x: Array, scratch: S
         _fold_part(layout, part, bins, modified, folded)
         for lane in range(min(LANES, len(effects) - block * LANES)):
             effect = effects[block * LANES + lane]
-            pull, column = x[effect.parameter], effect.column
+            pull, column = x[effect.parameter], LANES * scratch.blocks + effect.column
             for cell in range(part.cells):
                 factors[cell] += pull * load_lane(shapes, cell, lane)
             for index in range(bins):
                 _add_derivative(out, column, bins, index, load_lane(folded, index + 1, lane))
-    for cell in range(part.cells):
-        store(modified, first + cell, factors[cell] * load(table, first + cell))
-    _fold_part(layout, part, bins, modified, folded)
-    for index in range(bins):
-        store(out, index, load(out, index) + load(folded, index + 1))
+    for block in range(scratch.blocks):
+        for cell in range(part.cells):
+            store(modified, first + cell, factors[cell] * load(table, block * layout.table_rows + first + cell))
+        _fold_part(layout, part, bins, modified, folded)
+        for index in range(bins):
+            store(out, block * bins + index, load(out, block * bins + index) + load(folded, index + 1))
 
 
 @inline
@@ -239,7 +229,14 @@ def _below(counts: Array, edges: Array, source: int, t: float, last: int) -> tup
 
 @routine
 def _add_rebinned(
-    sample: Any, effects: Array, shapes: Array, x: Array, moved: Array, unshifted: Array, total: Array
+    sample: Any,
+    table_blocks: int,
+    effects: Array,
+    shapes: Array,
+    x: Array,
+    moved: Array,
+    unshifted: Array,
+    total: Array,
 ) -> None:
     """Move a group's events along the energy axis, by a cubic Hermite spline through their cumulative spectrum."""
     bins, last, edges = sample.bins, sample.energy_bins, shapes[sample.first_edge :]
@@ -260,7 +257,7 @@ def _add_rebinned(
             inverse_width = 1.0 / (moved[source + 1] - moved[source])
             t = (edges[edge] - moved[source]) * inverse_width
             before, own, after, slope = _below(unshifted[LANES * first :], edges, source, t, last)
-            for block in range(sample.blocks):
+            for block in range(table_blocks + sample.blocks):
                 row = block * bins + first
                 partial = (
                     before * load(unshifted, row + max(source - 1, 0))
@@ -277,9 +274,9 @@ def _add_rebinned(
             for effect in effects:
                 outflow = low * shapes[effect.shape + source] + high * shapes[effect.shape + source + 1]
                 if edge < last:
-                    _add_derivative(total, effect.column, bins, first + edge, outflow)
+                    _add_derivative(total, LANES * table_blocks + effect.column, bins, first + edge, outflow)
                 if edge:
-                    _add_derivative(total, effect.column, bins, first + edge - 1, -outflow)
+                    _add_derivative(total, LANES * table_blocks + effect.column, bins, first + edge - 1, -outflow)
 
 
 @inline
@@ -291,15 +288,15 @@ def _clear(spectra: Array, rows: int) -> None:
 @routine
 def predict(layout: Layout, sample: Any, x: Array, scratch: Scratch) -> None:
     """Fill ``scratch.total`` with the sample's spectrum and Jacobian. The table must be filled."""
-    _clear(scratch.total, sample.blocks * sample.bins)
+    _clear(scratch.total, (scratch.blocks + sample.blocks) * sample.bins)
     for group in layout.groups[sample.first_group : sample.end_group]:
         shifts = layout.effects[group.first_effect : group.end_effect]
         out = scratch.unshifted if len(shifts) else scratch.total
         if len(shifts):
-            _clear(out, sample.blocks * sample.bins)
+            _clear(out, (scratch.blocks + sample.blocks) * sample.bins)
         for part in layout.parts[group.first_part : group.end_part]:
             _add_part(layout, sample, part, x, scratch, out)
             if part.end_cell_effect > part.first_cell_effect:
                 _add_cell_effects(layout, part, sample.bins, x, scratch, out)
         if len(shifts):
-            _add_rebinned(sample, shifts, layout.shapes, x, scratch.first, out, scratch.total)
+            _add_rebinned(sample, scratch.blocks, shifts, layout.shapes, x, scratch.first, out, scratch.total)

@@ -1,25 +1,29 @@
 """Many minimisations side by side: what each one fits, what it holds fixed, and where it starts."""
 
-from collections.abc import Mapping
-from itertools import product
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.fit.statistic import Objective
-from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31, NAMES, THETA12, THETA13, THETA23
 
 Side = Literal["both", "true", "wrong"]
 
 MAXIMAL = np.pi / 4
+MOST_STARTS = 256  # for one problem; beyond that, a fixed sample of their combinations is taken
+
 _LEAST_OCTANT_OFFSET = 0.04  # from the disappearance's symmetry point, where its gradient vanishes
 
 
 class Batch(NamedTuple):
-    """Each array but ``inverse_widths`` has one entry for each problem. ``starts`` is [problem, start, parameter]."""
+    """Each array but ``inverse_widths`` has one entry for each problem. ``starts`` is [problem, start, parameter].
+
+    In a batch that ``is_global``, parameters with many valleys are searched for the best one first.
+    """
 
     data: Array
     exposure: Array
@@ -28,84 +32,124 @@ class Batch(NamedTuple):
     lower: Array
     upper: Array
     starts: Array
+    is_global: bool = True
 
     def objective(self, index: int) -> Objective:
         rows = self.centers[index], self.inverse_widths, self.lower[index], self.upper[index]
         return Objective(self.data[index], float(self.exposure[index]), *rows)
 
     def select(self, chosen: slice | ArrayLike) -> "Batch":
-        return Batch(*(array if array is self.inverse_widths else array[chosen] for array in self))  # type: ignore[index]
+        names = "data", "exposure", "centers", "lower", "upper", "starts"
+        return self._replace(**{name: getattr(self, name)[chosen] for name in names})
 
-    def starting_at(self, points: Array) -> "Batch":
-        """With one start for each problem, for a fit that is known to lie near by."""
+    def starting_at(self, points: Array, shared: int) -> "Batch":
+        """With one start for each problem, for a fit that is known to lie near by.
+
+        Of the points of a model with other nuisances, only the first ``shared`` parameters are taken.
+        """
         starts = self.starts[:, 0].copy()
-        known = starts.shape[1] if points.shape[1] == starts.shape[1] else len(NAMES)  # or the nuisances are others
+        known = starts.shape[1] if points.shape[1] == starts.shape[1] else shared
         starts[:, :known] = points[:, :known]
-        return self._replace(starts=np.clip(starts, self.lower, self.upper)[:, None].copy())
+        return self._replace(starts=np.clip(starts, self.lower, self.upper)[:, None].copy(), is_global=False)
 
 
-def _theta23_starts(truths: Array) -> tuple[Array, Array]:
+def _theta23_starts(theta23: Array, theta13: Array) -> tuple[Array, Array]:
     """The true side of the point about which νμ disappearance is symmetric, and its mirror image."""
-    middle = np.arcsin(np.sqrt(np.minimum(0.5 / np.cos(truths[:, THETA13]) ** 2, 1)))
-    offset = truths[:, THETA23] - middle
-    offset = np.copysign(np.maximum(np.abs(offset), _LEAST_OCTANT_OFFSET), offset)
+    middle = np.arcsin(np.sqrt(np.minimum(0.5 / np.cos(theta13) ** 2, 1)))
+    offset = np.copysign(np.maximum(np.abs(theta23 - middle), _LEAST_OCTANT_OFFSET), theta23 - middle)
     return middle + offset, middle - offset
 
 
-def _dm31_starts(truths: Array) -> tuple[Array, Array]:
-    """The truth, and the value in the other ordering with the same νμ disappearance."""
-    solar = truths[:, DM21] * np.cos(truths[:, THETA12]) ** 2
-    return truths[:, DM31], np.copysign(2 * solar - truths[:, DM31], -truths[:, DM31])
+def _combinations(counts: Sequence[int]) -> Array:
+    """[combination, parameter]: which of its starts each parameter takes. The first takes the first of each."""
+    if math.prod(counts) <= MOST_STARTS:
+        return np.indices(counts).reshape(len(counts), math.prod(counts)).T
+    sample = np.random.default_rng(0).integers(counts, size=(MOST_STARTS, len(counts)))
+    sample[0] = 0
+    return sample
+
+
+def _held(model: FitModel, centers: Array, truths: Array) -> dict[int, Array]:
+    """The values of the parameters whose prior has no width."""
+    held = {}
+    for index in np.flatnonzero(model.widths == 0).tolist():
+        quantity, value = model.quantities[index], centers[:, index]
+        if quantity.parameter.name == "dm31":
+            value = value + truths[:, model.layout.dm21] * ((quantity.form == "dm32") - model.by_dm32)
+        elif quantity.form == "sin2_2":
+            value = np.where(truths[:, index] > MAXIMAL, 2 * MAXIMAL - quantity.angle(value), quantity.angle(value))
+        elif quantity.form == "sin2_":
+            value = quantity.angle(value)
+        held[index] = value
+    return held
 
 
 def pose(
-    likelihood: Likelihood,
+    model: FitModel,
     truths: Array | None = None,
     *,
-    fixed: Mapping[int, ArrayLike] | None = None,
+    fixed: Mapping[str, ArrayLike] | None = None,
+    freed: Collection[str] = (),
+    keeps_priors: bool = False,
     data: Array | None = None,
     centers: Array | None = None,
     exposure: ArrayLike = 1.0,
     octant: Side = "both",
     ordering: Side = "both",
 ) -> Batch:
-    """Problems that cover both octants, both orderings and the circle of δCP, unless told otherwise.
+    """Problems that cover both octants, both orderings and the circle of each phase, within the model's bounds.
 
-    ``truths`` are whole parameter vectors; by default the data are theirs, and the priors are centred on them.
-    ``fixed`` maps a parameter's index to its value. All of these broadcast, to one row for each problem.
+    ``truths`` are whole parameter vectors, and by default the data are theirs. ``fixed`` gives values by the
+    parameters' names. All of these broadcast, to one row for each problem. Parameters that are fixed lose their
+    priors, unless the batch ``keeps_priors``, and so do those that are ``freed``. An ``octant`` or an ``ordering``
+    overrides the user's bounds.
     """
-    fixed = fixed or {}
-    truths = np.atleast_2d(likelihood.nominal if truths is None else truths)
-    data = likelihood.expected(truths) if data is None else np.atleast_2d(data)
-    if centers is None:
-        centers = truths + (likelihood.centers - likelihood.nominal)
-    (count,) = np.broadcast_shapes(*map(np.shape, (exposure, *fixed.values())), len(truths), len(data))
+    index = {name: place for place, name in enumerate(model.names)}
+    values = {index[name]: value for name, value in (fixed or {}).items()}
+    truths = np.atleast_2d(model.nominal if truths is None else truths)
+    data = model.expected(truths) if data is None else np.atleast_2d(data)
+    (count,) = np.broadcast_shapes(*map(np.shape, (exposure, *values.values())), len(truths), len(data))
 
     def rows(array: Array) -> Array:
         return np.array(np.broadcast_to(array, (count, array.shape[-1])), dtype=float, order="C")
 
-    truths, centers, lower, upper = rows(truths), rows(centers), rows(likelihood.lower), rows(likelihood.upper)
+    centers = rows(model.centers_for(truths) if centers is None else centers)
+    truths, lower, upper = rows(truths), rows(model.lower), rows(model.upper)
+    true, theta23, dm31 = dict(zip(model.physics.names, truths.T, strict=False)), index["theta23"], index["dm31"]
     if octant != "both":
-        is_upper = (truths[:, THETA23] > MAXIMAL) == (octant == "true")
-        lower[is_upper, THETA23] = upper[~is_upper, THETA23] = MAXIMAL
-    held = {int(index): centers[:, index] for index in np.flatnonzero(likelihood.widths == 0)}
-    right, wrong = _dm31_starts(truths)
-    orderings = {"both": (right, wrong), "true": (right,), "wrong": (wrong,)}[ordering]
-    if DM31 in held and ordering == "wrong":
-        held[DM31] = wrong
-    for index, values in (held | dict(fixed)).items():
-        lower[:, index] = upper[:, index] = values
-    choices: dict[int, tuple[Array, ...]] = {
-        DM31: orderings,
-        THETA23: _theta23_starts(truths),
-        DELTA_CP: tuple(truths[:, DELTA_CP] + turn * np.pi for turn in (0, 1, 0.5, -0.5)),
+        is_upper = (true["theta23"] > MAXIMAL) == (octant == "true")
+        lower[:, theta23], upper[:, theta23] = MAXIMAL * is_upper, MAXIMAL * (1 + is_upper)
+    # In the other ordering, this value gives the same νμ disappearance.
+    mirrored = np.copysign(2 * true["dm21"] * np.cos(true["theta12"]) ** 2 - true["dm31"], -true["dm31"])
+    orderings: Sequence[Array] = {"both": (true["dm31"], mirrored), "true": (true["dm31"],), "wrong": (mirrored,)}[
+        ordering
+    ]
+    if ordering != "both":
+        lower[:, dm31], upper[:, dm31] = model.parameters[dm31].bounds
+    elif model.lower[dm31] * model.upper[dm31] >= 0:
+        orderings = (np.where((true["dm31"] > 0) == (model.upper[dm31] > 0), *orderings),)
+    held = {place: value for place, value in _held(model, centers, truths).items() if model.names[place] not in freed}
+    if dm31 in held and len(orderings) == 1:
+        held[dm31] = np.where(held[dm31] * orderings[0] > 0, held[dm31], mirrored + true["dm31"] - held[dm31])
+    for place, value in (held | values).items():
+        lower[:, place] = upper[:, place] = value
+
+    choices: dict[int, Sequence[ArrayLike]] = {
+        dm31: orderings,
+        theta23: _theta23_starts(true["theta23"], true["theta13"]),
     }
-    varied = {index: values for index, values in choices.items() if index not in held and index not in fixed}
-    combinations = list(product(*varied.values()))
+    for place, parameter in enumerate(model.physics.parameters):
+        if parameter.period:
+            choices[place] = [truths[:, place] + turn * parameter.period for turn in (0, 0.5, 0.25, -0.25)]
+        elif parameter.starts and not parameter.is_logarithmic:
+            choices[place] = [*parameter.starts, truths[:, place]]
+    varied = {place: each for place, each in choices.items() if place not in held and place not in values}
+    combinations = _combinations([len(each) for each in varied.values()])
     starts = np.repeat(truths[:, None], len(combinations), axis=1)
-    for number, values in enumerate(combinations):
-        for index, column in zip(varied, values, strict=True):
-            starts[:, number, index] = column
+    for (place, each), chosen in zip(varied.items(), combinations.T, strict=True):
+        starts[:, :, place] = np.transpose(np.broadcast_arrays(*each, truths[:, place]))[:, chosen]
+    inverse_widths = model.inverse_widths.copy()
+    inverse_widths[[*(() if keeps_priors else values), *(index[name] for name in freed)]] = 0
     exposures = np.array(np.broadcast_to(exposure, count), dtype=float)
     starts = np.clip(starts, lower[:, None], upper[:, None])
-    return Batch(rows(data), exposures, centers, likelihood.inverse_widths, lower, upper, starts)
+    return Batch(rows(data), exposures, centers, inverse_widths, lower, upper, starts)

@@ -11,21 +11,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import inline, routine
-from nuosc_dnn.fit.layout import NONE, Layout
+from nuosc_dnn.core.kernels import call, inline, routine
+from nuosc_dnn.fit.layout import FORMS, Layout
 from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros, fill_table, predict
 from nuosc_dnn.oscillation.dual import LANES, load, store, zero
-from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31
+from nuosc_dnn.oscillation.table import DENSITY, NONE
 
 # Below this fraction of the data, the logarithm continues as a parabola. Data over a zero prediction then cost a finite
 # 42 for each event, and the gradient still points the way out.
 _FLOOR = 1e-9
+_PLAIN, _SINE_SQUARED, _DOUBLE_SINE_SQUARED, _DM31, _DM32 = range(len(FORMS))
 # Near the data, d − ln(1 + d) comes from its series: that is quicker, and does not cancel at any number of events.
 _NEAR, _SERIES = 0.05, tuple((-1) ** power / power for power in range(12, 1, -1))
 
 
 class Objective(NamedTuple):
-    """One minimisation. A parameter with equal bounds is fixed, and its prior is dropped."""
+    """One minimisation. A parameter with equal bounds is fixed."""
 
     data: Array
     exposure: float
@@ -53,10 +54,16 @@ def _poisson(observed: float, expected: float) -> tuple[float, float, float]:
 
 
 @routine
-def _add_derivatives(sample: Any, columns: Array, scratch: Scratch, gradient: Array, curvature: Array) -> None:
+def _add_derivatives(sample: Any, nuisances: Array, scratch: Scratch, gradient: Array, curvature: Array) -> None:
     """Jᵀ slopes, and the lower triangle of Jᵀ curvatures J, in tiles of eight columns by eight."""
     bins, jacobian, slopes, curvatures, tile = sample.bins, scratch.total, scratch.first, scratch.second, scratch.folded
-    for block in range(sample.blocks):
+    columns, first, density = scratch.columns, LANES * scratch.blocks, np.int64(NONE)
+    for column in range(first):
+        if columns[column] == DENSITY:
+            density, columns[column] = column, sample.density
+    for column in range(LANES * sample.blocks):
+        columns[first + column] = nuisances[column]
+    for block in range(scratch.blocks + sample.blocks):
         one, total = jacobian[LANES * block * bins :], zero()
         for index in range(bins):
             total = total + slopes[index] * load(one, index)
@@ -77,6 +84,8 @@ def _add_derivatives(sample: Any, columns: Array, scratch: Scratch, gradient: Ar
                         column = columns[LANES * other + other_lane]
                         if column != NONE:
                             curvature[np.uint64(row), np.uint64(column)] += tile[LANES * lane + other_lane]
+    if density != NONE:
+        columns[density] = DENSITY
 
 
 @inline
@@ -90,7 +99,7 @@ def _sample_chi2(layout: Layout, sample: Any, objective: Objective, scratch: Scr
         if sample.is_summed and places[index] != NONE:
             if first != NONE:
                 other_data += objective.data[places[first]]
-                for row in range(0, sample.blocks * bins, bins):
+                for row in range(0, (scratch.blocks + sample.blocks) * bins, bins):
                     store(total, row + index, load(total, row + index) + load(total, row + first))
             first = index
     for index in range(bins):
@@ -102,25 +111,62 @@ def _sample_chi2(layout: Layout, sample: Any, objective: Objective, scratch: Scr
     return chi2
 
 
+@inline
+def _add_gaussian_priors(
+    layout: Layout, objective: Objective, x: Array, point: Array, gradient: Array, curvature: Array
+) -> float:
+    chi2, solar = 0.0, layout.dm21
+    for row in range(len(x)):
+        weight, center, prior = objective.inverse_widths[row] ** 2, objective.centers[row], layout.priors[row]
+        if weight == 0.0:
+            continue
+        at, slope, solar_slope = x[row], 1.0, 0.0
+        if prior.form in (_SINE_SQUARED, _DOUBLE_SINE_SQUARED):
+            turns = 1.0 if prior.form == _SINE_SQUARED else 2.0
+            at, slope = math.sin(turns * at) ** 2, turns * math.sin(2.0 * turns * at)
+        elif prior.form != _PLAIN:
+            solar_slope = -1.0 if prior.form == _DM32 else 0.0
+            at = point[row] + solar_slope * point[solar]
+            if at * center < 0.0:  # the other ordering, where Δm²31 and Δm²32 swap their sizes
+                center = (1.0 + 2.0 * solar_slope) * objective.centers[solar] - center
+        pull = at - center
+        if prior.period:
+            pull = (pull + 0.5 * prior.period) % prior.period - 0.5 * prior.period
+        chi2 += weight * pull * pull
+        gradient[row] += 2.0 * weight * pull * slope
+        curvature[row, row] += 2.0 * weight * slope * slope
+        if solar_slope:
+            gradient[solar] += 2.0 * weight * pull * solar_slope
+            curvature[row, solar] += 2.0 * weight * solar_slope
+            curvature[solar, solar] += 2.0 * weight
+    return chi2
+
+
+@inline
+def _add_external_priors(scratch: Scratch, gradient: Array, curvature: Array) -> float:
+    """The hook leaves χ², then the gradient, and then the rows of the curvature."""
+    call(scratch.fill_priors)
+    terms, size = scratch.prior_terms, len(scratch.point)
+    for row in range(size):
+        gradient[row] += terms[1 + row]
+        for column in range(row + 1):
+            curvature[row, column] += terms[1 + size * (1 + row) + column]
+    return terms[0]
+
+
 @routine
 def evaluate(
     layout: Layout, objective: Objective, x: Array, scratch: Scratch, gradient: Array, curvature: Array
 ) -> float:
     """χ² at x. Fills the gradient and the curvature."""
-    chi2 = 0.0
     for row in range(len(x)):
-        for column in range(len(x)):
+        gradient[row] = 0.0
+        for column in range(row + 1):
             curvature[row, column] = 0.0
-        center = objective.centers[row]
-        if row == DM31 and x[row] * center < 0.0:
-            center = objective.centers[DM21] - center  # the same |Δm²| in the other ordering
-        pull = x[row] - center
-        if row == DELTA_CP:
-            pull = (pull + math.pi) % (2.0 * math.pi) - math.pi
-        weight = objective.inverse_widths[row] ** 2 if objective.lower[row] < objective.upper[row] else 0.0
-        chi2 += weight * pull * pull
-        gradient[row], curvature[row, row] = 2.0 * weight * pull, 2.0 * weight
     fill_table(layout, x, scratch)
+    chi2 = _add_gaussian_priors(layout, objective, x, scratch.point, gradient, curvature)
+    if len(scratch.prior_terms):
+        chi2 += _add_external_priors(scratch, gradient, curvature)
     for sample in layout.samples:
         predict(layout, sample, x, scratch)
         chi2 += _sample_chi2(layout, sample, objective, scratch)
@@ -128,4 +174,10 @@ def evaluate(
     for row in range(len(x)):
         for column in range(row):
             curvature[column, row] = curvature[row, column]
+    if layout.by_dm32:  # Δm²21 then moves Δm²31 too
+        gradient[layout.dm21] += gradient[layout.dm31]
+        for other in range(len(x)):
+            curvature[layout.dm21, other] += curvature[layout.dm31, other]
+        for other in range(len(x)):
+            curvature[other, layout.dm21] += curvature[other, layout.dm31]
     return chi2

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from nuosc_dnn.core.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """The layers of constant density that a neutrino crosses, in km and g/cm³."""
+    """The layers of constant density that a neutrino crosses, in km and g/cm³, and their electrons for each nucleon."""
 
     lengths: Array
     densities: Array
+    electron_fractions: Array | float = 0.5
 
     @property
     def length(self) -> float:
@@ -24,15 +27,20 @@ class TrueCells:
     A beam has one trajectory. ``filter_width`` is that of GLoBES's low-pass filter, or 0 where the filter is off.
     A detector that ``is_near`` is so close that three flavours count as unoscillated, which spares the fit all folding.
     A sterile neutrino still oscillates there.
+
+    A cell's probability is the mean over ``energy_points`` evenly spaced energies, and over ``paths_per_cell``
+    consecutive trajectories.
     """
 
     edges: Array
     trajectories: tuple[Trajectory, ...]
     filter_width: float = 0.0
     is_near: bool = False
+    energy_points: int = 1
+    paths_per_cell: int = 1
 
     def __len__(self) -> int:
-        return len(self.trajectories) * (len(self.edges) - 1)
+        return len(self.trajectories) // self.paths_per_cell * (len(self.edges) - 1)
 
     @property
     def energies(self) -> Array:
@@ -41,3 +49,9 @@ class TrueCells:
     @property
     def baseline(self) -> float:
         return max(trajectory.length for trajectory in self.trajectories)
+
+    @property
+    def rock(self) -> tuple[bytes, ...]:
+        """Equal for cells whose neutrinos cross the same matter."""
+        layers = ((path.lengths, path.densities, path.electron_fractions) for path in self.trajectories)
+        return tuple(np.asarray(array, float).tobytes() for arrays in layers for array in arrays)

@@ -8,18 +8,28 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 8  # the value, then the derivatives by the six oscillation parameters and the density
+from nuosc_dnn.core.arrays import Array
+
+LANES = 8  # the value, then the derivatives
 
 Number = Any  # a float or a dual
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
 _FUSE = ("contract", "nsz")
+
+
+def aligned(rows: int) -> Array:
+    """Room for so many duals, zeroed, of which each fills one cache line."""
+    memory = np.zeros((rows + 1) * LANES)
+    skip = -(memory.ctypes.data // memory.itemsize) % LANES
+    return memory[skip : skip + rows * LANES]
 
 
 class _DualType(types.Type):
@@ -107,6 +117,15 @@ def _zero(typing_context: Any) -> Any:
     return _DUAL(), lambda context, builder, signature, arguments: _VECTOR(None)
 
 
+@intrinsic
+def _variable(typing_context: Any, at: Any, lane: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        slopes = builder.insert_element(_VECTOR(None), ir.DoubleType()(1), arguments[1])
+        return _with_value(builder, slopes, arguments[0])
+
+    return _DUAL(types.float64, types.intp), emit
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     offset = builder.mul(arguments[1], cgutils.intp_t(LANES))
@@ -158,6 +177,8 @@ value: Any = _value
 chain: Any = _chain
 """``chain(x, f, slope)`` is f(x), given the function's value and slope at x."""
 zero: Any = _zero
+variable: Any = _variable
+"""``variable(x, lane)`` is x, with a slope of 1 in that lane."""
 load: Any = _load
 """``load(table, row)`` reads a dual from a contiguous array that holds ``LANES`` numbers for each row."""
 store: Any = _store

@@ -1,87 +1,130 @@
-"""The six oscillation parameters, the ways that users write them, and named global fits."""
+"""The values of the oscillation parameters, the ways that users write them, and named global fits."""
 
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+from pydantic_core import core_schema
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
+from nuosc_dnn.core.parameter import Parameter
+from nuosc_dnn.oscillation.physics import BUILT_IN, DENSITY_SCALE, STANDARD, THREE_FLAVOURS, Physics, physics
 
-NAMES = ("theta12", "theta13", "theta23", "delta_cp", "dm21", "dm31")
-THETA12, THETA13, THETA23, DELTA_CP, DM21, DM31 = range(6)
-MIXING_ANGLES = NAMES[:3]
-ANGLES = NAMES[:4]
-LARGEST_SPLITTING = 1.0  # eV²; far above three-flavour values, and below a forgotten "e-3"
-
-TWINS = {f"sin2_{name}": name for name in MIXING_ANGLES} | {"dm32": "dm31"}
+NAMES = STANDARD.names
 Settings = Mapping[str, float | str]
 
-
-def index_of(name: str) -> int:
-    if name not in NAMES:
-        raise unknown_name("parameter", name, NAMES)
-    return NAMES.index(name)
+_KNOWN = {each.name: each for model in BUILT_IN.values() for each in (*model.parameters, DENSITY_SCALE)}
+_SINE = re.compile(r"(sin2_2|sin2_)(theta\d\d)")
 
 
-def parse_value(name: str, value: float | str) -> float:
-    """A number, or for an angle also text such as ``40deg`` or ``0.7rad``."""
-    text = str(value).strip().lower().replace("−", "-")
-    units = {"deg": math.pi / 180, "°": math.pi / 180, "rad": 1.0} if name in ANGLES else {}
-    unit = next((unit for unit in units if text.endswith(unit)), "")
-    try:
-        number = float(text.removesuffix(unit)) * units.get(unit, 1.0)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{name}={value} is not a number" + (", such as 0.7 or 40deg" if units else ""))
-    return number
+class Quantity(NamedTuple):
+    """A parameter, or another way to state it: sin²θ or sin²2θ of a mixing angle, or Δm²32 for Δm²31."""
 
+    name: str
+    parameter: Parameter
+    form: Literal["plain", "sin2_", "sin2_2", "dm32"] = "plain"
 
-def check_value(name: str, value: float) -> float:
-    """Refuse what lies outside the parameter's range, which is mostly degrees given as radians."""
-    if name.startswith("sin2_"):
-        if not 0 <= value <= 1:
-            raise InputError(f"{name}={value:g} is outside 0 to 1")
-    elif name in ANGLES:
-        low, high, span = (
-            (-2 * math.pi, 2 * math.pi, "−2π to 2π") if name == "delta_cp" else (0, math.pi / 2, "0 to π/2")
-        )
-        if not low - 1e-9 <= value <= high + 1e-9:
+    @classmethod
+    def named(cls, name: str, model: Physics, *, has_density: bool = False) -> "Quantity":
+        known = {each.name: each for each in (*model.parameters, *([DENSITY_SCALE] if has_density else []))}
+        quantity = _quantity(name.lower(), known)
+        if quantity:
+            return quantity
+        for other in BUILT_IN.values():
+            if _quantity(name.lower(), {each.name: each for each in other.own_parameters}):
+                raise InputError(
+                    f"{name} belongs to the model {other.name}: choose that with --physics or with_physics"
+                )
+        sines = (f"sin2_{each}" for each in known if _SINE.fullmatch(f"sin2_{each}"))
+        raise unknown_name("parameter", name, [*known, *sines, "sin2_2theta13", "dm32"])
+
+    def at(self, values: Mapping[str, Any]) -> Any:
+        """Its value, from those of the parameters."""
+        own = values[self.parameter.name]
+        if self.form == "dm32":
+            return own - values["dm21"]
+        return own if self.form == "plain" else np.sin(own * (2 if self.form == "sin2_2" else 1)) ** 2
+
+    def angle(self, value: Any) -> Any:
+        """The angle that has this sine; up to 45° for sin²2θ. Any other quantity is returned as it is."""
+        return np.arcsin(np.sqrt(value)) / (2 if self.form == "sin2_2" else 1) if "sin" in self.form else value
+
+    def parse(self, value: float | str) -> float:
+        """A number, or for an angle also text such as ``40deg`` or ``0.7rad``."""
+        text = str(value).strip().lower().replace("−", "-")
+        is_angle = self.form == "plain" and (self.parameter.is_angle or self.parameter.period == 2 * math.pi)
+        units = {"deg": math.pi / 180, "°": math.pi / 180, "rad": 1.0} if is_angle else {}
+        unit = next((unit for unit in units if text.endswith(unit)), "")
+        try:
+            number = float(text.removesuffix(unit)) * units.get(unit, 1.0)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise InputError(f"{self.name}={value} is not a number" + (", such as 0.7 or 40deg" if units else ""))
+        return number
+
+    def checked(self, given: float | str) -> float:
+        """Parse a value, and refuse one outside the range, which mostly means that degrees were given as radians."""
+        value, parameter = self.parse(given), self.parameter
+        low, high = (-parameter.period, parameter.period) if parameter.period else parameter.bounds
+        low, high = (0, 1) if "sin" in self.form else (low, high)
+        slack = 1e-9 * (parameter.is_angle and self.form == "plain")
+        if low - slack <= value <= high + slack:
+            return value
+        if slack:
+            span = "−2π to 2π" if parameter.period else "0 to π/2"
             raise InputError(
-                f"{name}={value:g} is outside {span}. Angles are in radians; for degrees write {value:g}deg"
+                f"{self.name}={value:g} is outside {span}. Angles are in radians; for degrees write {value:g}deg"
             )
-    elif not abs(value) <= LARGEST_SPLITTING:
-        raise InputError(f"{name}={value:g} is too large. Splittings are in eV², such as 2.5e-3")
-    elif name == "dm21" and value < 0:
-        raise InputError(f"dm21={value:g} is negative. The ordering is the sign of dm31")
-    return value
+        if self.name == "dm21" and value < 0:
+            raise InputError(f"dm21={value:g} is negative. The ordering is the sign of dm31")
+        if "eV²" in parameter.unit:
+            raise InputError(f"{self.name}={value:g} is too large. Splittings are in eV², such as 2.5e-3")
+        raise InputError(f"{self.name}={value:g} is outside {low:g} to {high:g}")
 
 
-def wrap_phase(phase: Array) -> Array:
+def _quantity(name: str, known: Mapping[str, Parameter]) -> Quantity | None:
+    if name in known:
+        return Quantity(name, known[name])
+    if name == "dm32" and "dm31" in known:
+        return Quantity(name, known["dm31"], "dm32")
+    sine: Any = _SINE.fullmatch(name)
+    return Quantity(name, known[sine[2]], sine[1]) if sine and sine[2] in known else None
+
+
+def wrap_phase(phase: Any, period: Any = 2 * np.pi) -> Any:
     """The same phase within (−π, π]."""
-    return np.pi - (np.pi - phase) % (2 * np.pi)
+    return period / 2 - (period / 2 - phase) % period
 
 
 @dataclass(frozen=True)
 class Parameters:
     """Angles in radians, splittings in eV², ``dm31`` = m3² − m1². The defaults are the DUNE TDR's.
 
+    The parameters of new physics are added by ``under``, and can then be read and set like the others.
+
     >>> Parameters().updated({"theta23": "45deg"}).theta23
     0.7853981633974483
+    >>> Parameters().under("nsi", eps_emu=0.05).eps_emu
+    0.05
     """
 
-    theta12: float = 0.5903
-    theta13: float = 0.15
-    theta23: float = 0.866
-    delta_cp: float = -math.pi / 2
-    dm21: float = 7.39e-5
-    dm31: float = 2.525e-3
+    theta12: float = THREE_FLAVOURS[0].center
+    theta13: float = THREE_FLAVOURS[1].center
+    theta23: float = THREE_FLAVOURS[2].center
+    delta_cp: float = THREE_FLAVOURS[3].center
+    dm21: float = THREE_FLAVOURS[4].center
+    dm31: float = THREE_FLAVOURS[5].center
+
+    physics: ClassVar[Physics] = STANDARD
 
     def __post_init__(self) -> None:
-        for name in NAMES:
-            object.__setattr__(self, name, check_value(name, parse_value(name, getattr(self, name))))
+        for each in THREE_FLAVOURS:
+            object.__setattr__(self, each.name, Quantity(each.name, each).checked(getattr(self, each.name)))
 
     @classmethod
     def preset(cls, name: str) -> "Parameters":
@@ -89,39 +132,83 @@ class Parameters:
             raise unknown_name("preset", name, PRESETS)
         return PRESETS[name.lower()]
 
+    @staticmethod
+    def among(values: Mapping[str, float]) -> "Parameters":
+        """The six standard parameters from a mapping that may hold others too."""
+        return Parameters(*(wrap_phase(values[name]) if name == "delta_cp" else values[name] for name in NAMES))
+
+    def under(self, model: str | Physics, **values: float | str) -> "Parameters":
+        """The same values in another oscillation model, whose new parameters have their defaults or these values."""
+        chosen, known = physics(model), self.as_dict()
+        return _of(chosen, {each.name: known.get(each.name, each.center) for each in chosen.parameters}).updated(values)
+
     def updated(self, settings: "Settings | Parameters") -> "Parameters":
         """A copy with new values. Takes ``40deg``, ``sin2_theta23``, ``dm32``, and a ``preset`` to start from."""
         if isinstance(settings, Parameters):
-            return settings
+            return settings if settings.physics != STANDARD else _of(self.physics, self.as_dict() | settings.as_dict())
         given = {name.lower(): value for name, value in settings.items()}
-        base = self.preset(str(given.pop("preset"))) if "preset" in given else self
-        values: dict[str, float] = {}
+        values = self.as_dict() | (self.preset(str(given.pop("preset"))).as_dict() if "preset" in given else {})
+        named: dict[str, str] = {}
         for name, value in given.items():
-            if name not in NAMES and name not in TWINS:
-                raise unknown_name("parameter", name, [*NAMES, *TWINS, "preset"])
-            if TWINS.get(name) in given:
-                raise InputError(f"{name} and {TWINS[name]} are the same parameter: give one of them")
-            number = parse_value(name, value)
-            if name.startswith("sin2_"):
-                number = math.asin(math.sqrt(check_value(name, number)))
-            values[TWINS.get(name, name)] = number
+            quantity = Quantity.named(name, self.physics)
+            own = quantity.parameter.name
+            if named.setdefault(own, name) != name:
+                raise InputError(f"{name} and {named[own]} are the same parameter: give one of them")
+            number = float(quantity.angle(quantity.checked(value)))
+            # sin²2θ does not tell the octant, which therefore stays.
+            values[own] = math.pi / 2 - number if quantity.form == "sin2_2" and values[own] > math.pi / 4 else number
         if "dm32" in given:
-            values["dm31"] += values.get("dm21", base.dm21)
-        return replace(base, **values)
+            values["dm31"] += values["dm21"]
+        return _of(self.physics, values)
 
-    @staticmethod
-    def indices(settings: Settings) -> list[int]:
-        """Which parameters the settings name, in whichever form."""
-        return [index_of(TWINS.get(name.lower(), name.lower())) for name in settings]
+    def as_dict(self) -> dict[str, float]:
+        """Every parameter of the model, by name."""
+        return {name: getattr(self, name) for name in self.physics.names}
 
     def as_array(self) -> Array:
-        return np.array([getattr(self, name) for name in NAMES])
+        return np.array(list(self.as_dict().values()))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        """Results store the values by name, and not the model."""
+        as_dict = core_schema.plain_serializer_function_ser_schema(Parameters.as_dict)
+        return core_schema.no_info_plain_validator_function(_restored, serialization=as_dict)
+
+
+@dataclass(frozen=True)
+class _WithNewPhysics(Parameters):
+    physics: Physics = STANDARD  # type: ignore[misc]
+    others: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+    def __getattr__(self, name: str) -> float:
+        if name not in vars(self).get("others", ()):
+            raise AttributeError(name)
+        return self.others[name]
+
+    def __repr__(self) -> str:
+        return f"{Parameters.among(self.as_dict())}.under({self.physics.name!r}, **{self.others})"
+
+
+def _of(model: Physics, values: Mapping[str, float]) -> Parameters:
+    standard = [values[name] for name in NAMES]
+    if model == STANDARD:
+        return Parameters(*standard)
+    return _WithNewPhysics(*standard, model, {each.name: values[each.name] for each in model.own_parameters})  # type: ignore[call-arg, arg-type]
+
+
+def _restored(stored: Any) -> Parameters:
+    if isinstance(stored, Parameters):
+        return stored
+    if not isinstance(stored, Mapping) or not stored.keys() >= set(NAMES):
+        raise ValueError(f"the parameters must include {', '.join(NAMES)}")
+    unknown = Physics("stored", tuple(Parameter(name) for name in stored if name not in NAMES))
+    return _of(next((each for each in BUILT_IN.values() if set(each.names) == set(stored)), unknown), stored)
 
 
 def _global_fit(theta12: float, theta13: float, theta23: float, delta: float, dm21: float, dm3l: float) -> Parameters:
     """NuFIT gives degrees, and Δm²32 for the inverted ordering."""
     angles = map(math.radians, (theta12, theta13, theta23, (delta + 180) % 360 - 180))
-    return Parameters(**dict(zip(ANGLES, angles, strict=True)), dm21=dm21, dm31=dm3l if dm3l > 0 else dm3l + dm21)
+    return Parameters(**dict(zip(NAMES, angles, strict=False)), dm21=dm21, dm31=dm3l if dm3l > 0 else dm3l + dm21)
 
 
 # NuFIT's fits with Super-Kamiokande's atmospheric data.
@@ -134,15 +221,30 @@ PRESETS = {
 }
 
 
+def described(name: str) -> Parameter:
+    """How tables and plots show a quantity. One that is not built in is shown by its name, as it is."""
+    quantity = _quantity(name, _KNOWN)
+    if quantity is None:
+        return Parameter(name)
+    if "sin" in quantity.form:
+        return Parameter(name, symbol=("sin²2" if quantity.form == "sin2_2" else "sin²") + quantity.parameter.symbol)
+    return replace(quantity.parameter, symbol="Δm²32") if name == "dm32" else quantity.parameter
+
+
 def label(name: str) -> str:
-    """The parameter's symbol, with the unit of tables and plots."""
-    if name.startswith("sin2_"):
-        return name.replace("sin2_theta", "sin²θ")
-    symbols = {"delta_cp": "δCP", "dm21": "Δm²21", "dm31": "Δm²31", "dm32": "Δm²32"}
-    unit = "°" if name in ANGLES else "10⁻⁵ eV²" if name == "dm21" else "10⁻³ eV²"
-    return f"{symbols.get(name, name.replace('theta', 'θ'))} [{unit}]"
+    """The quantity's symbol, with the unit of tables and plots."""
+    return described(name).label
 
 
 def display_factor(name: str) -> float:
     """What turns radians or eV² into the unit of ``label``."""
-    return 180 / math.pi if name in ANGLES else {"dm21": 1e5, "dm31": 1e3, "dm32": 1e3}.get(name, 1.0)
+    return described(name).display_factor
+
+
+def shown(name: str, value: float) -> str:
+    """In the unit of the quantity's label."""
+    parameter = described(name)
+    is_standard = _quantity(name, {each.name: each for each in THREE_FLAVOURS}) is not None
+    style = ".2f" if parameter.is_angle else ".4f" if is_standard else ".4g"
+    number = value * parameter.display_factor
+    return f"{round(number, 9) + 0 if name in _KNOWN else number:{style}}"

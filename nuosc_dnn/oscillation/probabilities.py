@@ -6,8 +6,11 @@ from numpy.typing import ArrayLike
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.kernels import inline, kernel
+from nuosc_dnn.oscillation.cells import Trajectory
 from nuosc_dnn.oscillation.parameters import Parameters
+from nuosc_dnn.oscillation.physics import STANDARD
 from nuosc_dnn.oscillation.propagation import Numbers, in_one_layer, mixing, transitions
+from nuosc_dnn.oscillation.table import Flights, one_flight
 
 
 @inline
@@ -29,6 +32,14 @@ def _fill(out: Array, x: Array, energies: Array, sign: float, lengths: Array, de
             _put(out, index, transitions(mixed, energies[index], sign, lengths, densities, 1.0, width))
 
 
+def tabulated(parameters: Parameters, flights: Flights, density_scale: float = 1.0) -> Array:
+    """The probability in each row of a table whose density scale comes right after the model's parameters."""
+    table, fill = parameters.physics.table(flights, [], len(parameters.physics.names) + 1)
+    table.point[:] = *parameters.as_array(), density_scale
+    fill()
+    return np.maximum(table.values[0, :, 0], 0)
+
+
 def probabilities(
     parameters: Parameters,
     energies: ArrayLike,
@@ -40,8 +51,13 @@ def probabilities(
 ) -> Array:
     """P[energy, initial, final], with e, μ, τ as 0, 1, 2: |⟨final| ∏ exp(−i H L) |initial⟩|² over the layers.
 
-    Energies are in GeV, the layers' lengths in km and their densities in g/cm³. A ``filter_width`` in GeV averages
-    over fast oscillations, as GLoBES's low-pass filter does.
+    Args:
+        parameters: The oscillation parameters. With ``Parameters.under`` they bring their own model.
+        energies: In GeV.
+        lengths: Of the layers, in km.
+        densities: Of the layers, in g/cm³, with as many neutrons as electrons.
+        antineutrino: Whether the probabilities are those of antineutrinos.
+        filter_width: In GeV. It averages over fast oscillations, as GLoBES's low-pass filter does.
 
     >>> float(probabilities(Parameters(), 2.5, 1284.9, 2.848)[1, 0].round(3))
     0.09
@@ -54,7 +70,10 @@ def probabilities(
         raise InputError("lengths and densities must be finite and not negative, one of each for every layer")
     if filter_width > 0 and layers.shape[1] > 1:
         raise InputError("the low-pass filter needs a single layer of constant density")
+    sign, model = -1.0 if antineutrino else 1.0, parameters.physics
+    if model != STANDARD:
+        flight = one_flight(at.flatten(), Trajectory(*layers), sign, filter_width, len(model.names))
+        return tabulated(parameters, flight).reshape(9, -1).T.reshape(*at.shape, 3, 3)
     out = np.empty(9 * at.size)
-    sign = -1.0 if antineutrino else 1.0
     _fill(out, parameters.as_array(), at.flatten(), sign, layers[0], layers[1], float(filter_width))
     return out.reshape(*at.shape, 3, 3)

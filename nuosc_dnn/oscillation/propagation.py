@@ -28,7 +28,7 @@ Numbers = Any  # a tuple of them
 
 
 @inline
-def _sin_cos(angle: Number) -> Numbers:
+def sin_cos(angle: Number) -> Numbers:
     """By Taylor series within a quarter turn, good to 1e-15. A call to libm would keep loops from vectorising."""
     half_turns = np.rint(value(angle) * (1.0 / math.pi))
     x = value(angle) - half_turns * math.pi
@@ -64,10 +64,10 @@ def _half_square(a: Numbers) -> Number:
 @routine
 def mixing(theta12: Number, theta13: Number, theta23: Number, delta: Number, dm21: Number, dm31: Number) -> Numbers:
     """What does not depend on the energy: the traceless mass matrix of H', and the elements of W."""
-    s12, c12 = _sin_cos(theta12)
-    s13, c13 = _sin_cos(theta13)
-    s23, c23 = _sin_cos(theta23)
-    sin_delta, cos_delta = _sin_cos(delta)
+    s12, c12 = sin_cos(theta12)
+    s13, c13 = sin_cos(theta13)
+    s23, c23 = sin_cos(theta23)
+    sin_delta, cos_delta = sin_cos(delta)
     solar, cross = dm21 * s12 * s12, dm21 * s12 * c12
     mean = (1.0 / 3.0) * (dm21 + dm31)
     masses = (
@@ -125,8 +125,8 @@ def _split(masses: Numbers, energy: float, length: float, density: Number) -> Nu
 def _evolution(masses: Numbers, energy: float, length: float, density: Number) -> Numbers:
     """The real and imaginary parts of exp(−i H' L)."""
     phase, outer, gap, pair, rest = _split(masses, energy, length, density)
-    sin_phase, cos_phase = _sin_cos(phase)
-    sin_gap, cos_gap = _sin_cos(gap)
+    sin_phase, cos_phase = sin_cos(phase)
+    sin_gap, cos_gap = sin_cos(gap)
     return _mix(cos_phase, outer, cos_gap, pair), _mix(-1.0 * sin_phase, outer, -1.0 * sin_gap * _reciprocal(gap), rest)
 
 
@@ -209,7 +209,7 @@ def _filtered(mixed: Numbers, energy: float, sign: float, length: float, density
         difference = phases[(index + 1) % 3] - phases[index]
         exponent = (-0.5 * (width / energy) ** 2) * (difference * difference)
         damping = chain(exponent, math.exp(value(exponent)), math.exp(value(exponent)))
-        sine, cosine = _sin_cos(difference)
+        sine, cosine = sin_cos(difference)
         both = _rows(_mix(1.0, a, damping * cosine, b), _mix(0.0, a, -1.0 * damping * sine, b))
         plus = _flavour_probabilities(both, mixed[1], sign)
         minus = _flavour_probabilities(

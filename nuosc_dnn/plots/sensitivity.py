@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from nuosc_dnn.oscillation.parameters import display_factor, label
+from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.oscillation.parameters import described, display_factor, label
 from nuosc_dnn.plots.style import BASELINE, axes_or_new, by_name, legend, line_style, styled
 from nuosc_dnn.sensitivity.exposure import ExposureScan
 from nuosc_dnn.sensitivity.figures import Exclusion, figure
@@ -19,8 +20,15 @@ from nuosc_dnn.sensitivity.toys import FeldmanCousins, PseudoExperiments
 def parameter_axis(ax: Axes, name: str, prefix: str = "") -> None:
     ax.set_xlabel(prefix + label(name))
     ax.margins(x=0)
-    if name == "delta_cp" and np.ptp(ax.get_xlim()) > 350:
+    if described(name).period and np.ptp(ax.get_xlim()) > 350:
         ax.set_xticks(np.arange(-180, 181, 45))
+
+
+def _scale(values: Array) -> str:
+    """Logarithmic for values that span powers of ten in equal ratios."""
+    rising = np.sort(values)
+    is_wide = len(rising) > 2 and 0 < 30 * rising[0] < rising[-1]
+    return "log" if is_wide and np.median(rising) < 0.2 * rising[-1] else "linear"
 
 
 def _thresholds(ax: Axes, levels: tuple[float, ...]) -> None:
@@ -50,6 +58,7 @@ def profile(results: Profile | Mapping[str, Profile], ax: Axes | None = None) ->
     for name, result in by_name(results).items():
         order = np.argsort(result.values)
         ax.plot(display_factor(result.parameter) * result.values[order], result.chi2[order], **line_style(name))
+    ax.set_xscale(_scale(result.values))
     parameter_axis(ax, result.parameter)
     ax.set_ylabel("Δχ²")
     _thresholds(ax, (1, 9))
@@ -69,6 +78,7 @@ def contour(results: Contour | Mapping[str, Contour], ax: Axes | None = None) ->
         ax.contour(x, y, result.significance.T, levels, colors=[key.get_color()], linestyles=dashes, linewidths=1.5)
     for name, dash in zip(CONTOUR_LEVELS, dashes, strict=True):
         ax.plot([], [], color=BASELINE, linestyle=dash, linewidth=1.5, label=name)
+    ax.set(xscale=_scale(result.x_values), yscale=_scale(result.y_values))
     parameter_axis(ax, result.x)
     ax.set_ylabel(label(result.y))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
@@ -126,14 +136,16 @@ def pseudo_experiments(result: PseudoExperiments, name: str = "delta_cp", ax: Ax
 
 @styled
 def feldman_cousins(result: FeldmanCousins, ax: Axes | None = None) -> Axes:
-    """The critical values against the true δCP, with Wilks's as dotted lines."""
+    """The critical values against the true value, with Wilks's as dotted lines."""
     ax = axes_or_new(ax)
     for level, values, errors, wilks in zip(
         result.levels, result.critical.T, result.critical_error.T, result.wilks, strict=True
     ):
-        bars = ax.errorbar(np.degrees(result.true_delta_cp), values, errors, marker="o", label=f"{level:.1%}")
+        bars = ax.errorbar(
+            display_factor(result.parameter) * result.true_values, values, errors, marker="o", label=f"{level:.1%}"
+        )
         ax.axhline(wilks, color=bars.lines[0].get_color(), linewidth=1, linestyle=":")
-    parameter_axis(ax, "delta_cp", "true ")
+    parameter_axis(ax, result.parameter, "true ")
     ax.set(ylabel="critical Δχ² (dotted: Wilks)", ylim=(0, None))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nuosc_dnn.core.result import Record, Result, Table
-from nuosc_dnn.oscillation.parameters import Parameters, label
+from nuosc_dnn.oscillation.parameters import Parameters, label, shown
 from nuosc_dnn.sensitivity.figures import figure
-from nuosc_dnn.sensitivity.scan import shown
 
 OWN_RESPONSE = "the experiment's own response"
 

@@ -13,7 +13,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.experiment.dataset import Dataset, Process
 from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.experiment.spectra import Spectra
-from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.response.model import GROUPS
 from nuosc_dnn.sensitivity.figures import Figure, Reading
 
@@ -53,7 +53,7 @@ def _deviance(data: Array, expected: Array) -> Array:
 class _Points:
     """The truths and the minima behind some readings, and the expectation at each of them."""
 
-    def __init__(self, likelihood: Likelihood, readings: Mapping[Figure, Reading]) -> None:
+    def __init__(self, likelihood: FitModel, readings: Mapping[Figure, Reading]) -> None:
         self.likelihood, self.readings = likelihood, readings
         every = np.concatenate([each for reading in readings.values() for each in (reading.truths, reading.points)])
         points, places = np.unique(every, axis=0, return_inverse=True)
@@ -115,7 +115,7 @@ class _Points:
 
 
 def shifts(
-    likelihood: Likelihood, readings: Mapping[Figure, Reading], sketches: Callable[[Setup], Sketches]
+    likelihood: FitModel, readings: Mapping[Figure, Reading], sketches: Callable[[Setup], Sketches]
 ) -> dict[Figure, Shifts]:
     """For each figure that has been read from this likelihood."""
     points, setups = _Points(likelihood, readings), enumerate(likelihood.experiment.setups)

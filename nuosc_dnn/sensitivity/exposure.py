@@ -12,8 +12,8 @@ from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.experiment.exposure import Stage, known_exposure, staged
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.fit.likelihood import Likelihood
-from nuosc_dnn.sensitivity.crossing import first_crossing
+from nuosc_dnn.fit.crossing import first_crossing
+from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.sensitivity.figures import MOST_EXPOSURE, STANDARD_FIGURES, Exclusion, figure
 from nuosc_dnn.sensitivity.scan import check_count
 
@@ -48,8 +48,8 @@ class ExposureScan(Result):
 
 
 def _read_all(names: Sequence[str], experiment: Experiment) -> tuple[Array, Array]:
-    likelihood = Likelihood(experiment)
-    readings = [figure(name).read(likelihood) for name in names]
+    model = FitModel(experiment)
+    readings = [figure(name).read(model) for name in names]
     return np.array([each.value for each in readings]), np.array([each.converged for each in readings])
 
 
@@ -128,13 +128,13 @@ def exposure_to_reach(experiment: Experiment, name: str, sigma: float, *, plan: 
         length = sum(stage.years for stage in plan)
 
         def progress(time: float) -> float:
-            return goal.read(Likelihood(staged(experiment, plan, time))).value / sigma**2
+            return goal.read(FitModel(staged(experiment, plan, time))).value / sigma**2
 
         years = first_crossing(progress, plan[0].years, length, growth=2.0)
         scale = years and known_exposure(staged(experiment, plan, years)) / known_exposure(experiment)
         reason = f"Not reached in the {length:g} years of the plan."
     else:
-        scale = goal.exposure_for(Likelihood(experiment), sigma**2)
+        scale = goal.exposure_for(FitModel(experiment), sigma**2)
         reason = f"Not reached with {MOST_EXPOSURE:g} times the exposure."
     return Reach(
         experiment=experiment.name,

@@ -3,20 +3,23 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import unknown_name
-from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.fit.crossing import first_crossing
+from nuosc_dnn.fit.intervals import End, Valley
 from nuosc_dnn.fit.minima import Minima
-from nuosc_dnn.oscillation.parameters import NAMES, display_factor, index_of, label
-from nuosc_dnn.sensitivity.crossing import first_crossing
+from nuosc_dnn.fit.model import FitModel
+from nuosc_dnn.oscillation.parameters import NAMES, described, display_factor
+from nuosc_dnn.oscillation.physics import NSI, STERILE
 from nuosc_dnn.sensitivity.hypotheses import HYPOTHESES
-from nuosc_dnn.sensitivity.precision import MEASURED, End, interval_ends
+from nuosc_dnn.sensitivity.precision import MEASURED
 from nuosc_dnn.sensitivity.significance import fraction_above, truths_along
 
 STANDARD_FIGURES = ("cp_violation", "non_maximal", "mass_ordering", *MEASURED)
@@ -55,8 +58,8 @@ class Figure(ABC):
         """With the unit of ``displayed``."""
 
     @abstractmethod
-    def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        """``near`` is the reading of a similar likelihood, whose minima may be followed without a search."""
+    def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
+        """``near`` is the reading of a similar model, whose minima may be followed without a search."""
 
     @abstractmethod
     def value_with(self, reading: Reading, changes: Array) -> float:
@@ -70,7 +73,7 @@ class Figure(ABC):
         return value
 
     def exposure_for(
-        self, likelihood: Likelihood, value: float, guess: float = 1.0, near: Reading | None = None
+        self, model: FitModel, value: float, guess: float = 1.0, near: Reading | None = None
     ) -> float | None:
         """The multiple of the exposure at which the figure reaches ``value``; None if none does.
 
@@ -79,7 +82,7 @@ class Figure(ABC):
         readings = [near] if near else []
 
         def progress(exposure: float, search: bool = False) -> float:
-            readings.append(self.read(likelihood, exposure, None if search or not readings else readings[-1]))
+            readings.append(self.read(model, exposure, None if search or not readings else readings[-1]))
             return self.strength(readings[-1].value) / self.strength(value)
 
         scale = first_crossing(progress, guess, MOST_EXPOSURE, growth=10.0)
@@ -99,10 +102,10 @@ class Exclusion(Figure):
     def displayed(self, value: Any) -> Any:
         return np.sqrt(value)
 
-    def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        minima = HYPOTHESES[self.name].exclusion(likelihood, exposure=exposure, start=near.points if near else None)
+    def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
+        minima = HYPOTHESES[self.name].exclusion(model, exposure=exposure, start=near.points if near else None)
         value = max(float(minima.chi2[0]), 0.0)
-        return _reading(value, value > 1e-3, minima, likelihood.nominal[None])
+        return _reading(value, value > 1e-3, minima, model.nominal[None])
 
     def value_with(self, reading: Reading, changes: Array) -> float:
         return max(float(reading.chi2[0] + changes[0]), 0.0)
@@ -123,8 +126,8 @@ class Coverage(Exclusion):
     def title(self) -> str:
         return f"{HYPOTHESES[self.hypothesis].title}, for {self.percent:g}% of δCP [σ]"
 
-    def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        curve, truths = _around_the_circle(self.hypothesis, likelihood, exposure, near)
+    def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
+        curve, truths = _around_the_circle(self.hypothesis, model, exposure, near)
         value = self._exceeded(curve.chi2)
         return _reading(value, value > 1e-3, curve, truths)
 
@@ -151,8 +154,8 @@ class Fraction(Figure):
     def displayed(self, value: Any) -> Any:
         return 100 * value
 
-    def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        curve, truths = _around_the_circle(self.hypothesis, likelihood, exposure, near)
+    def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
+        curve, truths = _around_the_circle(self.hypothesis, model, exposure, near)
         value = fraction_above(curve.chi2, self.sigma)
         return _reading(value, 0 < value < 1, curve, truths)
 
@@ -160,53 +163,84 @@ class Fraction(Figure):
         return fraction_above(np.maximum(reading.chi2 + changes, 0), self.sigma)
 
 
-def _around_the_circle(
-    hypothesis: str, likelihood: Likelihood, exposure: float, near: Reading | None
-) -> tuple[Minima, Array]:
-    truths, start = truths_along(likelihood, "delta_cp", _CIRCLE), near.points if near else None
-    return HYPOTHESES[hypothesis].exclusion(likelihood, truths, exposure, start=start), truths
+def _around_the_circle(hypothesis: str, model: FitModel, exposure: float, near: Reading | None) -> tuple[Minima, Array]:
+    truths, start = truths_along(model, "delta_cp", _CIRCLE), near.points if near else None
+    return HYPOTHESES[hypothesis].exclusion(model, truths, exposure, start=start), truths
 
 
 @dataclass(frozen=True)
 class HalfWidth(Figure):
     """Half the width of the Δχ² = 1 interval."""
 
+    level: ClassVar[float] = 1.0
+
+    @property
+    def parameter(self) -> str:
+        return self.name.removesuffix("_limit")
+
     @property
     def title(self) -> str:
-        symbol, unit = label(self.name).split(" ", 1)
-        return f"σ({symbol}) {unit}"
+        parameter = described(self.parameter)
+        return replace(parameter, symbol=f"σ({parameter.symbol})").label
 
     def displayed(self, value: Any) -> Any:
-        return display_factor(self.name) * value
+        return display_factor(self.parameter) * value
 
     def strength(self, value: float) -> float:
         return value**-2 if value else math.inf
 
-    def read(self, likelihood: Likelihood, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        ends = interval_ends(likelihood, index_of(self.name), exposure, near.ends if near else None)
-        value, minima = sum(end.distance for end in ends) / 2, Minima.joined([end.minimum for end in ends])
-        reading = _reading(value, not all(end.is_open for end in ends), minima, np.tile(likelihood.nominal, (2, 1)))
+    def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
+        valley = Valley.of_asimov(model, self.parameter, exposure)
+        ends = valley.ends(self.parameter, self.level, near.ends if near else None)
+        value, minima = self._mean([end.distance for end in ends]), Minima.joined([end.minimum for end in ends])
+        reading = _reading(value, not all(end.is_open for end in ends), minima, np.tile(model.nominal, (2, 1)))
         return reading._replace(slopes=np.array([0.0 if end.is_open else end.slope for end in ends]), ends=ends)
 
     def value_with(self, reading: Reading, changes: Array) -> float:
         """Near an end of the interval, χ² is taken to be a power of the distance from the truth."""
         assert reading.ends and reading.slopes is not None
         distances = np.array([end.distance for end in reading.ends])
-        powers = np.abs(reading.slopes) * distances
+        powers = np.abs(reading.slopes) * distances / self.level
         exponents = np.divide(-1, np.maximum(powers, 0.5), out=np.zeros(2), where=powers > 0)
-        return float(np.mean(distances * np.maximum(1 + changes, 1e-9) ** exponents))
+        return self._mean(distances * np.maximum(1 + changes / self.level, 1e-9) ** exponents)
+
+    def _mean(self, distances: ArrayLike) -> float:
+        return float(np.mean(distances))
+
+
+@dataclass(frozen=True)
+class Limit(HalfWidth):
+    """How far from its true value a parameter of new physics is excluded at 90% confidence, which is Δχ² = 2.706.
+
+    That is the upper limit on a mixing angle, and half of the allowed interval of a parameter that has either sign.
+    """
+
+    level: ClassVar[float] = 2.706
+
+    @property
+    def title(self) -> str:
+        parameter = described(self.parameter)
+        return replace(parameter, symbol=f"90% limit on {parameter.symbol or parameter.name}").label
+
+    def _mean(self, distances: ArrayLike) -> float:
+        return float(np.sum(distances) / max(np.count_nonzero(distances), 1))
 
 
 def figure(name: str) -> Figure:
-    """A hypothesis, a parameter, or a share of δCP, as in ``cp_violation_50%`` and ``mass_ordering_5sigma``."""
+    """A hypothesis, a parameter, or a share of δCP, as in ``cp_violation_50%`` and ``mass_ordering_5sigma``.
+
+    ``NAME_limit`` is the limit on a parameter of new physics. For the built-in models, its name alone will do.
+    """
     name = name.replace("-", "_")
     if name in HYPOTHESES:
         return Exclusion(name)
     if name in NAMES:
         return HalfWidth(name)
+    if name.endswith("_limit") or name in (*NSI.names, *STERILE.names):
+        return Limit(name)
     if match := re.fullmatch(r"(cp_violation|mass_ordering)_(\d+\.?\d*)(%|sigma)", name):
         if match[3] == "sigma":
             return Fraction(name, match[1], float(match[2]))
         if 0 < float(match[2]) <= 100:
             return Coverage(name, match[1], float(match[2]))
-    raise unknown_name("figure", name, [*HYPOTHESES, *NAMES, "cp_violation_50%", "cp_violation_3sigma"])
+    raise unknown_name("figure", name, [*HYPOTHESES, *NAMES, "cp_violation_50%", "cp_violation_3sigma", "NAME_limit"])

@@ -12,7 +12,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.setup import Setup
-from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.response.model import GROUPS
 from nuosc_dnn.sensitivity.errors import Shifts, Sketches, shifts
 from nuosc_dnn.sensitivity.figures import MOST_EXPOSURE, Figure, Reading
@@ -27,12 +27,12 @@ _BIAS_ERROR = 1 / 3  # of the noise bias, which is estimated to second order
 class Measurement:
     """The figures of one experiment on a fine grid of true energies, and how they could shift."""
 
-    likelihood: Likelihood
+    likelihood: FitModel
     readings: Mapping[Figure, Reading]
     shifts: Mapping[Figure, Shifts]
 
 
-def _read(likelihood: Likelihood, figure: Figure) -> Any:
+def _read(likelihood: FitModel, figure: Figure) -> Any:
     return figure.read(likelihood)
 
 
@@ -54,7 +54,7 @@ class Measurer:
     def __call__(self, experiment: Experiment) -> Measurement:
         if (key := tuple(setup.identity for setup in experiment.setups)) not in self._measurements:
             fine = experiment.with_setups(lambda setup: replace(setup, fineness=setup.fineness or 1.0))
-            likelihood = Likelihood(fine)
+            likelihood = FitModel(fine)
             found: Any = self.compute.map(partial(_read, likelihood), self.figures, f"Fitting {experiment.name}")
             readings = dict(zip(self.figures, found, strict=True))
             self._measurements[key] = Measurement(likelihood, readings, shifts(likelihood, readings, self._sketches))

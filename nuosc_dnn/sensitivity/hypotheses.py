@@ -1,6 +1,6 @@
 """The four hypotheses that an experiment sets out to exclude."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.core.parallel import Compute
-from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.fit.minima import Minima, minimise
+from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.fit.problems import MAXIMAL, pose
-from nuosc_dnn.oscillation.parameters import DELTA_CP, THETA23
 
 
 @dataclass(frozen=True)
@@ -21,28 +20,35 @@ class Hypothesis:
     title: str
     against: str  # the true parameter that its curve runs along
     cases: tuple[dict[str, Any], ...]  # keywords of ``pose``; the best fitting case counts
+    rival: dict[str, Any] = field(default_factory=dict)  # the same for the fit that it is measured against
 
     def exclusion(
         self,
-        likelihood: Likelihood,
+        model: FitModel,
         truths: Array | None = None,
         exposure: ArrayLike = 1.0,
         compute: Compute | None = None,
         start: Array | None = None,
     ) -> Minima:
         """Δχ² against the hypothesis, for Asimov data at each of ``truths``. A ``start`` replaces the search."""
-        data = likelihood.expected(likelihood.nominal if truths is None else truths)
-        batches = (pose(likelihood, truths, data=data, exposure=exposure, **case) for case in self.cases)
+        data = model.expected(model.nominal if truths is None else truths)
+        batches = (pose(model, truths, data=data, exposure=exposure, **case) for case in self.cases)
         if start is not None:
-            batches = (batch.starting_at(start) for batch in batches)
-        return reduce(Minima.lower_of, (minimise(likelihood, batch, compute) for batch in batches))
+            batches = (batch.starting_at(start, model.first_density) for batch in batches)
+        minima = reduce(Minima.lower_of, (minimise(model, batch, compute) for batch in batches))
+        if model.is_best_at_truth:
+            return minima
+        best = minimise(model, pose(model, truths, data=data, exposure=exposure, **self.rival), compute)
+        return minima._replace(chi2=minima.chi2 - best.chi2, converged=minima.converged & best.converged)
 
 
 HYPOTHESES = {
-    "cp_violation": Hypothesis("CP violation", "delta_cp", ({"fixed": {DELTA_CP: 0.0}}, {"fixed": {DELTA_CP: np.pi}})),
-    "mass_ordering": Hypothesis("Mass ordering", "delta_cp", ({"ordering": "wrong"},)),
-    "octant": Hypothesis("θ23 octant", "theta23", ({"octant": "wrong"},)),
-    "non_maximal": Hypothesis("Non-maximal θ23", "theta23", ({"fixed": {THETA23: MAXIMAL}},)),
+    "cp_violation": Hypothesis(
+        "CP violation", "delta_cp", ({"fixed": {"delta_cp": 0.0}}, {"fixed": {"delta_cp": np.pi}})
+    ),
+    "mass_ordering": Hypothesis("Mass ordering", "delta_cp", ({"ordering": "wrong"},), {"ordering": "true"}),
+    "octant": Hypothesis("θ23 octant", "theta23", ({"octant": "wrong"},), {"octant": "true"}),
+    "non_maximal": Hypothesis("Non-maximal θ23", "theta23", ({"fixed": {"theta23": MAXIMAL}},)),
 }
 
 

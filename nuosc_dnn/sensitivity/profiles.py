@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array, StoredArray
-from nuosc_dnn.core.errors import InputError, unknown_name
+from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Table
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.fit.likelihood import Likelihood
-from nuosc_dnn.fit.minima import minimise
+from nuosc_dnn.fit.intervals import Valley
+from nuosc_dnn.fit.minima import Minima, minimise
+from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.fit.problems import MAXIMAL, pose
-from nuosc_dnn.oscillation.parameters import DELTA_CP, DM21, DM31, NAMES, THETA23, TWINS, index_of, label
-from nuosc_dnn.sensitivity.precision import interval_ends
-from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values, shown
+from nuosc_dnn.oscillation.parameters import Quantity, label, shown
+from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values
 from nuosc_dnn.sensitivity.significance import Values
 
 # Δχ² that encloses these probabilities, for two parameters.
@@ -30,7 +30,8 @@ class Profile(Scan):
     values: StoredArray
 
     def tables(self) -> list[Table]:
-        others = [name for name in ("theta23", "delta_cp", "dm31") if name != self.parameter]
+        floating = "theta23", "delta_cp", "dm31", *self.provenance.settings.get("free", ())
+        others = [name for name in floating if not self.parameter.endswith(name)]
         header = (label(self.parameter), "Δχ²", *(f"fit {label(name)}" for name in others), "converged")
         rows = [
             (shown(self.parameter, value), f"{chi2:.3f}", *self.best_fit_cells(point, others))
@@ -68,29 +69,42 @@ class Contour(Scan):
 class _Axis:
     """A scanned parameter, under the name that the user chose for it."""
 
-    def __init__(self, name: str, values: Values | None) -> None:
-        if name not in NAMES and name not in TWINS:
-            raise unknown_name("parameter", name, [*NAMES, *TWINS])
-        self.name, self.index = name, index_of(TWINS.get(name, name))
-        self.given = None if values is None else parameter_values(name, values)
+    def __init__(self, experiment: Experiment, name: str, values: Values | None) -> None:
+        self.quantity = Quantity.named(name, experiment.truth.physics)
+        self.parameter, self.name = self.quantity.parameter, self.quantity.parameter.name
+        if self.quantity.name == "sin2_2theta23":
+            raise InputError("sin2_2theta23 does not tell the octant: scan sin2_theta23")
+        self.given = None if values is None else parameter_values(self.quantity, values)
+        self.is_standard = self.parameter not in experiment.truth.physics.own_parameters
 
-    def in_fit(self, values: Array) -> Array:
-        return np.arcsin(np.sqrt(values)) if self.name.startswith("sin2_") else values
+    def _stated(self, values: Array) -> Array:
+        """With Δm²32 in the place of Δm²31, only an angle has to be converted."""
+        if "sin" not in self.quantity.form:
+            return values
+        return self.quantity.at({self.name: np.minimum(values, MAXIMAL) if self.quantity.form == "sin2_2" else values})
 
-    def around(self, likelihood: Likelihood, best: Array, points: int) -> Array:
-        """The whole circle of δCP, both octants of θ23, and otherwise a few σ around the best fit."""
-        index = self.index
-        if index == DELTA_CP:
-            return np.linspace(-np.pi, np.pi, points)
-        below, above = (_SIGMAS_SHOWN * end.distance for end in interval_ends(likelihood, index))
-        middles = [best[index], *([2 * MAXIMAL + 0.02 - best[index]] if index == THETA23 else [])]
-        ends = np.clip([min(middles) - below, max(middles) + above], likelihood.lower[index], likelihood.upper[index])
-        low, high = np.sin(ends) ** 2 if self.name.startswith("sin2_") else ends
+    def around(self, model: FitModel, best: Array, points: int, is_logarithmic: bool) -> Array:
+        """The whole circle of a phase, both octants of θ23, and otherwise a few σ around the best fit."""
+        index, parameter = model.index(self.name), self.parameter
+        if parameter.period:
+            return np.linspace(-0.5, 0.5, points) * parameter.period
+        if parameter.is_logarithmic:
+            return np.geomspace(min(parameter.starts), max(parameter.starts), points)
+        if is_logarithmic and parameter.is_angle and not self.is_standard:
+            return np.geomspace(*self._stated(np.array([0.01, MAXIMAL])), points)
+        valley = Valley.of_asimov(model, self.name)
+        if self.is_standard:
+            below, above = (_SIGMAS_SHOWN * end.distance for end in valley.ends(self.name))
+        else:  # χ² is seldom a parabola in new physics
+            below, above = (end.distance for end in valley.ends(self.name, _SIGMAS_SHOWN**2))
+        middles = [best[index], *([2 * MAXIMAL + 0.02 - best[index]] if self.name == "theta23" else [])]
+        ends = np.clip([min(middles) - below, max(middles) + above], model.lower[index], model.upper[index])
+        low, high = self._stated(ends)
         return np.linspace(low, high, points)
 
-    def zoomed(self, likelihood: Likelihood, values: Array, data: Array) -> Array:
+    def zoomed(self, model: FitModel, values: Array, data: Array) -> Array:
         """As many values, over the part of their range that the outermost contour can reach."""
-        chi2 = minimise(likelihood, pose(likelihood, fixed={self.index: self.in_fit(values)}, data=data)).chi2
+        chi2 = minimise(model, pose(model, fixed={self.name: self.quantity.angle(values)}, data=data)).chi2
         inside = np.flatnonzero(chi2 < chi2.min() + _CHI2_SHOWN)
         return np.linspace(values[max(inside[0] - 1, 0)], values[min(inside[-1] + 1, len(values) - 1)], len(values))
 
@@ -100,24 +114,29 @@ def _grid(
 ) -> tuple[dict[str, Any], list[Array]]:
     check_count("points", points, 2)
     check_count("points", int(np.prod([points if axis.given is None else len(axis.given) for axis in axes])))
-    by_dm32 = any(axis.name == "dm32" for axis in axes)
-    run = Run(experiment.with_priors(**{NAMES[axis.index]: None for axis in axes}), by_dm32)
-    likelihood, data = run.likelihood, run.likelihood.observed()
-    best = minimise(likelihood, pose(likelihood, data=data))
+    by_dm32 = any(axis.quantity.form == "dm32" for axis in axes)
+    run = Run(experiment.with_priors(**{axis.name: None for axis in axes}), by_dm32)
+    model, data = run.model, run.model.observed()
+    is_known = model.is_best_at_truth and not experiment.has_data
+    best = Minima.at(model.nominal, 0.0) if is_known else minimise(model, pose(model, data=data))
+    is_logarithmic = any(axis.parameter.is_logarithmic for axis in axes)
 
     def along(axis: _Axis) -> Array:
         if axis.given is not None:
             return axis.given
-        wide = axis.around(likelihood, best.parameters[0], points)
-        return axis.zoomed(likelihood, wide, data) if len(axes) > 1 else wide
+        wide = axis.around(model, best.parameters[0], points, is_logarithmic)
+        return axis.zoomed(model, wide, data) if len(axes) > 1 and not is_logarithmic else wide
 
     values = list(map(along, axes))
     mesh = np.meshgrid(*values, indexing="ij")
-    fixed = {axis.index: axis.in_fit(grid.ravel()) for axis, grid in zip(axes, mesh, strict=True)}
-    minima = minimise(likelihood, pose(likelihood, fixed=fixed, data=data), compute)
-    minima.parameters[:, DM31] += by_dm32 * minima.parameters[:, DM21]
+    fixed = {axis.name: axis.quantity.angle(grid.ravel()) for axis, grid in zip(axes, mesh, strict=True)}
+    minima = minimise(model, pose(model, fixed=fixed, data=data), compute)
     lowest = min(best.chi2[0], minima.chi2.min())
-    notes = [f"Fitted to the given data, whose lowest χ² is {lowest:.3f}."] if experiment.has_data else []
+    notes = model.notes_on_data(best.parameters[0])
+    if not is_known:
+        notes.insert(
+            0, f"Fitted to {'the given' if experiment.has_data else 'Asimov'} data, whose lowest χ² is {lowest:.3f}."
+        )
     return run.fields(minima._replace(chi2=minima.chi2 - lowest), mesh[0].shape, notes), values
 
 
@@ -130,8 +149,8 @@ def profile(
     compute: Compute | None = None,
 ) -> Profile:
     """Δχ² at each value of the parameter, whose own prior is dropped; for the experiment's data, or Asimov data."""
-    fields, (scanned,) = _grid(experiment, [_Axis(parameter, values)], points, compute)
-    return Profile(**fields, parameter=parameter, values=scanned)
+    fields, (scanned,) = _grid(experiment, [_Axis(experiment, parameter, values)], points, compute)
+    return Profile(**fields, parameter=parameter.lower(), values=scanned)
 
 
 def contour(
@@ -145,7 +164,8 @@ def contour(
     compute: Compute | None = None,
 ) -> Contour:
     """Δχ² on a grid of two parameters, whose own priors are dropped; for the experiment's data, or else Asimov data."""
-    if TWINS.get(x, x) == TWINS.get(y, y):
+    axes = _Axis(experiment, x, x_values), _Axis(experiment, y, y_values)
+    if axes[0].parameter == axes[1].parameter:
         raise InputError(f"a contour needs two different parameters, not {x} and {y}")
-    fields, (along_x, along_y) = _grid(experiment, [_Axis(x, x_values), _Axis(y, y_values)], points, compute)
-    return Contour(**fields, x=x, y=y, x_values=along_x, y_values=along_y)
+    fields, (along_x, along_y) = _grid(experiment, axes, points, compute)
+    return Contour(**fields, x=x.lower(), y=y.lower(), x_values=along_x, y_values=along_y)

@@ -11,9 +11,9 @@ from nuosc_dnn.core.arrays import Array, StoredArray
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.result import Result
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.fit.likelihood import Likelihood
 from nuosc_dnn.fit.minima import Minima, load_kernels
-from nuosc_dnn.oscillation.parameters import ANGLES, check_value, display_factor, parse_value
+from nuosc_dnn.fit.model import FitModel
+from nuosc_dnn.oscillation.parameters import Quantity, shown
 
 MOST_POINTS = 100_000
 
@@ -44,24 +44,20 @@ class Run:
     def __init__(self, experiment: Experiment, by_dm32: bool = False) -> None:
         load_kernels()
         self._start = perf_counter()
-        self.likelihood = Likelihood(experiment, by_dm32=by_dm32)
+        self.model = FitModel(experiment, by_dm32=by_dm32)
 
     def fields(self, minima: Minima, shape: tuple[int, ...] = (-1,), notes: Sequence[str] = ()) -> dict[str, Any]:
-        experiment, columns = self.likelihood.experiment, zip(self.likelihood.names, minima.parameters.T, strict=True)
+        experiment, columns = self.model.experiment, dict(zip(self.model.names, minima.parameters.T, strict=True))
+        columns["dm31"] = columns["dm31"] + self.model.by_dm32 * columns["dm21"]
         return {
             "seconds": perf_counter() - self._start,
             "experiment": experiment.name,
             "chi2": np.maximum(minima.chi2, 0).reshape(shape),
-            "best_fit": {name: values.reshape(shape) for name, values in columns},
+            "best_fit": {name: values.reshape(shape) for name, values in columns.items()},
             "converged": minima.converged.tolist(),
             "notes": [*notes, *experiment.notes],
             "provenance": experiment.record(),
         }
-
-
-def shown(name: str, value: float) -> str:
-    """In the unit of the parameter's label."""
-    return f"{round(value * display_factor(name), 9) + 0:.{2 if name in ANGLES else 4}f}"
 
 
 def check_count(what: str, count: int, least: int = 1, most: int = MOST_POINTS) -> int:
@@ -70,8 +66,8 @@ def check_count(what: str, count: int, least: int = 1, most: int = MOST_POINTS) 
     return count
 
 
-def parameter_values(name: str, values: ArrayLike | Sequence[float | str]) -> Array:
+def parameter_values(quantity: Quantity, values: ArrayLike | Sequence[float | str]) -> Array:
     """Numbers, or text such as ``40deg``, within the parameter's range."""
     given = np.ravel(np.array(values, dtype=object))
     check_count("points", len(given))
-    return np.array([check_value(name, parse_value(name, value)) for value in given])
+    return np.array([quantity.checked(value) for value in given])

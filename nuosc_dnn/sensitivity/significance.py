@@ -8,10 +8,10 @@ from nuosc_dnn.core.arrays import Array, StoredArray
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Table
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.fit.likelihood import Likelihood
-from nuosc_dnn.oscillation.parameters import index_of, label
+from nuosc_dnn.fit.model import FitModel
+from nuosc_dnn.oscillation.parameters import Quantity, label, shown
 from nuosc_dnn.sensitivity.hypotheses import HYPOTHESES, hypothesis
-from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values, shown
+from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values
 
 _RANGES = {"delta_cp": (-np.pi, np.pi), "theta23": (np.radians(39), np.radians(51))}
 _FEWEST_POINTS_FOR_FRACTIONS = 19
@@ -53,9 +53,9 @@ def fraction_above(chi2: Array, sigma: float) -> float:
     return float(np.clip((high - sigma) / np.maximum(high - low, 1e-300), 0, 1).mean())
 
 
-def truths_along(likelihood: Likelihood, parameter: str, values: Array) -> Array:
-    truths = np.tile(likelihood.nominal, (len(values), 1))
-    truths[:, index_of(parameter)] = values
+def truths_along(model: FitModel, parameter: str, values: Array) -> Array:
+    truths = np.tile(model.nominal, (len(values), 1))
+    truths[:, model.index(parameter)] = values
     return truths
 
 
@@ -67,11 +67,9 @@ def significance(
     if values is None:
         true_values = np.linspace(*_RANGES[tested.against], check_count("points", points, 2))
     else:
-        true_values = parameter_values(tested.against, values)
+        true_values = parameter_values(Quantity.named(tested.against, experiment.truth.physics), values)
     run = Run(experiment)
-    minima = tested.exclusion(
-        run.likelihood, truths_along(run.likelihood, tested.against, true_values), compute=compute
-    )
+    minima = tested.exclusion(run.model, truths_along(run.model, tested.against, true_values), compute=compute)
     has_fractions = tested.against == "delta_cp" and values is None and points >= _FEWEST_POINTS_FOR_FRACTIONS
     return Significance(
         **run.fields(minima),

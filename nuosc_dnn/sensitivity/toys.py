@@ -1,4 +1,4 @@
-"""Pseudo-experiments, and Feldman–Cousins critical values for δCP."""
+"""Pseudo-experiments, and Feldman–Cousins critical values."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,14 +8,14 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import Array, StoredArray
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.core.parallel import Arrays, Compute, fingerprint
+from nuosc_dnn.core.parallel import Arrays, Compute
 from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.fit.likelihood import Likelihood
-from nuosc_dnn.fit.minima import Minima, solve, warn_of_failures
+from nuosc_dnn.fit.minima import Minima, solve, warn_of_failures, with_searched_starts
+from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.fit.problems import pose
-from nuosc_dnn.oscillation.parameters import DELTA_CP, NAMES, label, wrap_phase
-from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values, shown
+from nuosc_dnn.oscillation.parameters import NAMES, Quantity, described, label, shown, wrap_phase
+from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values
 from nuosc_dnn.sensitivity.significance import Values, truths_along
 
 MOST_TOYS = 10_000_000
@@ -24,24 +24,27 @@ _TOYS_IN_A_PIECE = 25
 _FEWEST_IN_THE_TAIL = 10
 
 
-def _fit_piece(likelihood: Likelihood, seed: int, piece: tuple[Array, int, int, int]) -> Arrays:
+def _fit_piece(model: FitModel, tested: str, seed: int, piece: tuple[Array, int, int, int]) -> Arrays:
     """Each piece has its own random stream, so that toy k is the same whatever the number of toys or of workers."""
     truth, point, first, count = piece
     random = np.random.default_rng([seed, point, first])
     # A saturated bin fluctuates as the smaller count that it stands for.
-    weights = 1 / (1 + likelihood.saturation)
-    data = random.poisson(weights * likelihood.expected(truth), (_TOYS_IN_A_PIECE, len(weights)))[:count] / weights
+    weights = 1 / (1 + model.saturation)
+    data = random.poisson(weights * model.expected(truth), (_TOYS_IN_A_PIECE, len(weights)))[:count] / weights
     # A prior stands for another measurement, which fluctuates too.
-    widths = np.where(np.isfinite(likelihood.widths), likelihood.widths, 0)
-    centers = truth + widths * random.standard_normal((count, len(truth)))
-    free = pose(likelihood, truth, data=data, centers=centers)
-    at_truth = solve(likelihood, pose(likelihood, truth, data=data, centers=centers, fixed={DELTA_CP: truth[DELTA_CP]}))
-    best = solve(likelihood, free._replace(starts=np.concatenate([at_truth.parameters[:, None], free.starts], axis=1)))
+    widths = np.where(np.isfinite(model.widths), model.widths, 0)
+    centers = np.where(widths > 0, model.centers_for(truth, is_stated=False), model.centers_for(truth))
+    centers = centers + widths * random.standard_normal((count, len(truth)))
+    free = pose(model, truth, data=data, centers=centers)
+    held = {tested: truth[model.index(tested)]}
+    at_truth = solve(model, pose(model, truth, data=data, centers=centers, fixed=held, keeps_priors=True))
+    free = with_searched_starts(model, free)
+    best = solve(model, free._replace(starts=np.concatenate([at_truth.parameters[:, None], free.starts], axis=1)))
     return *best._replace(converged=best.converged & at_truth.converged), np.maximum(at_truth.chi2 - best.chi2, 0)
 
 
 def _fit_toys(
-    likelihood: Likelihood, truths: Array, toys: int, seed: int, compute: Compute | None
+    model: FitModel, tested: str, truths: Array, toys: int, seed: int, compute: Compute | None
 ) -> tuple[Minima, Array]:
     check_count("pseudo-experiments", toys * len(truths), most=MOST_TOYS)
     pieces = [
@@ -49,10 +52,8 @@ def _fit_toys(
         for point, truth in enumerate(truths)
         for first in range(0, toys, _TOYS_IN_A_PIECE)
     ]
-    identity = (
-        None if likelihood.custom else lambda: fingerprint(likelihood.layout, likelihood.widths, truths, toys, seed)
-    )
-    found = Compute.of(compute).map(partial(_fit_piece, likelihood, seed), pieces, "Pseudo-experiments", identity)
+    identity = partial(model.identity, tested, truths, toys, seed) if model.is_repeatable else None
+    found = Compute.of(compute).map(partial(_fit_piece, model, tested, seed), pieces, "Pseudo-experiments", identity)
     *minima, delta_chi2 = map(np.concatenate, zip(*found, strict=True))
     warn_of_failures(Minima(*minima).converged)
     return Minima(*minima), delta_chi2
@@ -66,9 +67,11 @@ class PseudoExperiments(Scan):
     def tables(self) -> list[Table]:
         truth = self.provenance.settings["truth"]
         rows = []
-        for name in NAMES:
+        for name in (name for name in truth if name in NAMES or np.ptp(self.best_fit[name]) > 0):
             offsets = self.best_fit[name] - truth[name]
-            spread = truth[name] + np.percentile(wrap_phase(offsets) if name == "delta_cp" else offsets, (16, 50, 84))
+            spread = truth[name] + np.percentile(
+                wrap_phase(offsets) if described(name).period else offsets, (16, 50, 84)
+            )
             rows.append((label(name), *(shown(name, value) for value in (truth[name], *spread))))
         summary = f"Mean χ² {self.chi2.mean():.1f}; {sum(self.converged)} of {len(self.chi2)} converged."
         title = f"Best fits of {len(self.chi2)} pseudo-experiments: {self.experiment}"
@@ -80,7 +83,7 @@ def pseudo_experiments(
 ) -> PseudoExperiments:
     """Global fits to Poisson-fluctuated data at the truth. The centres of all priors fluctuate by their widths."""
     run = Run(experiment.noting(seed=seed))
-    minima, delta_chi2 = _fit_toys(run.likelihood, run.likelihood.nominal[None], toys, seed, compute)
+    minima, delta_chi2 = _fit_toys(run.model, "delta_cp", run.model.nominal[None], toys, seed, compute)
     return PseudoExperiments(**run.fields(minima), delta_chi2=delta_chi2)
 
 
@@ -88,7 +91,9 @@ class FeldmanCousins(Result):
     """``critical[point, level]`` is the Δχ² below which that share of the toys lies; NaN where they are too few."""
 
     experiment: str
-    true_delta_cp: StoredArray
+    parameter: str = "delta_cp"
+    true_delta_cp: StoredArray | None = None
+    true_others: StoredArray | None = None  # where the parameter is another one
     levels: StoredArray
     critical: StoredArray
     critical_error: StoredArray
@@ -98,6 +103,10 @@ class FeldmanCousins(Result):
     notes: list[str]
 
     @property
+    def true_values(self) -> Array:
+        return getattr(self, "true_delta_cp" if self.parameter == "delta_cp" else "true_others")
+
+    @property
     def wilks(self) -> Array:
         """The critical values of a χ² distribution with one degree of freedom."""
         return np.array([NormalDist().inv_cdf((1 + level) / 2) ** 2 for level in self.levels])
@@ -105,48 +114,66 @@ class FeldmanCousins(Result):
     def tables(self) -> list[Table]:
         rows = [
             [
-                shown("delta_cp", delta),
+                shown(self.parameter, value),
                 *(f"{x:.2f} ± {e:.2f}" if x == x else "too few toys" for x, e in zip(*row, strict=True)),
             ]
-            for delta, *row in zip(self.true_delta_cp, self.critical, self.critical_error, strict=True)
+            for value, *row in zip(self.true_values, self.critical, self.critical_error, strict=True)
         ]
         rows.append(["Wilks", *(f"{value:.2f}" for value in self.wilks)])
-        header = (f"true {label('delta_cp')}", *(f"{level:.2%}" for level in self.levels))
+        header = (f"true {label(self.parameter)}", *(f"{level:.2%}" for level in self.levels))
         summary = f"{self.toys} toys at each point; {self.failed} in all did not converge."
-        return [Table(f"Critical Δχ² for δCP: {self.experiment}", header, rows, [summary, *self.notes])]
+        return [
+            Table(
+                f"Critical Δχ² for {described(self.parameter).symbol or self.parameter}: {self.experiment}",
+                header,
+                rows,
+                [summary, *self.notes],
+            )
+        ]
 
 
 def feldman_cousins(
     experiment: Experiment,
     toys: int = 1000,
     *,
+    parameter: str = "delta_cp",
     points: int = 9,
     values: Values | None = None,
     levels: Sequence[float] = (0.6827, 0.9, 0.9545),
     seed: int = 0,
     compute: Compute | None = None,
 ) -> FeldmanCousins:
-    """Quantiles of χ²(true δCP) − χ²(best δCP) over toys, at each true δCP (Feldman and Cousins, 1998)."""
-    deltas = (
-        np.linspace(-np.pi, np.pi, check_count("points", points))
-        if values is None
-        else parameter_values("delta_cp", values)
-    )
+    """Quantiles of χ²(true value) − χ²(best value) over toys, at each true value (Feldman and Cousins, 1998).
+
+    Args:
+        experiment: The other parameters stay at its truth.
+        toys: How many pseudo-experiments there are at each value.
+        parameter: Whose true value runs. One of new physics starts to float.
+        points: How many true values of a phase, around the circle.
+        values: The true values instead. A parameter that is no phase needs them.
+        levels: The confidence levels.
+        seed: Of the random numbers.
+        compute: Threads or a cluster.
+    """
+    quantity = Quantity.named(parameter, experiment.truth.physics)
+    if quantity.form != "plain" or (values is None and not quantity.parameter.period):
+        raise InputError(f"give the true values of {quantity.parameter.name} at which to make pseudo-experiments")
+    circle = np.linspace(-0.5, 0.5, check_count("points", points)) * quantity.parameter.period
+    tested, true_values = quantity.name, circle if values is None else parameter_values(quantity, values)
     shares = np.array(levels, dtype=float)
     if not ((shares > 0) & (shares < 1)).all():
         raise InputError(f"confidence levels lie between 0 and 1, such as 0.9, not {list(levels)}")
-    run = Run(experiment.noting(seed=seed))
-    minima, delta_chi2 = _fit_toys(
-        run.likelihood, truths_along(run.likelihood, "delta_cp", deltas), toys, seed, compute
-    )
+    run = Run(experiment.with_free(tested).noting(seed=seed))
+    minima, delta_chi2 = _fit_toys(run.model, tested, truths_along(run.model, tested, true_values), toys, seed, compute)
     binomial = np.sqrt(shares * (1 - shares) / toys)
     bands = np.clip([shares - binomial, shares, shares + binomial], 0, 1)
-    low, middle, high = np.quantile(delta_chi2.reshape(len(deltas), toys), bands, axis=1).transpose(0, 2, 1)
+    low, middle, high = np.quantile(delta_chi2.reshape(len(true_values), toys), bands, axis=1).transpose(0, 2, 1)
     known = np.where((1 - shares) * toys >= _FEWEST_IN_THE_TAIL - 1e-9, 1, np.nan)
     fields = run.fields(minima)
     return FeldmanCousins(
         **{name: fields[name] for name in ("experiment", "seconds", "notes", "provenance")},
-        true_delta_cp=deltas,
+        **{"true_delta_cp" if tested == "delta_cp" else "true_others": true_values},
+        parameter=tested,
         levels=shares,
         critical=known * middle,
         critical_error=known * (high - low) / 2,

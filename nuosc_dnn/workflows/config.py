@@ -63,7 +63,17 @@ class Definition(_Section):
     exposure: Positive | None = None  # what the file's own exposure is, in kt·MW·yr
     exposure_scale: Positive = 1.0
     antineutrino_fraction: float | None = None
+    distance: Positive | None = None  # km
+    density: float | None = None  # g/cm³
     systematics: Systematics = []
+
+
+class TabulatedPrior(_Section):
+    """A file for ``PriorTable.read``, and another one for the inverted ordering."""
+
+    quantities: str | list[str]
+    file: str
+    inverted: str | None = None
 
 
 class ResponseChoice(_Section):
@@ -82,8 +92,17 @@ class Config(_Section):
     ] = [Definition(file=BUILT_IN)]
     shared_systematics: bool | Texts = False
     exposure_scale: Positive = 1.0
+    distance: Positive | None = None  # of the far detector, in km
+    density: float | None = None  # g/cm³
+    physics: str | None = None
+    engines: dict[str, str] = {}  # the model that each $oscillation_engine stands for
     truth: Annotated[dict[str, Any], _keyed("preset")] = {}
     priors: Annotated[dict[str, Any], BeforeValidator(lower_keys)] = {}
+    prior_tables: Annotated[list[TabulatedPrior], BeforeValidator(_listed)] = []
+    free: Texts = []
+    bounds: Annotated[dict[str, list[float | str]], BeforeValidator(lower_keys)] = {}
+    ordering: str | None = None
+    octant: str | None = None
     systematics: Systematics = []
     data: dict[str, list[float]] = {}
     run_plan: list[Annotated[Stage, BeforeValidator(lower_keys)]] = []

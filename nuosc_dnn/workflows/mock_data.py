@@ -15,9 +15,9 @@ from nuosc_dnn.events.changed import ChangedEvents
 from nuosc_dnn.events.source import Paths, Source, as_source
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.best_fit import fit
-from nuosc_dnn.oscillation.parameters import label, wrap_phase
+from nuosc_dnn.oscillation.parameters import label, shown, wrap_phase
 from nuosc_dnn.response.model import Response
-from nuosc_dnn.sensitivity.scan import check_count, shown
+from nuosc_dnn.sensitivity.scan import check_count
 from nuosc_dnn.workflows.study import Study, as_study
 
 SHIFTED = ("delta_cp", "theta23", "dm31")

@@ -1,7 +1,7 @@
 """Loading an experiment, alone or with the responses that a fit config names."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +16,10 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.experiment.aedl_import import datasets_of, exposure_of, megawatts
 from nuosc_dnn.experiment.model import Experiment, combine
+from nuosc_dnn.experiment.priors import PriorTable
 from nuosc_dnn.oscillation.parameters import Parameters, Settings
+from nuosc_dnn.oscillation.physics import STANDARD, Physics
+from nuosc_dnn.oscillation.physics import physics as physics_named
 from nuosc_dnn.workflows.config import BUILT_IN, Config, Definition, ResponseChoice, located, read_config
 
 if TYPE_CHECKING:
@@ -38,12 +41,18 @@ def _at(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}" if place else str(error)) from None
 
 
-def _read(definition: Definition, folder: Path, variables: Variables, search_path: Sequence[str | Path]) -> Experiment:
+def _read(
+    definition: Definition,
+    folder: Path,
+    variables: Variables,
+    search_path: Sequence[str | Path],
+    engines: Collection[str],
+) -> Experiment:
     is_built_in = definition.file.lower() == BUILT_IN
     path = _BUILT_IN_FILE if is_built_in else folder / Path(definition.file).expanduser()
     places = [*map(Path, search_path), *(folder / Path(place).expanduser() for place in definition.search_path)]
     all_variables = {**definition.variables, **variables}
-    read = globes_bridge.read(path, all_variables, places)
+    read = globes_bridge.read(path, all_variables, places, engines)
     provenance = Provenance.of(read.files, variables=all_variables)
     experiment = Experiment.of(
         "DUNE-like (built in)" if is_built_in else path.name,
@@ -51,6 +60,7 @@ def _read(definition: Definition, folder: Path, variables: Variables, search_pat
         exposure=definition.exposure or exposure_of(read, 1.0 if is_built_in else megawatts(provenance)),
         provenance=provenance,
     ).scaled(definition.exposure_scale, antineutrino_fraction=definition.antineutrino_fraction)
+    experiment = experiment.with_baseline(definition.distance, definition.density)
     for systematic in definition.systematics:
         experiment = experiment.with_systematic(**systematic.model_dump())
     return experiment
@@ -154,6 +164,23 @@ class Study:
         return replace(swapped, name=f"{swapped.name} with {name}")
 
 
+def _one_model(given: str | Physics | None, engines: Mapping[str, str | Physics]) -> Physics:
+    models = list(dict.fromkeys(map(physics_named, [*([given] if given else []), *engines.values()])))
+    if len(models) > 1:
+        names = " and ".join(each.name for each in models)
+        raise InputError(f"all detectors of a fit share one oscillation model, so choose one of {names}")
+    return models[0] if models else STANDARD
+
+
+def constrained(experiment: Experiment, config: Config, folder: Path) -> Experiment:
+    """The experiment with a config's priors, free parameters and bounds."""
+    for table in config.prior_tables:
+        files = (folder / Path(file).expanduser() for file in (table.file, table.inverted) if file)
+        experiment = experiment.with_prior(*(PriorTable.read(file, table.quantities) for file in files))
+    experiment = experiment.with_priors(**config.priors).with_free(*config.free)
+    return experiment.with_bounds(ordering=config.ordering, octant=config.octant, **config.bounds)
+
+
 def load_study(
     source: str | Path = BUILT_IN,
     *,
@@ -162,6 +189,8 @@ def load_study(
     search_path: Sequence[str | Path] = (),
     exposure_scale: float = 1.0,
     exposure: float | None = None,
+    physics: str | Physics | None = None,
+    engines: Mapping[str, str | Physics] | None = None,
 ) -> Study:
     """As ``load_experiment``, with the config's responses, events, detector and run plan beside the experiment."""
     is_config = Path(source).suffix.lower() in _CONFIG_SUFFIXES
@@ -169,11 +198,14 @@ def load_study(
     config = read_config(Path(source)) if is_config else Config(experiment=[Definition(file=str(source))])
     places = [search_path] if isinstance(search_path, str | Path) else search_path
     with _at(origin):
-        parts = [_read(definition, folder, variables or {}, places) for definition in config.experiment]
+        named = {**config.engines, **(engines or {})}
+        parts = [_read(definition, folder, variables or {}, places, named) for definition in config.experiment]
         experiment = combine(parts, config.shared_systematics) if len(parts) > 1 else parts[0]
+        experiment = experiment.with_physics(_one_model(physics or config.physics, named))
+        experiment = experiment.with_baseline(config.distance, config.density)
         with _at("truth"):
             experiment = experiment.with_truth(config.truth)
-        experiment = experiment.with_priors(**config.priors).scaled(config.exposure_scale)
+        experiment = constrained(experiment, config, folder).scaled(config.exposure_scale)
         for systematic in config.systematics:
             experiment = experiment.with_systematic(**systematic.model_dump())
         if config.data:
@@ -203,11 +235,14 @@ def load_experiment(
     search_path: Sequence[str | Path] = (),
     exposure_scale: float = 1.0,
     exposure: float | None = None,
+    physics: str | Physics | None = None,
+    engines: Mapping[str, str | Physics] | None = None,
 ) -> Experiment:
     """The experiment of a ``.glb`` file or of a fit config, or ``"dune"``, which is built in.
 
     ``truth`` changes the true parameters, ``variables`` sets AEDL variables, and ``search_path`` says where else to
     look for included files. ``exposure`` states the definition's own kt·MW·yr, where that cannot be read from it.
+    ``physics`` is the oscillation model, and ``engines`` says which model each ``$oscillation_engine`` stands for.
     """
     return load_study(
         source,
@@ -216,6 +251,8 @@ def load_experiment(
         search_path=search_path,
         exposure_scale=exposure_scale,
         exposure=exposure,
+        physics=physics,
+        engines=engines,
     ).experiment
 
 

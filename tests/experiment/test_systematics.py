@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 import nuosc_dnn as nd
-from nuosc_dnn.fit.likelihood import Likelihood
+from nuosc_dnn.fit.model import FitModel
 
 AT = {"theta23": 0.8, "dm31": 2.45e-3}
 
 
 def pulled(experiment, name, pull):
     """Each rule's spectrum [rule, bin] at the truth, before and after the pull."""
-    likelihood = Likelihood(experiment)
+    likelihood = FitModel(experiment)
     points = np.tile(likelihood.nominal, (2, 1))
     points[1, likelihood.names.index(name)] = pull
     return likelihood.expected(points).reshape(2, len(likelihood.spans), -1)
@@ -25,7 +25,7 @@ def test_an_energy_scale_moves_the_quantiles(dune):
 def test_a_worse_resolution_fills_the_dip_as_a_wider_gaussian_does(dune):
     narrow, wide = (dune.with_response(nd.response("gaussian", resolution=width)) for width in (0.15, 0.153))
     before, after = pulled(narrow.with_systematic("resolution", 0.1, channels="*dis_sig*"), "resolution", 0.02)[:, 2]
-    exact = Likelihood(wide).observed().reshape(4, -1)[2] - before
+    exact = FitModel(wide).observed().reshape(4, -1)[2] - before
     dip = slice(10, 32)
     np.testing.assert_allclose((after - before)[dip], exact[dip], atol=0.15 * np.abs(exact[dip]).max())
 

@@ -1,4 +1,4 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +6,7 @@ import pytest
 from scipy.special import xlogy
 
 import nuosc_dnn as nd
+from nuosc_dnn.oscillation.cells import Trajectory
 
 DEFINITIONS = Path(__file__).parents[1] / "bridge/definitions"
 
@@ -33,7 +34,7 @@ def test_the_fit_finds_a_truth_in_the_other_octant_and_ordering(dune):
     assert fit.valid
     assert fit.chi2 < 1e-3
     assert {name: fit.best[name] for name in asdict(nature.truth)} == pytest.approx(asdict(nature.truth), rel=2e-3)
-    assert fit.minuit.covariance["dm31", "dm31"] == pytest.approx(fit.errors["dm31"] ** 2)
+    assert fit.minuit.covariance["dm31", "dm31"] == pytest.approx(fit.errors["dm31"] ** 2, rel=0.02, abs=0)
 
 
 def test_a_fixed_parameter_gives_the_profile(dune):
@@ -75,3 +76,48 @@ def test_an_own_chi_function_equals_the_built_in_one(tmp_path):
     built_in = nd.chi2(with_rule("chiSpectrumTilt", "{0.05, 1e-9, 0.1, 1e-9}"), at).chi2
     assert built_in > 1
     assert nd.chi2(own.with_chi_function("chiNorms", norms), at).chi2 == pytest.approx(built_in, abs=1e-3)
+
+    def by_channel(given):
+        seen.append((given.rule.name, given.parameters.dm21))
+        np.testing.assert_allclose(given.rule.channels["survives"], given.rule.signal)
+        return norms(given)
+
+    seen = []
+    fits = [
+        nd.fit(each, fixed=at)
+        for each in (
+            own.with_chi_function("chiNorms", by_channel),
+            with_rule("chiSpectrumTilt", "{0.05, 1e-9, 0.1, 1e-9}"),
+        )
+    ]
+    assert fits[0].degrees_of_freedom == fits[1].degrees_of_freedom
+    assert seen[-1] == ("r", 6e-5)
+
+
+def test_a_reactors_aliases_do_not_hide_the_best_fit(dune):
+    """A beam at the L / E of a reactor at 52 km, which a perfect detector resolves."""
+    (beam,) = dune.datasets
+    cells = replace(beam.cells, trajectories=(Trajectory(np.array([4e4]), np.zeros(1)),))
+    far = nd.Experiment.of("far", [replace(beam, cells=cells)])
+    data = far.with_data(far.with_truth(dm31=2.2e-3))
+    assert nd.fit(data).best["dm31"] == pytest.approx(2.2e-3, rel=1e-4)
+    assert nd.profile(data, "theta23", [dune.truth.theta23]).chi2[0] < 1e-3
+
+
+def test_no_parabolic_error_is_given_that_the_profile_contradicts(dune):
+    maximal = dune.scaled(0.1).with_truth(theta23="45.6deg")
+    result, interval = nd.fit(maximal), nd.precision(maximal).intervals["theta23"]
+    assert "theta23" in result.not_parabolic
+    assert result.intervals["theta23"] == pytest.approx((-interval.minus, interval.plus), rel=1e-3)
+    assert result.errors["theta23"] == pytest.approx(interval.half_width, rel=1e-3)
+
+
+def test_data_where_nothing_is_predicted_are_named(dune):
+    def blind(sample, channel):
+        efficiency = channel.migration.bin_efficiency * (np.arange(len(sample)) != 20)
+        return replace(channel, migration=replace(channel.migration, bin_efficiency=efficiency))
+
+    experiment = nd.Experiment.of("blind", [dune.datasets[0].with_channels(blind)])
+    data = counts(experiment)["numu_dis"] + (np.arange(len(dune.datasets[0].samples[0])) == 20)
+    (note,) = nd.chi2(experiment.with_data({"numu_dis": data})).notes
+    assert "numu_dis has 1 events where the prediction is zero" in note

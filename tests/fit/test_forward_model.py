@@ -11,7 +11,7 @@ from scipy.special import ndtr, xlogy
 import nuosc_dnn as nd
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.dataset import Beam, Channel, Dataset, Migration, Modifier, Process, Sample, Statistic
-from nuosc_dnn.fit.likelihood import Cost, Likelihood
+from nuosc_dnn.fit.model import Cost, FitModel
 from nuosc_dnn.fit.problems import pose
 from nuosc_dnn.oscillation.cells import Trajectory, TrueCells
 
@@ -89,10 +89,10 @@ def by_the_formula(experiment, values):
     return np.where(sample.is_fitted, np.diff(sum(cumulative)).ravel(), 0)
 
 
-def pulled(likelihood, seed):
-    pulls = 1.5 * np.random.default_rng(seed).standard_normal(len(likelihood.names))
-    pulls[: likelihood.first_nuisance] = 0
-    return likelihood.nominal + pulls * np.where(np.isfinite(likelihood.widths), likelihood.widths, 0)
+def pulled(model, seed):
+    pulls = 1.5 * np.random.default_rng(seed).standard_normal(len(model.names))
+    pulls[: model.first_nuisance] = 0
+    return model.nominal + pulls * np.where(np.isfinite(model.widths), model.widths, 0)
 
 
 ALL = ("bins", "cells", "response", "energy")
@@ -102,11 +102,11 @@ ALL = ("bins", "cells", "response", "energy")
 @pytest.mark.parametrize("seed", range(3))
 def test_the_expectation_follows_the_formula(kinds, seed):
     experiment = random_experiment(seed, kinds)
-    likelihood = Likelihood(experiment)
-    x = pulled(likelihood, seed)
-    assert "off" not in likelihood.names
-    expected = by_the_formula(experiment, dict(zip(likelihood.names, x, strict=True)))
-    np.testing.assert_allclose(likelihood.expected(x)[0], expected, rtol=1e-10)
+    model = FitModel(experiment)
+    x = pulled(model, seed)
+    assert "off" not in model.names
+    expected = by_the_formula(experiment, dict(zip(model.names, x, strict=True)))
+    np.testing.assert_allclose(model.expected(x)[0], expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("kind", ["binned", "summed"])
@@ -117,31 +117,31 @@ def test_the_gradient_and_the_curvature_are_those_of_chi2(kind, calibrated_by):
     extra = [Modifier(Parameter("bend", 0.02), "energy", np.sin(EDGES))]
     extra += [Modifier(Parameter("calibration", 0.02), "globes_energy")] if calibrated_by else []
     dataset = experiment.datasets[0].with_channels(lambda _, channel: channel.modified(*extra))
-    likelihood = Likelihood(nd.Experiment.of("random", (dataset,)))
-    x, steps = pulled(likelihood, 1), likelihood.space.steps
-    cost = Cost(likelihood, pose(likelihood, exposure=3.0).objective(0))
+    model = FitModel(nd.Experiment.of("random", (dataset,)))
+    x, steps = pulled(model, 1), model.space.steps
+    cost = Cost(model, pose(model, exposure=3.0).objective(0))
     slopes = [(cost(x + step) - cost(x - step)) / 2e-6 for step in 1e-6 * np.diag(steps)]
     np.testing.assert_allclose(cost.gradient(x) * steps, slopes, rtol=1e-5, atol=1e-5)
     # Where the data are the expectation, Gauss–Newton's curvature is exact.
-    cost = Cost(likelihood, pose(likelihood, x).objective(0))
+    cost = Cost(model, pose(model, x).objective(0))
     bends = [steps * (cost.gradient(x + step) - cost.gradient(x - step)) / 2e-6 for step in 1e-6 * np.diag(steps)]
     np.testing.assert_allclose(cost.expansion(x)[2] * np.outer(steps, steps), bends, rtol=1e-4, atol=1e-4)
 
 
 def test_a_saturated_bin_stops_gaining_with_the_exposure():
-    likelihood = Likelihood(random_experiment(0, (), saturation=0.5))
-    data, x = likelihood.observed(), likelihood.point(nd.Parameters(theta23=0.6))
-    expected = likelihood.expected(x)[0]
+    model = FitModel(random_experiment(0, (), saturation=0.5))
+    data, x = model.observed(), model.point(nd.Parameters(theta23=0.6))
+    expected = model.expected(x)[0]
     nominal = 2 * np.sum(expected - data + xlogy(data, data) - xlogy(data, expected))
-    assert Cost(likelihood, pose(likelihood, exposure=6.0).objective(0))(x) == pytest.approx(nominal * 6 / 4)
+    assert Cost(model, pose(model, exposure=6.0).objective(0))(x) == pytest.approx(nominal * 6 / 4)
 
 
 def test_three_flavours_do_not_oscillate_in_a_near_detector():
     (far,) = random_experiment(0, ALL).datasets
-    likelihood = Likelihood(nd.Experiment.of("near", (replace(far, cells=replace(CELLS, is_near=True)),)))
-    unmixed = Likelihood(nd.Experiment.of("far", (far,)).with_truth(theta12=0, theta13=0, theta23=0))
-    assert likelihood.layout.strip_rows.size == 0
-    np.testing.assert_allclose(likelihood.expected(pulled(likelihood, 0)), unmixed.expected(pulled(unmixed, 0)))
+    model = FitModel(nd.Experiment.of("near", (replace(far, cells=replace(CELLS, is_near=True)),)))
+    unmixed = FitModel(nd.Experiment.of("far", (far,)).with_truth(theta12=0, theta13=0, theta23=0))
+    assert model.layout.strip_rows.size == 0
+    np.testing.assert_allclose(model.expected(pulled(model, 0)), unmixed.expected(pulled(unmixed, 0)))
 
 
 @pytest.mark.parametrize("shift", [-0.05, 0.05])

@@ -17,16 +17,26 @@ Values = Annotated[
     str | None, typer.Option(metavar="A,B,...", help="Such as 40deg,45deg. [default: around the best fit]")
 ]
 Points = Annotated[int, typer.Option(help="How many values, where none are given.")]
-PARAMETERS = "theta12, theta13, theta23, delta_cp, dm21 or dm31; or sin2_theta23, dm32 and their like."
+PARAMETERS = (
+    "theta12, theta13, theta23, delta_cp, dm21 or dm31; sin2_theta23, dm32 and their like; or one of --physics."
+)
 
 
 @app.command()
 @with_options(output=Output, study=chosen_analysis)
-def rates(study: "Study", output: Output) -> None:
+def rates(
+    study: "Study",
+    *,
+    channels: Annotated[bool, typer.Option("--channels", help="Also list each channel's events.")] = False,
+    output: Output,
+) -> None:
     """The expected events of each rule."""
     from nuosc_dnn.experiment.rates import rates
 
-    output.show(rates(study.experiment))
+    result = rates(study.experiment)
+    output.show(result)
+    for table in result.channel_tables() if channels and not output.as_json else ():
+        print(f"\n{table}")
 
 
 @app.command()
@@ -49,7 +59,7 @@ def chi2(
 def fit(
     study: "Study",
     *,
-    minos: Annotated[bool, typer.Option("--minos", help="Add MINOS's asymmetric errors.")] = False,
+    minos: Annotated[bool, typer.Option("--minos", help="Profile every nuisance too, however many.")] = False,
     fix: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold a parameter fixed.")] = None,
     data_from: Annotated[
         str | None,

@@ -43,7 +43,7 @@ def sensitivity(
 @app.command()
 @with_options(output=PlottedOutput, study=chosen_analysis)
 def precision(study: "Study", output: PlottedOutput) -> None:
-    """The 1σ intervals of δCP, θ23, Δm²31 and θ13."""
+    """The 1σ intervals of δCP, θ23, Δm²31, θ13 and what is freed."""
     from nuosc_dnn.sensitivity.precision import precision
 
     output.draw(precision(study.experiment), "precision")
@@ -113,18 +113,20 @@ def feldman_cousins(
     study: "Study",
     *,
     toys: Toys = 1000,
+    parameter: Annotated[str, typer.Option(metavar="NAME", help="Whose true value runs.")] = "delta_cp",
     points: Points = 9,
     values: TrueValues = None,
     levels: Annotated[str, typer.Option(metavar="A,B,...", help="Confidence levels.")] = "0.6827,0.9,0.9545",
     output: PlottedOutput,
     compute: "Compute",
 ) -> None:
-    """Critical values of Δχ² for δCP, from pseudo-experiments."""
+    """Critical values of Δχ², from pseudo-experiments."""
     from nuosc_dnn.sensitivity.toys import feldman_cousins
 
     result = feldman_cousins(
         study.experiment,
         toys,
+        parameter=parameter,
         points=points,
         values=listed(values),
         levels=numbers("--levels", levels),

@@ -8,7 +8,7 @@ from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.exposure import known_exposure
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.resolutions import number
-from nuosc_dnn.oscillation.parameters import NAMES, Parameters, Settings, display_factor, label
+from nuosc_dnn.oscillation.parameters import Parameters, Quantity, Settings, display_factor, label
 from nuosc_dnn.response.model import Response
 from nuosc_dnn.sensitivity.comparison import Gain
 from nuosc_dnn.sensitivity.exposure import ExposureScan, against_exposure
@@ -82,7 +82,7 @@ def _setting(settings: Settings, truth: Parameters) -> str:
         return f"{symbol} = {value}{unit if unit == '°' else ' × ' + unit}"
 
     return ", ".join(
-        str(value) if key.lower() == "preset" else shown(NAMES[Parameters.indices({key: value})[0]])
+        str(value) if key.lower() == "preset" else shown(Quantity.named(key, Parameters.physics).parameter.name)
         for key, value in settings.items()
     )
 

@@ -5,23 +5,23 @@ import pytest
 
 import nuosc_dnn as nd
 from nuosc_dnn.fit import minima
-from nuosc_dnn.fit.likelihood import Cost, Likelihood
 from nuosc_dnn.fit.minuit import lowest_by_migrad
+from nuosc_dnn.fit.model import Cost, FitModel
 from nuosc_dnn.fit.problems import pose
 
 DEFINITIONS = Path(__file__).parents[1] / "bridge/definitions"
 
 
 @pytest.fixture(params=["dune", "near_far.glb", "reactor.glb"])
-def likelihood(request, dune):
+def model(request, dune):
     if request.param == "dune":
-        return Likelihood(dune.with_systematic("energy_scale", 0.02).with_systematic("tilt", 0.05))
-    return Likelihood(nd.load_experiment(DEFINITIONS / request.param))
+        return FitModel(dune.with_systematic("energy_scale", 0.02).with_systematic("tilt", 0.05))
+    return FitModel(nd.load_experiment(DEFINITIONS / request.param))
 
 
-def test_the_gradient_is_the_slope(likelihood):
-    cost, steps = Cost(likelihood, pose(likelihood).objective(0)), likelihood.space.steps
-    x = likelihood.nominal + 0.05 * steps * np.random.default_rng(0).standard_normal(len(steps))
+def test_the_gradient_is_the_slope(model):
+    cost, steps = Cost(model, pose(model).objective(0)), model.space.steps
+    x = model.nominal + 0.05 * steps * np.random.default_rng(0).standard_normal(len(steps))
     slopes = [(cost(x + step) - cost(x - step)) / 2e-6 for step in 1e-6 * np.diag(steps)]
     np.testing.assert_allclose(cost.gradient(x) * steps, slopes, rtol=1e-4, atol=1e-6 * np.abs(slopes).max())
 
@@ -33,12 +33,12 @@ def test_the_gradient_is_the_slope(likelihood):
 )
 @pytest.mark.parametrize("pull", [0, -30, 30])
 @pytest.mark.parametrize("counts", [0.0, 5.0])
-def test_no_nan_at_the_edges(likelihood, changes, pull, counts):
-    x = likelihood.nominal.copy()
-    x[likelihood.first_nuisance :] = pull
-    x[[likelihood.names.index(name) for name in changes]] = list(changes.values())
-    data = np.full_like(likelihood.observed(), counts)
-    for part in Cost(likelihood, pose(likelihood, data=data).objective(0)).expansion(x):
+def test_no_nan_at_the_edges(model, changes, pull, counts):
+    x = model.nominal.copy()
+    x[model.first_nuisance :] = pull
+    x[[model.names.index(name) for name in changes]] = list(changes.values())
+    data = np.full_like(model.observed(), counts)
+    for part in Cost(model, pose(model, data=data).objective(0)).expansion(x):
         assert np.isfinite(part).all()
 
 
@@ -47,12 +47,12 @@ def test_the_fast_minimiser_agrees_with_migrad_from_other_starts(dune, seed):
     random = np.random.default_rng(seed)
     truth = {"theta23": random.uniform(0.7, 0.87), "delta_cp": random.uniform(-3, 3)}
     truth["dm31"] = random.choice([2.5e-3, -2.45e-3])
-    likelihood = Likelihood(dune.with_truth(truth).scaled(random.choice([0.05, 1])))
-    question = [{"fixed": {3: 0.0}}, {"ordering": "wrong"}, {"octant": "wrong"}, {}][seed % 4]
-    batch = pose(likelihood, data=random.poisson(likelihood.observed()), **question)
-    fast = minima.minimise(likelihood, batch)
-    starts = batch.starts[0] + 0.2 * likelihood.space.steps * random.standard_normal(batch.starts[0].shape)
-    migrad = lowest_by_migrad(likelihood, batch.objective(0), np.clip(starts, batch.lower[0], batch.upper[0]))
+    model = FitModel(dune.with_truth(truth).scaled(random.choice([0.05, 1])))
+    question = [{"fixed": {"delta_cp": 0.0}}, {"ordering": "wrong"}, {"octant": "wrong"}, {}][seed % 4]
+    batch = pose(model, data=random.poisson(model.observed()), **question)
+    fast = minima.minimise(model, batch)
+    starts = batch.starts[0] + 0.2 * model.space.steps * random.standard_normal(batch.starts[0].shape)
+    migrad = lowest_by_migrad(model, batch.objective(0), np.clip(starts, batch.lower[0], batch.upper[0]))
     assert fast.converged[0]
     assert fast.chi2[0] == pytest.approx(migrad.fval, abs=2e-3)
 
