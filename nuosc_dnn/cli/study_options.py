@@ -80,6 +80,9 @@ class FitOptions:
     engines: Annotated[
         list[str] | None, _repeatable("--engine", "NAME=MODEL", "The model that an $oscillation_engine stands for.")
     ] = None
+    chi_functions: Annotated[
+        list[str] | None, _repeatable("--chi-function", "NAME=BUILT_IN", "GLoBES's χ² in place of the author's own.")
+    ] = None
     free: Annotated[list[str] | None, _repeatable("--free", "NAME", "Let a parameter of new physics float.")] = None
     priors: Annotated[
         list[str] | None, _repeatable("--prior", "NAME=CENTER+-WIDTH", "A Gaussian prior; or NAME=WIDTH, or NAME=none.")
@@ -136,8 +139,16 @@ def chosen_study(
 ) -> "Study":
     from nuosc_dnn.workflows.study import load_study
 
-    options = loading(truth, defines, search_path, exposure_scale) | {"physics": fit_options.physics}
-    study = load_study(experiment, **options, exposure=exposure, engines=assignments("--engine", fit_options.engines))
+    options = loading(truth, defines, search_path, exposure_scale) | {
+        "physics": fit_options.physics,
+        "engines": assignments("--engine", fit_options.engines),
+        "chi_functions": assignments("--chi-function", fit_options.chi_functions),
+    }
+    study = load_study(
+        experiment,
+        **options,
+        exposure=exposure,
+    )
     study = fit_options.applied_to(study)
     study = replace(study, fluxes=(flux or study.fluxes[0], original_flux or study.fluxes[1]))
     if neutrons and study.detector and not detector:

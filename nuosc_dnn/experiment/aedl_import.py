@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from globes_bridge import model as aedl
+from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.experiment.dataset import Beam, Channel, Dataset, Migration, Modifier, Process, Sample, Statistic
@@ -158,6 +160,26 @@ def _dataset(detector: aedl.Detector, label: str) -> Dataset:
         tuple(each.name for each in detector.channels),
         definition=detector,
     )
+
+
+def with_built_in_functions(definition: aedl.Definition, stand_ins: Mapping[str, str]) -> aedl.Definition:
+    """With GLoBES's own χ² functions in place of those of the definition's author, which are often copies of them."""
+
+    def function(chi: aedl.ChiFunction) -> aedl.ChiFunction:
+        if chi.name not in stand_ins:
+            return chi
+        name, known = stand_ins[chi.name], aedl.CHI_ERROR_COUNTS.keys() - {"chiMultiExp"}
+        if name not in known:
+            raise unknown_name("built-in χ² function", name, known)
+        if (count := aedl.CHI_ERROR_COUNTS[name]) and count != len(chi.errors):
+            raise InputError(f"{name} takes {count} errors, and the rules give {chi.name} {len(chi.errors)}")
+        return replace(chi, name=name, errors=chi.errors[:count])
+
+    def detector(given: aedl.Detector) -> aedl.Detector:
+        rules = (replace(each, chi_on=function(each.chi_on), chi_off=function(each.chi_off)) for each in given.rules)
+        return replace(given, rules=tuple(rules))
+
+    return replace(definition, detectors=tuple(map(detector, definition.detectors))) if stand_ins else definition
 
 
 def datasets_of(definition: aedl.Definition) -> tuple[Dataset, ...]:

@@ -40,7 +40,8 @@ class CustomTerms:
                 raise InputError(
                     f"{experiment.name}: rule {sample.name} uses the χ² function {statistic.name!r}, "
                     "which is not built into GLoBES. Supply it from Python: "
-                    f"experiment.with_chi_function({statistic.name!r}, function)"
+                    f"experiment.with_chi_function({statistic.name!r}, function). Or let a built-in one stand for it, "
+                    f"as in --chi-function {statistic.name}=chiSpectrumTilt"
                 )
             for modifier in (each for channel in sample.channels for each in channel.modifiers):
                 if modifier.is_on == systematics and modifier.source != "experiment":

@@ -162,7 +162,9 @@ class FitModel:
     def _dm31_period(self) -> float:
         """The change of Δm²31 that turns the oscillation once, at the L / E that a fifth of the events exceed."""
         flights, layout = self.flights, self.layout
-        events = np.bincount(layout.strip_rows, np.abs(layout.strip_weights).reshape(-1, STRIP) @ np.ones(STRIP), flights.rows)
+        events = np.bincount(
+            layout.strip_rows, np.abs(layout.strip_weights).reshape(-1, STRIP) @ np.ones(STRIP), flights.rows
+        )
         ratios, ends = np.zeros(flights.rows), np.append(0, flights.lengths.cumsum())
         for flight in flights.records[flights.records["is_first"] > 0]:
             energies = flights.energies[flight["first_energy"] : flight["end_energy"] : flight["points"]]
@@ -266,10 +268,15 @@ class FitModel:
         return data
 
     def notes_on_data(self, point: Array) -> list[str]:
-        """Name the bins that have data where nothing is predicted, since those dominate χ²."""
+        """Name the samples that lack data, and the bins that have data where nothing is predicted."""
         if not self.experiment.has_data:
             return []
         notes, expected = [], self.expected(point)[0]
+        pairs = zip(self.samples, self.statistics, strict=True)
+        if lacking := [
+            sample.name for sample, statistic in pairs if sample.data is None and statistic.kind != "ignored"
+        ]:
+            notes.append(f"Asimov data at the assumed truth stand in for the rules without data: {', '.join(lacking)}.")
         for sample, statistic, span in zip(self.samples, self.statistics, self.spans, strict=True):
             if sample.data is not None and statistic.kind == "binned":
                 bins = np.flatnonzero(sample.is_fitted & (expected[span] < 1e-9 * sample.data))

@@ -96,6 +96,7 @@ class Config(_Section):
     density: float | None = None  # g/cm³
     physics: str | None = None
     engines: dict[str, str] = {}  # the model that each $oscillation_engine stands for
+    chi_functions: dict[str, str] = {}  # the built-in function that stands for each of the author's
     truth: Annotated[dict[str, Any], _keyed("preset")] = {}
     priors: Annotated[dict[str, Any], BeforeValidator(lower_keys)] = {}
     prior_tables: Annotated[list[TabulatedPrior], BeforeValidator(_listed)] = []

@@ -14,7 +14,7 @@ from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.progress import log
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.detector.detector import Detector
-from nuosc_dnn.experiment.aedl_import import datasets_of, exposure_of, megawatts
+from nuosc_dnn.experiment.aedl_import import datasets_of, exposure_of, megawatts, with_built_in_functions
 from nuosc_dnn.experiment.model import Experiment, combine
 from nuosc_dnn.experiment.priors import PriorTable
 from nuosc_dnn.oscillation.parameters import Parameters, Settings
@@ -47,12 +47,13 @@ def _read(
     variables: Variables,
     search_path: Sequence[str | Path],
     engines: Collection[str],
+    chi_functions: Mapping[str, str],
 ) -> Experiment:
     is_built_in = definition.file.lower() == BUILT_IN
     path = _BUILT_IN_FILE if is_built_in else folder / Path(definition.file).expanduser()
     places = [*map(Path, search_path), *(folder / Path(place).expanduser() for place in definition.search_path)]
     all_variables = {**definition.variables, **variables}
-    read = globes_bridge.read(path, all_variables, places, engines)
+    read = with_built_in_functions(globes_bridge.read(path, all_variables, places, engines), chi_functions)
     provenance = Provenance.of(read.files, variables=all_variables)
     experiment = Experiment.of(
         "DUNE-like (built in)" if is_built_in else path.name,
@@ -191,6 +192,7 @@ def load_study(
     exposure: float | None = None,
     physics: str | Physics | None = None,
     engines: Mapping[str, str | Physics] | None = None,
+    chi_functions: Mapping[str, str] | None = None,
 ) -> Study:
     """As ``load_experiment``, with the config's responses, events, detector and run plan beside the experiment."""
     is_config = Path(source).suffix.lower() in _CONFIG_SUFFIXES
@@ -198,8 +200,10 @@ def load_study(
     config = read_config(Path(source)) if is_config else Config(experiment=[Definition(file=str(source))])
     places = [search_path] if isinstance(search_path, str | Path) else search_path
     with _at(origin):
-        named = {**config.engines, **(engines or {})}
-        parts = [_read(definition, folder, variables or {}, places, named) for definition in config.experiment]
+        named, stand_ins = {**config.engines, **(engines or {})}, {**config.chi_functions, **(chi_functions or {})}
+        parts = [
+            _read(definition, folder, variables or {}, places, named, stand_ins) for definition in config.experiment
+        ]
         experiment = combine(parts, config.shared_systematics) if len(parts) > 1 else parts[0]
         experiment = experiment.with_physics(_one_model(physics or config.physics, named))
         experiment = experiment.with_baseline(config.distance, config.density)
@@ -237,12 +241,14 @@ def load_experiment(
     exposure: float | None = None,
     physics: str | Physics | None = None,
     engines: Mapping[str, str | Physics] | None = None,
+    chi_functions: Mapping[str, str] | None = None,
 ) -> Experiment:
     """The experiment of a ``.glb`` file or of a fit config, or ``"dune"``, which is built in.
 
     ``truth`` changes the true parameters, ``variables`` sets AEDL variables, and ``search_path`` says where else to
     look for included files. ``exposure`` states the definition's own kt·MW·yr, where that cannot be read from it.
     ``physics`` is the oscillation model, and ``engines`` says which model each ``$oscillation_engine`` stands for.
+    ``chi_functions`` names one of GLoBES's χ² functions in place of each that the definition's author wrote.
     """
     return load_study(
         source,
@@ -253,6 +259,7 @@ def load_experiment(
         exposure=exposure,
         physics=physics,
         engines=engines,
+        chi_functions=chi_functions,
     ).experiment
 
 

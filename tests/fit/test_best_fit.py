@@ -77,6 +77,10 @@ def test_an_own_chi_function_equals_the_built_in_one(tmp_path):
     assert built_in > 1
     assert nd.chi2(own.with_chi_function("chiNorms", norms), at).chi2 == pytest.approx(built_in, abs=1e-3)
 
+    with_rule("chiTilted", "{0.05, 1e-9, 0.1, 1e-9}")
+    stood_in = nd.load_experiment(tmp_path / "own.glb", chi_functions={"chiTilted": "chiSpectrumTilt"})
+    assert nd.chi2(stood_in, at).chi2 == built_in
+
     def by_channel(given):
         seen.append((given.rule.name, given.parameters.dm21))
         np.testing.assert_allclose(given.rule.channels["survives"], given.rule.signal)
@@ -119,5 +123,5 @@ def test_data_where_nothing_is_predicted_are_named(dune):
 
     experiment = nd.Experiment.of("blind", [dune.datasets[0].with_channels(blind)])
     data = counts(experiment)["numu_dis"] + (np.arange(len(dune.datasets[0].samples[0])) == 20)
-    (note,) = nd.chi2(experiment.with_data({"numu_dis": data})).notes
+    _, note = nd.chi2(experiment.with_data({"numu_dis": data})).notes
     assert "numu_dis has 1 events where the prediction is zero" in note
