@@ -45,6 +45,7 @@ class Snu:
         snu, self.count = CDLL(library), 6 * flavours**2 - flavours
         c.glbAllocParams.restype = c.glbAllocProjection.restype = c_void_p
         c.glbChiNP.restype = c.glbChiSys.restype = c_double
+        os.chdir(definition.parent)
         c.glbInit(b"GLoBES")
         c.glbSelectMinimizer(POWELL)
         snu.snu_init_probability_engine(flavours, *((c_int * len(each))(*each) for each in ROTATIONS[flavours]))
@@ -52,7 +53,6 @@ class Snu:
         c.glbRegisterProbabilityEngine(self.count, *functions, None)
         self.names = [each.value.decode() for each in (c_char * 64 * self.count).in_dll(snu, "snu_param_strings")]
         c.glbClearExperimentList()
-        os.chdir(definition.parent)
         known = byref(c_void_p.in_dll(c, "glb_experiment_list")), byref(c_int.in_dll(c, "glb_num_of_exps"))
         c.glbInitExperiment(os.fsencode(definition.name), *known)
         self.truth = nd.Parameters.among(experiment.truth.as_dict()).as_dict()

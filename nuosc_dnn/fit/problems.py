@@ -14,7 +14,7 @@ from nuosc_dnn.fit.statistic import Objective
 Side = Literal["both", "true", "wrong"]
 
 MAXIMAL = np.pi / 4
-MOST_STARTS = 256  # for one problem; beyond that, a fixed sample of their combinations is taken
+MOST_STARTS = 256  # in the fixed sample that is taken where the starts have too many combinations
 
 _LEAST_OCTANT_OFFSET = 0.04  # from the disappearance's symmetry point, where its gradient vanishes
 
@@ -60,10 +60,15 @@ def _theta23_starts(theta23: Array, theta13: Array) -> tuple[Array, Array]:
     return middle + offset, middle - offset
 
 
-def _combinations(counts: Sequence[int]) -> Array:
-    """[combination, parameter]: which of its starts each parameter takes. The first takes the first of each."""
-    if math.prod(counts) <= MOST_STARTS:
-        return np.indices(counts).reshape(len(counts), math.prod(counts)).T
+def _combinations(counts: Sequence[int], is_phase: Sequence[bool]) -> Array:
+    """[combination, parameter]: which of its starts each parameter takes. The first takes the first of each.
+
+    Of the starts of several phases, the black squares of their checkerboard are enough.
+    """
+    if math.prod(counts) <= 2 * MOST_STARTS:
+        every = np.indices(counts).reshape(len(counts), math.prod(counts)).T
+        is_white = (every[:, np.flatnonzero(is_phase)] // 2).sum(axis=1) % 2 * (sum(is_phase) > 1)
+        return every[is_white == 0]
     sample = np.random.default_rng(0).integers(counts, size=(MOST_STARTS, len(counts)))
     sample[0] = 0
     return sample
@@ -144,7 +149,7 @@ def pose(
         elif parameter.starts and not parameter.is_logarithmic:
             choices[place] = [*parameter.starts, truths[:, place]]
     varied = {place: each for place, each in choices.items() if place not in held and place not in values}
-    combinations = _combinations([len(each) for each in varied.values()])
+    combinations = _combinations(list(map(len, varied.values())), [model.space.periods[each] > 0 for each in varied])
     starts = np.repeat(truths[:, None], len(combinations), axis=1)
     for (place, each), chosen in zip(varied.items(), combinations.T, strict=True):
         starts[:, :, place] = np.transpose(np.broadcast_arrays(*each, truths[:, place]))[:, chosen]

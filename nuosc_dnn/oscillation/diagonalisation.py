@@ -22,6 +22,7 @@ SLOW_SPLITTINGS = (0.01, 0.03)  # eV²; between these, the averaging over each b
 
 _LEAST_GAP = 1e-10  # in radians; phases that are closer are moved apart, since perturbation theory divides by the gap
 _MOST_SWEEPS = 20
+_FRESH_START = 16  # energies, after which rounding errors in the eigenvectors are shed
 _STERILE = 3
 
 
@@ -105,24 +106,46 @@ def _fill_terms(x: Array, lanes: Array, model: Any, size: int, mixing: Array, ma
 
 
 @routine
-def _diagonalise(states: Any, a: Array, v: Array, phases: Array) -> None:
-    """The eigenvalues of the Hermitian matrix a, which is overwritten, and its eigenvectors as the columns of v."""
+def _diagonalise(states: Any, a: Array, v: Array, phases: Array, is_near_last: bool) -> None:
+    """The eigenvalues of the Hermitian matrix a, and its eigenvectors as the columns of v.
+
+    a has room for two matrices, and is overwritten. If it ``is_near_last``, the last eigenvectors are the first guess.
+    """
     size = len(states)
+    if is_near_last:
+        for i in range(size):
+            for k in range(size):
+                total = 0j
+                for j in range(size):
+                    total += a[i * size + j] * v[j * size + k]
+                a[(size + i) * size + k] = total
+        for i in range(size):
+            for k in range(i, size):
+                total = 0j
+                for j in range(size):
+                    total += v[j * size + i].conjugate() * a[(size + j) * size + k]
+                a[i * size + k], a[k * size + i] = total, total.conjugate()
+    else:
+        for entry in range(size * size):
+            v[entry] = 1.0 if entry % (size + 1) == 0 else 0.0
     for i in range(size):
         phases[i] = a[i * size + i].real
-        for j in range(size):
-            v[i * size + j] = 1.0 if i == j else 0.0
     for _ in range(_MOST_SWEEPS):
         is_diagonal = True
         for p in range(size - 1):
             for q in range(p + 1, size):
                 off, half = a[p * size + q], 0.5 * (phases[q] - phases[p])
                 squared = off.real * off.real + off.imag * off.imag
-                if not squared > 1e-28 * min(half * half, 1.0) + 1e-100:
+                if not squared > 1e-24 * min(half * half, 1.0) + 1e-100:
                     continue
                 is_diagonal = False
-                inverse = 1.0 / (half + math.copysign(math.sqrt(half * half + squared), half))
-                cosine = 1.0 / math.sqrt(1.0 + squared * inverse * inverse)
+                if squared < 1e-7 * half * half:  # a small angle needs no roots
+                    inverse = 0.5 / half
+                    inverse *= 1.0 - squared * inverse * inverse
+                    cosine = 1.0 - 0.5 * squared * inverse * inverse
+                else:
+                    inverse = 1.0 / (half + math.copysign(math.sqrt(half * half + squared), half))
+                    cosine = 1.0 / math.sqrt(1.0 + squared * inverse * inverse)
                 sine = complex(cosine * inverse * off.real, cosine * inverse * off.imag)
                 phases[p], phases[q] = phases[p] - squared * inverse, phases[q] + squared * inverse
                 a[p * size + q] = a[q * size + p] = 0.0
@@ -267,7 +290,7 @@ def fill_table(
     masses, matter, h = np.empty((blocks, entries)), np.empty((blocks, entries)), np.empty((blocks, entries))
     work, vectors, turns = np.empty(entries), np.empty((blocks, entries)), np.empty(entries)
     dual_phases, waves = np.empty((blocks, entries)), np.zeros((blocks, 3, 3 * entries))
-    a, v, phases = np.empty(size * size, np.complex128), np.empty(size * size, np.complex128), np.empty(size)
+    a, v, phases = np.empty(2 * size * size, np.complex128), np.empty(size * size, np.complex128), np.empty(size)
     arrays = masses, matter, h, work, vectors, turns, dual_phases, waves, a, v, phases
     _fill(states, model, averaged, flights, x, lanes, added, table, arrays)
 
@@ -311,7 +334,7 @@ def _fill(
                         _put(h[block], entry, (real, imaginary))
                         a[entry] = complex(value(real), value(imaginary))
                 node += 1
-                _diagonalise(states, a, v, phases)
+                _diagonalise(states, a, v, phases, index % _FRESH_START > 0)
                 if averaged != NONE:
                     heavy = _heaviest(states, v, phases, vacuum * x[averaged])
                 for block in range(blocks):
