@@ -7,6 +7,7 @@ import pytest
 PUBLIC = {
     "nuosc_dnn": """
         as_estimator
+        Likelihood Parameter Physics physics PriorTable
         against_exposure ChangedEvents check_globes chi2 chi2_values ChiInput combine compare Compute contour
         correlations cp_violation Cut Detector energy_distributions Estimate evaluate event_spectra Events Experiment
         exposure_curves exposure_to_reach feldman_cousins find_files fit Flux Formula Gaussian InputError Kernel

@@ -139,7 +139,7 @@ def chosen_study(
 ) -> "Study":
     from nuosc_dnn.workflows.study import load_study
 
-    options = loading(truth, defines, search_path, exposure_scale) | {
+    options: dict[str, Any] = loading(truth, defines, search_path, exposure_scale) | {
         "physics": fit_options.physics,
         "engines": assignments("--engine", fit_options.engines),
         "chi_functions": assignments("--chi-function", fit_options.chi_functions),

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import PrivateAttr
 
 from nuosc_dnn.core.arrays import Array
@@ -126,7 +127,7 @@ def _local_minima(model: FitModel, batch: Batch) -> Minima:
     return found.select(np.argsort(np.where(is_best, -math.inf, found.chi2), kind="stable"))
 
 
-def _competing(model: FitModel, found: Minima, indices: Array) -> Iterator[LocalMinimum]:
+def _competing(model: FitModel, found: Minima, indices: NDArray[np.intp]) -> Iterator[LocalMinimum]:
     """The distinct minima that come close, and in any case the best one of each ordering and octant."""
     kept: list[Array] = []
     quadrants = set()
@@ -176,8 +177,9 @@ def _parabolic_errors(model: FitModel, objective: Objective, best: Array) -> Arr
 
 def _priors(model: FitModel, objective: Objective) -> Iterator[Prior]:
     for index in np.flatnonzero(objective.inverse_widths[: model.first_nuisance]):
-        name, center = model.quantities[index].name, objective.centers[index]
-        is_assumed = name not in model.experiment.constraints.centers
+        stated, center = model.quantities[index].name, objective.centers[index]
+        name = stated if index < model.first_density else model.names[index]
+        is_assumed = stated not in model.experiment.constraints.centers
         yield Prior(quantity=name, center=center, width=model.widths[index], is_centered_on_truth=is_assumed)
 
 
@@ -238,7 +240,7 @@ def fit(experiment: Experiment, *, minos: bool = False, fixed: Settings | None =
     for index in np.flatnonzero(is_free):
         name, error = model.names[index], float(parabolic[index])
         if profiles_all or index < model.first_density:
-            ends = valley.ends(name, is_local=index >= model.first_density or bool(model.custom))
+            ends = valley.ends(name, is_local=bool(index >= model.first_density or model.custom))
             intervals[name] = -ends[0].distance, ends[1].distance
             if any(end.is_open or not abs(end.distance - error) < _AGREEMENT * end.distance for end in ends):
                 contradicted.append(name)

@@ -90,7 +90,8 @@ class Valley(NamedTuple):
 
             def problem(distance: float) -> Batch:
                 fixed = {**self.problem.get("fixed", {}), name: self.best[index] + side * distance}
-                return pose(model, **self.problem | {"fixed": fixed})
+                keywords: dict[str, Any] = self.problem | {"fixed": fixed}
+                return pose(model, **keywords)
 
             def reached(distance: float, search: bool = False) -> float:
                 batch, start = problem(distance), minima[-1].parameters if minima else self.best[None]

@@ -55,7 +55,7 @@ def _descended(model: FitModel, batch: Batch) -> Minima:
     count, _, size = batch.starts.shape
     out = Minima(np.full(count, np.inf), batch.starts[:, 0].copy(), np.zeros(count, bool), np.zeros(count, np.int64))
     if not model.custom:
-        workspace = Workspace(model, (batch.lower < batch.upper).any(axis=0))
+        workspace = Workspace(model, (batch.lower < batch.upper).max(axis=0))
         fill_minima(model.layout, batch, model.space, workspace.scratch, State.sized_for(size), out)
         workspace.check()
     return out

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.fit.model import FitModel
@@ -60,7 +60,7 @@ def _theta23_starts(theta23: Array, theta13: Array) -> tuple[Array, Array]:
     return middle + offset, middle - offset
 
 
-def _combinations(counts: Sequence[int], is_phase: Sequence[bool]) -> Array:
+def _combinations(counts: Sequence[int], is_phase: Sequence[bool]) -> NDArray[np.int64]:
     """[combination, parameter]: which of its starts each parameter takes. The first takes the first of each.
 
     Of the starts of several phases, the black squares of their checkerboard are enough.

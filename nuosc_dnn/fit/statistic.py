@@ -57,7 +57,7 @@ def _poisson(observed: float, expected: float) -> tuple[float, float, float]:
 def _add_derivatives(sample: Any, nuisances: Array, scratch: Scratch, gradient: Array, curvature: Array) -> None:
     """Jᵀ slopes, and the lower triangle of Jᵀ curvatures J, in tiles of eight columns by eight."""
     bins, jacobian, slopes, curvatures, tile = sample.bins, scratch.total, scratch.first, scratch.second, scratch.folded
-    columns, first, density = scratch.columns, LANES * scratch.blocks, np.int64(NONE)
+    columns, first, density = scratch.columns, LANES * scratch.blocks, NONE
     for column in range(first):
         if columns[column] == DENSITY:
             density, columns[column] = column, sample.density

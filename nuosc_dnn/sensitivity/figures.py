@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import unknown_name
@@ -192,7 +191,7 @@ class HalfWidth(Figure):
     def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
         valley = Valley.of_asimov(model, self.parameter, exposure)
         ends = valley.ends(self.parameter, self.level, near.ends if near else None)
-        value, minima = self._mean([end.distance for end in ends]), Minima.joined([end.minimum for end in ends])
+        value, minima = self._mean(np.array([end.distance for end in ends])), Minima.joined([end.minimum for end in ends])
         reading = _reading(value, not all(end.is_open for end in ends), minima, np.tile(model.nominal, (2, 1)))
         return reading._replace(slopes=np.array([0.0 if end.is_open else end.slope for end in ends]), ends=ends)
 
@@ -204,7 +203,7 @@ class HalfWidth(Figure):
         exponents = np.divide(-1, np.maximum(powers, 0.5), out=np.zeros(2), where=powers > 0)
         return self._mean(distances * np.maximum(1 + changes / self.level, 1e-9) ** exponents)
 
-    def _mean(self, distances: ArrayLike) -> float:
+    def _mean(self, distances: Array) -> float:
         return float(np.mean(distances))
 
 
@@ -222,7 +221,7 @@ class Limit(HalfWidth):
         parameter = described(self.parameter)
         return replace(parameter, symbol=f"90% limit on {parameter.symbol or parameter.name}").label
 
-    def _mean(self, distances: ArrayLike) -> float:
+    def _mean(self, distances: Array) -> float:
         return float(np.sum(distances) / max(np.count_nonzero(distances), 1))
 
 

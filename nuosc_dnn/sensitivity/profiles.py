@@ -91,7 +91,8 @@ class _Axis:
         if parameter.is_logarithmic:
             return np.geomspace(min(parameter.starts), max(parameter.starts), points)
         if is_logarithmic and parameter.is_angle and not self.is_standard:
-            return np.geomspace(*self._stated(np.array([0.01, MAXIMAL])), points)
+            low, high = self._stated(np.array([0.01, MAXIMAL]))
+            return np.geomspace(low, high, points)
         valley = Valley.of_asimov(model, self.name)
         if self.is_standard:
             below, above = (_SIGMAS_SHOWN * end.distance for end in valley.ends(self.name))

@@ -15,7 +15,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["docs/guide.md", "docs/plugins.md"])
+@pytest.mark.parametrize("page", ["docs/guide.md", "docs/plugins.md", "docs/fits.md", "docs/new_physics.md"])
 def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {})

@@ -61,3 +61,13 @@ def test_two_estimators(python, tmp_path):
     gains = json.loads((tmp_path / "two_estimators.json").read_text())["gains"]
     assert list(gains) == ["constant_correction", "neutron_correction"]
     assert all(-0.5 < figures["dm31"]["gain_over_calorimetric"] < 0.5 for figures in gains.values())
+
+
+def test_lorentz_violation_gets_a_limit_and_a_gain(python):
+    line = next(line for line in python(EXAMPLES / "lorentz_violation.py").splitlines() if "limit on a_emu" in line)
+    assert 0 < float(line.split()[4]) < 50
+
+
+def test_t2k_and_nova_agree_with_their_published_splitting(python, shared):
+    lines = [line.split() for line in python(EXAMPLES / "t2k_nova.py", shared / "aedl").splitlines() if "Δm²32" in line]
+    assert [float(line[3]) for line in lines] == pytest.approx([2.43, -2.48], abs=0.04)
