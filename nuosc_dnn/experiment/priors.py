@@ -111,7 +111,7 @@ class PriorTable:
             at = grid[0] + (value - grid[0]) % period if period else min(max(value, grid[0]), grid[-1])
             wall += 0.0 if period else ((value - at) * (len(grid) - 1) / (grid[-1] - grid[0])) ** 2
             inside.append(at)
-        return float(self._spline(inside)) + wall
+        return float(self._spline(inside) + wall)
 
     @classmethod
     def read(cls, path: str | Path, quantities: str | Sequence[str]) -> "PriorTable":
