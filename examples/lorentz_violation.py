@@ -12,7 +12,7 @@ def cpt_odd(p, energy, potential, antineutrino):
     return -term.conj() if antineutrino else term
 
 
-parameters = [nd.Parameter("a_emu", bounds=(0, 100)), nd.Parameter("phi_a", period=2 * np.pi)]
+parameters = [nd.Parameter("a_emu", phase="phi_a"), nd.Parameter("phi_a", period=2 * np.pi)]
 lorentz = nd.Physics.from_hamiltonian("lorentz", parameters, cpt_odd)
 dune = nd.load_experiment("dune").with_physics(lorentz).with_free("phi_a").with_bounds(ordering="normal")
 

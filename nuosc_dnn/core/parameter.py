@@ -16,6 +16,7 @@ class Parameter:
         center: Of the prior. For a parameter of an oscillation model, this is also its default true value.
         bounds: The lowest and the highest value that it can take.
         period: 2π for a phase, whose fits then start at four points of the circle.
+        phase: The name of its phase, if it is a modulus. While that floats, fits keep the modulus from being negative.
         step: About how far it can move before χ² stops being a parabola. Give it for a parameter that is far from 1.
         starts: Where fits start besides at the truth, so that they find each of several minima.
         is_logarithmic: Whether it ranges over many powers of ten. Fits then search all of ``starts`` for it first.
@@ -33,6 +34,7 @@ class Parameter:
     _: KW_ONLY
     bounds: tuple[float, float] = (-math.inf, math.inf)
     period: float = 0.0
+    phase: str = ""
     step: float = 1.0
     starts: tuple[float, ...] = ()
     is_logarithmic: bool = False

@@ -110,6 +110,9 @@ class FitModel:
             for index in self._indices(quantity.parameter.name):
                 self.quantities[index], self.widths[index] = quantity, width
                 self._stated_centers[index] = constraints.centers.get(name, math.nan)
+        for index, parameter in enumerate(self.physics.parameters):
+            if parameter.phase and self.widths[self.index(parameter.phase)] == math.inf and self.nominal[index] >= 0:
+                self.lower[index] = max(self.lower[index], 0)
         for name, bounds in constraints.bounds.items():
             self.lower[self._indices(name)], self.upper[self._indices(name)] = bounds
         self.inverse_widths = np.divide(1, self.widths, out=np.zeros_like(self.widths), where=self.widths > 0)

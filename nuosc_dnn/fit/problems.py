@@ -136,6 +136,9 @@ def pose(
     held = {place: value for place, value in _held(model, centers, truths).items() if model.names[place] not in freed}
     if dm31 in held and len(orderings) == 1:
         held[dm31] = np.where(held[dm31] * orderings[0] > 0, held[dm31], mirrored + true["dm31"] - held[dm31])
+    for place, parameter in enumerate(model.physics.parameters):
+        if parameter.phase and place in held and place not in values and not held[place].any():  # the phase is idle
+            held.setdefault(index[parameter.phase], truths[:, index[parameter.phase]])
     for place, value in (held | values).items():
         lower[:, place] = upper[:, place] = value
 

@@ -33,8 +33,8 @@ _DIFFERENCE = 1e-5  # of a parameter's step, for the derivatives of a user's fun
 _IN_DEGREES: dict[str, Any] = {"unit": "°", "display_factor": 180 / math.pi}
 
 
-def _angle(indices: str, center: float, step: float, *starts: float) -> Parameter:
-    limits: dict[str, Any] = {"bounds": (0, math.pi / 2), "step": step, "starts": starts}
+def _angle(indices: str, center: float, step: float, *starts: float, phase: str = "") -> Parameter:
+    limits: dict[str, Any] = {"bounds": (0, math.pi / 2), "step": step, "starts": starts, "phase": phase}
     return Parameter(f"theta{indices}", center=center, symbol=f"θ{indices}", **limits, **_IN_DEGREES)
 
 
@@ -43,7 +43,8 @@ def _phase(name: str, symbol: str, center: float = 0.0) -> Parameter:
 
 
 def _coupling(flavours: str, symbol: str, step: float, *starts: float) -> Parameter:
-    return Parameter(f"eps_{flavours}", bounds=(-10, 10), step=step, starts=starts, symbol=f"ε_{symbol}")
+    phase = "" if symbol[0] == symbol[1] else f"phi_{flavours}"
+    return Parameter(f"eps_{flavours}", bounds=(-10, 10), phase=phase, step=step, starts=starts, symbol=f"ε_{symbol}")
 
 
 # The true values are the DUNE TDR's. A bound of 1 eV² is far above the splittings, and below a forgotten "e-3".
@@ -313,8 +314,8 @@ STERILE = _Hamiltonian(
             "dm41", bounds=(-1e4, 1e4), step=3e-4, starts=_DM41_STARTS, is_logarithmic=True, symbol="Δm²41", unit="eV²"
         ),
         # χ² has no slope where an angle is zero, so fits start beside that too.
-        _angle("14", 0.0, 0.1, 0.1),
-        _angle("24", 0.0, 0.1, 0.1),
+        _angle("14", 0.0, 0.1, 0.1, phase="delta14"),
+        _angle("24", 0.0, 0.1, 0.1, phase="delta24"),
         _angle("34", 0.0, 0.2, 0.3),
         _phase("delta14", "δ14"),
         _phase("delta24", "δ24"),

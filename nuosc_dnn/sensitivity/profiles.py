@@ -134,7 +134,7 @@ def _grid(
     minima = minimise(model, pose(model, fixed=fixed, data=data), compute)
     lowest = min(best.chi2[0], minima.chi2.min())
     notes = model.notes_on_data(best.parameters[0])
-    if not is_known:
+    if experiment.has_data or lowest > 1e-3:
         notes.insert(
             0, f"Fitted to {'the given' if experiment.has_data else 'Asimov'} data, whose lowest χ² is {lowest:.3f}."
         )
