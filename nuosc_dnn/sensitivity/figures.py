@@ -191,7 +191,10 @@ class HalfWidth(Figure):
     def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
         valley = Valley.of_asimov(model, self.parameter, exposure)
         ends = valley.ends(self.parameter, self.level, near.ends if near else None)
-        value, minima = self._mean(np.array([end.distance for end in ends])), Minima.joined([end.minimum for end in ends])
+        value, minima = (
+            self._mean(np.array([end.distance for end in ends])),
+            Minima.joined([end.minimum for end in ends]),
+        )
         reading = _reading(value, not all(end.is_open for end in ends), minima, np.tile(model.nominal, (2, 1)))
         return reading._replace(slopes=np.array([0.0 if end.is_open else end.slope for end in ends]), ends=ends)
 
