@@ -68,7 +68,8 @@ class TableRows:
         return rows[transition]
 
     def flights(self) -> Flights:
-        records, energies, widths, paths = [], [np.empty(0)], [np.empty(0)], []
+        records, energies, widths = [], [np.empty(0)], [np.empty(0)]
+        paths: list[Trajectory] = []
         first_energy = first_layer = 0
         for cells, density, sign, rows in self._sources.values():
             points, group = cells.energy_points, cells.paths_per_cell

@@ -225,7 +225,7 @@ class Limit(HalfWidth):
         return replace(parameter, symbol=f"90% limit on {parameter.symbol or parameter.name}").label
 
     def _mean(self, distances: Array) -> float:
-        return float(np.sum(distances) / max(np.count_nonzero(distances), 1))
+        return float(np.sum(distances)) / (int(np.count_nonzero(distances)) or 1)
 
 
 def figure(name: str) -> Figure:
