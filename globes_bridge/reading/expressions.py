@@ -70,7 +70,10 @@ def _interpolation(arguments: list[Value], place: Place) -> Array:
     else:
         from scipy.interpolate import CubicSpline
 
-        inside = CubicSpline(x, y, bc_type="natural")(where)
+        try:
+            inside = CubicSpline(x, y, bc_type="natural")(where)
+        except ValueError:
+            raise place.error("the points are too steep for a spline with finite slopes") from None
     below = y[0] + (where - x[0]) * (y[1] - y[0]) / (x[1] - x[0])
     above = y[-1] + (where - x[-1]) * (y[-1] - y[-2]) / (x[-1] - x[-2])
     return np.select([where < x[0], where > x[-1]], [below, above], inside)

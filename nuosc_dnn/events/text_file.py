@@ -46,7 +46,8 @@ def opened_bytes(path: Path) -> Iterator[Any]:
 
 def _plain(text: bytes, line_end: bytes) -> bytes:
     """With \\n for bare carriage returns, and blanks for a byte-order mark. Each byte keeps its position."""
-    return text.replace(line_end, b"\n").replace(codecs.BOM_UTF8, b"   ")
+    text = text if line_end == b"\n" else text.replace(line_end, b"\n")
+    return text if text.isascii() else text.replace(codecs.BOM_UTF8, b"   ")
 
 
 @contextmanager

@@ -53,6 +53,7 @@ def test_files_as_people_save_them(form, edited, all_rates):
             "A = MASS * SHARE\n$target_mass = A\n$emin = LOWEST + MASS",
             r"'SHARE' \(near_far.glb, line 4\), 'LOWEST' .*--define MASS=VALUE --define SHARE=VALUE --define LOWEST=",
         ),
+        ("near_far.glb", "$emin", "%a = interpolation({0, 1e-320, 1}, {0, 1, 2}, 2, {1}) $emin", "line 7: .*too steep"),
         ("near_far.glb", "$target_mass = 20", "$target_mass = 1/0", "line 4: .*finite"),
         ("near_far.glb", "$target_mass = 20", "", r"line 1: .*needs \$target_mass"),
         ("near_far.glb", "$target_mass = 20", "$target_mass = " + "-" * 5000 + "1", "line 4: .*nested too deeply"),

@@ -23,30 +23,37 @@ from nuosc_dnn.events.text_file import opened_bytes
 _HEAD_LINES = 300
 _LONGEST_ROW = 2**20
 _CHARACTERS_IN_A_ROW = 40
+_LARGEST_BATCH = 2**26  # characters
 
 
 def _matches(lines: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False)
 
 
+def _lines(text: str) -> pa.Array:
+    """Each line with its line break. The array's buffer is the text itself, so nothing is copied line by line."""
+    content = (text if text.endswith("\n") else f"{text}\n").encode()
+    edges = np.append(0, np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1).astype(np.int32)
+    return pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(content))
+
+
 def _rows(dialect: Dialect, text: str) -> tuple[pa.Buffer, Positions]:
     """The text without empty rows, comments and repeated headers, and the line on which each row begins."""
-    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
-    is_row = ~_matches(lines, f"^{EMPTY_CELLS}(#|$)") & pc.not_equal(lines, dialect.header).to_numpy(False)
+    lines = _lines(text)
+    is_row = ~_matches(lines, f"^{EMPTY_CELLS}[#\n]") & pc.not_equal(lines, f"{dialect.header}\n").to_numpy(False)
     if "#" in text:
         is_row |= _matches(lines, f"^{EMPTY_CELLS}{SPREADSHEET_ERROR}")
     if '"' in text:
         is_row |= _matches(lines, '^[^"#]*"[^"]*$')  # the end of a cell with line breaks
-    lines, numbers = lines.filter(is_row), np.flatnonzero(is_row)
+    lines, numbers = lines if is_row.all() else lines.filter(is_row), np.flatnonzero(is_row)
     if dialect.separator == " ":
         words = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-        lines = pc.binary_join(words, pa.scalar(" ", pa.large_string()))
+        lines = pc.binary_join_element_wise(pc.binary_join(words, " "), "\n", "")
     if '"' in text:
         lines = pc.replace_substring(lines, f'{dialect.separator} "', f'{dialect.separator}"')
         quotes = pc.count_substring(lines, '"').to_numpy()
         numbers = numbers[(quotes.cumsum() - quotes) % 2 == 0]
-    whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-    return pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer(), numbers
+    return lines.buffers()[-1][: pc.binary_length(lines).to_numpy().sum()], numbers
 
 
 def _read(dialect: Dialect, names: Sequence[str], text: str, first_line: int) -> ColumnBatch:
@@ -113,7 +120,7 @@ class DelimitedTable:
         with self._opened() as stream:
             for _ in range(self._dialect.skipped):
                 stream.readline(_LONGEST_ROW)
-            while text := stream.read(size * _CHARACTERS_IN_A_ROW) + stream.readline(_LONGEST_ROW):
+            while text := stream.read(min(size * _CHARACTERS_IN_A_ROW, _LARGEST_BATCH)) + stream.readline(_LONGEST_ROW):
                 text += _rest_of_quotation(stream, text, line)
                 yield partial(_read, self._dialect, names, text, line)
                 line += text.count("\n")
