@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 
-EventFiles = Annotated[
+EventPatterns = Annotated[
     list[str] | None,
     typer.Option(
         "--events", metavar="FILE", help="Generator events: a file or a quoted glob. [default: the shipped sample]"
@@ -128,7 +128,7 @@ def chosen_study(
         float | None,
         typer.Option("--nominal-exposure", metavar="KT_MW_YR", help="What the definition's own exposure is."),
     ] = None,
-    events: EventFiles = None,
+    events: EventPatterns = None,
     flux: FluxFile = None,
     original_flux: OriginalFlux = None,
     neutrons: Neutrons = None,

@@ -17,7 +17,7 @@ from nuosc_dnn.events.tables.dialect import COMMENT
 FluxShape = Callable[[Array], ArrayLike]
 """A density as a function of the energy in GeV."""
 
-Contents = Literal["density", "counts"]
+FluxContents = Literal["density", "counts"]
 
 _PER_ENERGY = re.compile(r"(/|per)[ (]*[GM]eV|[GM]eV\W*-\W*1|/ ?dE", re.IGNORECASE)
 _GLOBES_COLUMNS = (12, 14, 16, -12, -14, -16)
@@ -51,7 +51,7 @@ class Flux:
 
 
 def read_flux(
-    path: str | Path, histogram: str | None = None, contents: Contents | None = None
+    path: str | Path, histogram: str | None = None, contents: FluxContents | None = None
 ) -> Flux | Mapping[int, Flux]:
     """Read a ROOT histogram, a table of energy and flux per GeV, or a GLoBES flux file.
 
@@ -83,7 +83,7 @@ def read_flux(
         return Flux(energies, columns[0])
 
 
-def _histogram(path: Path, name: str | None, contents: Contents | None) -> Flux:
+def _histogram(path: Path, name: str | None, contents: FluxContents | None) -> Flux:
     with opened_root(path) as file:
         names = file.keys(cycle=False, filter_classname="TH1*")
         if name is None and len(names) != 1:

@@ -11,7 +11,7 @@ from nuosc_dnn.events.source import Source
 from nuosc_dnn.reco.model import Model, load_model, shipped_name
 from nuosc_dnn.reco.training import train
 from nuosc_dnn.workflows.paper.samples import HELD_OUT, Sample, Samples, as_dune_beam
-from nuosc_dnn.workflows.paper.stages import Folder, key
+from nuosc_dnn.workflows.paper.stages import StagedFolder, key
 
 Setting = tuple[str, bool]  # the neutron scenario, and whether the events are atmospheric
 Networks = dict[Setting, Model]
@@ -46,7 +46,9 @@ def _trained(samples: Samples, setting: Setting, epochs: int | None, seed: int) 
     return replace(model, card=model.card.model_copy(update={"held_out": held_out}))
 
 
-def _supply(samples: Samples, folder: Folder, setting: Setting, epochs: int | None, seed: int, scratch: Path) -> None:
+def _supply(
+    samples: Samples, folder: StagedFolder, setting: Setting, epochs: int | None, seed: int, scratch: Path
+) -> None:
     """A network is keyed by its own inputs, so that other test events or experiments do not have it trained again."""
     name, atmospheric = FILES[setting], setting[1]
     used = [training_events(samples, atmospheric), *([] if atmospheric else [beam_events(samples)])]
@@ -58,7 +60,7 @@ def _supply(samples: Samples, folder: Folder, setting: Setting, epochs: int | No
     shutil.copyfile(folder.stage([name], make, key(name, inputs, epochs, seed)) / name, scratch / name)
 
 
-def trained_networks(samples: Samples, folder: Folder, epochs: int | None, seed: int) -> Networks:
+def trained_networks(samples: Samples, folder: StagedFolder, epochs: int | None, seed: int) -> Networks:
     networks = {}
     for number, (setting, name) in enumerate(FILES.items(), start=1):
         title = f"Network {number} of {len(FILES)}: {Path(name).stem}"

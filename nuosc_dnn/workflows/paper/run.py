@@ -17,7 +17,7 @@ from nuosc_dnn.workflows.paper.inputs import Inputs, PaperFigure, Plan
 from nuosc_dnn.workflows.paper.networks import FILES, shipped_networks, trained_networks
 from nuosc_dnn.workflows.paper.samples import SYMBOLS, Samples
 from nuosc_dnn.workflows.paper.spectra import event_spectra
-from nuosc_dnn.workflows.paper.stages import Folder, key
+from nuosc_dnn.workflows.paper.stages import StagedFolder, key
 from nuosc_dnn.workflows.paper.summary import PAGE, SUMMARY, FigureSummary, Paper, write_paper_page
 from nuosc_dnn.workflows.study import load_experiment
 
@@ -93,7 +93,7 @@ def paper(
         samples.provenance, *(each.provenance for each in experiments.values())
     )
     definitions = [(name, each.record().model_dump_json()) for name, each in experiments.items()]
-    folder = Folder(Path(output), key(samples.files, definitions, is_shipped, quick, epochs, seed), overwrite)
+    folder = StagedFolder(Path(output), key(samples.files, definitions, is_shipped, quick, epochs, seed), overwrite)
     folder.claim([PAGE, SUMMARY, *FILES.values(), *(name for figure in FIGURES for name in figure.files)])
     networks = shipped_networks() if quick else trained_networks(samples, folder, epochs, seed)
     inputs = Inputs(samples, networks, experiments, quick, seed)

@@ -24,7 +24,7 @@ def _is_copy(file: Path, original: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Folder:
+class StagedFolder:
     """A stage is made once, under a hash of its inputs, settings and code. The folder shows copies of its files.
 
     A file in the folder that is no copy of this ``run``'s is the user's, or another run's, and takes ``overwrite``.
