@@ -14,6 +14,7 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.experiment.binning import Swap
 from nuosc_dnn.experiment.custom_chi import ChiInput
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Sample, check_patterns, is_picked
+from nuosc_dnn.experiment.near_detector import DEFAULT_FLOOR, NearDetector, roles
 from nuosc_dnn.experiment.priors import (
     DEFAULT_PRIORS,
     OCTANTS,
@@ -23,7 +24,7 @@ from nuosc_dnn.experiment.priors import (
     GaussianPrior,
     center_and_width,
 )
-from nuosc_dnn.experiment.setup import Setup
+from nuosc_dnn.experiment.setup import NEAR_MARK, Setup
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.experiment.systematics import Systematic
 from nuosc_dnn.oscillation.parameters import Parameters, Quantity, Settings
@@ -58,17 +59,19 @@ class Experiment:
     @classmethod
     def of(cls, name: str, datasets: Sequence[Dataset], **fields: Any) -> "Experiment":
         """The experiment of these datasets, such as an importer makes."""
-        return cls(name, tuple(map(Setup, datasets)), **fields)
+        return cls(
+            name, tuple(Setup(each, role=role) for each, role in zip(datasets, roles(datasets), strict=True)), **fields
+        )
 
     @property
     def datasets(self) -> tuple[Dataset, ...]:
-        """The statistical model of each detector."""
-        return tuple(setup.dataset for setup in self.setups)
+        """The statistical model of each detector. Near detectors that were added to the definition's come last."""
+        return tuple(each.dataset for each in (*self.setups, *(setup.near for setup in self.setups)) if each)
 
     @property
     def far_detector(self) -> Dataset:
         """The dataset with the longest baseline."""
-        return max(self.datasets, key=lambda dataset: dataset.cells.baseline)
+        return max(self.setups, key=lambda setup: setup.own.cells.baseline).dataset
 
     @property
     def swaps(self) -> tuple[Swap, ...]:
@@ -78,14 +81,14 @@ class Experiment:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user should know about how this experiment came about."""
-        return tuple(dict.fromkeys((*self.remarks, *(note for dataset in self.datasets for note in dataset.notes))))
+        return tuple(dict.fromkeys((*self.remarks, *(note for setup in self.setups for note in setup.nominal.notes))))
 
     @property
     def has_data(self) -> bool:
         return any(setup.data or any(each.data is not None for each in setup.own.samples) for setup in self.setups)
 
     def _samples(self) -> Iterator[Sample]:
-        return (sample for dataset in self.datasets for sample in dataset.samples)
+        return (sample for setup in self.setups for sample in setup.nominal.samples)
 
     def _channels(self) -> Iterator[Channel]:
         return (channel for sample in self._samples() for channel in sample.channels)
@@ -295,31 +298,41 @@ class Experiment:
             if next(shapes) != next(shapes):
                 raise unlike
             dataset = theirs.as_analysed_by(ours)
-            if [each.name for each in dataset.samples] != [each.name for each in ours.dataset.samples]:
+            if [each.name for each in dataset.samples] != [each.name for each in ours.nominal.samples]:
                 raise unlike
             spectra = Spectra(dataset, nature.truth)
             counts.append({sample.name: spectra.expected(sample) for sample in dataset.samples})
+            if ours.near:
+                near = replace(theirs, near_detector=theirs.near_detector or ours.near.near_detector).near or ours.near
+                spectra = Spectra(dataset := near.as_analysed_by(ours.near), nature.truth)
+                counts[-1] |= {NEAR_MARK + sample.name: spectra.expected(sample) for sample in dataset.samples}
         return counts
 
     def _named_counts(self, data: Mapping[str, ArrayLike]) -> list[dict[str, Array]]:
         names = [sample.name for sample in self._samples()]
         places = {
-            sample.name if names.count(sample.name) == 1 else f"{index + 1}:{sample.name}": (index, sample)
-            for index, dataset in enumerate(self.datasets)
-            for sample in dataset.samples
+            sample.name if names.count(sample.name) == 1 else f"{index + 1}:{sample.name}": (
+                index,
+                sample.name,
+                len(sample),
+            )
+            for index, setup in enumerate(self.setups)
+            for sample in setup.nominal.samples
         }
+        for index, setup in enumerate(self.setups):
+            for sample in setup.near.nominal.samples if setup.near else ():
+                name = NEAR_MARK + sample.name
+                places[name if len(self.setups) == 1 else f"{index + 1}:{name}"] = index, name, len(sample)
         counts: list[dict[str, Array]] = [{} for _ in self.setups]
         for name, given in data.items():
             if name.removeprefix("#") not in places:
                 raise unknown_name("rule", name, places)
-            (index, sample), values = places[name.removeprefix("#")], np.array(given, dtype=float)
-            if values.shape != (len(sample),):
-                raise InputError(
-                    f"the data of rule {name} have {values.size} bins, and the experiment has {len(sample)}"
-                )
+            (index, key, bins), values = places[name.removeprefix("#")], np.array(given, dtype=float)
+            if values.shape != (bins,):
+                raise InputError(f"the data of rule {name} have {values.size} bins, and the experiment has {bins}")
             if not (np.isfinite(values) & (values >= 0)).all():
                 raise InputError(f"the data of rule {name} must be finite and not negative")
-            counts[index][sample.name] = values
+            counts[index][key] = values
         return counts
 
     def _without_stale_data(self, change: str) -> "Experiment":
@@ -356,7 +369,7 @@ class Experiment:
             by_mode = factor * (1 - antineutrino_fraction) / (1 - own), factor * antineutrino_fraction / own
             settings["antineutrino_fraction"] = antineutrino_fraction
         changed = self._without_stale_data("exposure").with_setups(
-            lambda setup: replace(setup, own=setup.own.scaled(lambda beam: by_mode[beam.is_antineutrino_mode]))
+            lambda setup: setup.scaled(lambda beam: by_mode[beam.is_antineutrino_mode])
         )
         return replace(changed, exposure=self.exposure and factor * self.exposure).noting(**settings)
 
@@ -366,7 +379,8 @@ class Experiment:
         """Add a nuisance parameter with a Gaussian prior.
 
         Args:
-            kind: ``energy_scale``, ``resolution``, ``tilt`` or ``normalisation``.
+            kind: ``energy_scale``, ``resolution``, ``tilt`` or ``normalisation``; or ``spectrum``, for flux ×
+                cross section against the true energy.
             error: The width of the prior, as a fraction.
             rules: Patterns such as ``nue*`` for the rules that it acts on. By default it acts on all.
             channels: Such patterns for the channels.
@@ -414,9 +428,47 @@ class Experiment:
         provenance = changed.provenance.including(response.provenance, response=response.provenance.settings)
         return replace(changed, provenance=provenance).noting(*response.notes)
 
+    def with_near_detector(self, definition: "Experiment | None" = None, floor: float = DEFAULT_FLOOR) -> "Experiment":
+        """Add a near detector, with the far detector's estimator and classes.
+
+        The two share the uncertainties of the response, of the energy's scale and resolution, and of the ``spectrum``.
+        A response from generator events brings the default near detector by itself.
+
+        Args:
+            definition: An experiment of one detector. By default it is a small copy of the far detector, 574 m from
+                the source, with its disappearance rules.
+            floor: No bin is known to better than this fraction, which stands for what differs between the two.
+
+        >>> import nuosc_dnn as nd
+        >>> both = nd.load_experiment("dune").with_systematic("spectrum", 0.05).with_near_detector()
+        >>> [len(dataset.samples) for dataset in both.datasets]
+        [4, 2]
+        """
+        if not 0 < floor < 1:
+            raise InputError(f"the near detector's floor is a fraction above 0 and below 1, not {floor:g}")
+        if definition is not None and (len(definition.setups) != 1 or definition.swaps):
+            raise InputError("a near detector's definition is one detector, with its own response")
+        near = NearDetector(definition and definition.setups[0].renamed("near", {}).own, floor)
+        roles = ("alone",) if definition else ("alone", "near")
+        changed = self.with_setups(lambda setup: replace(setup, near_detector=near) if setup.role in roles else setup)
+        if not any(setup.near or (setup.role == "near" and not definition) for setup in changed.setups):
+            raise InputError(
+                f"{self.name} has no far detector in a beam, with a disappearance rule, that lacks a near one"
+            )
+        return changed.noting(near_detector={"definition": definition and definition.provenance.inputs, "floor": floor})
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether any detector's response is uncertain among generators."""
+        return any(setup.uncertainty for setup in self.setups)
+
     def with_known_response(self) -> "Experiment":
-        """Without the uncertainties that came with a response. The experiment's own and the added ones stay."""
-        return self.with_swaps(lambda swap: replace(swap, is_known=swap.response.is_uncertain))
+        """Without what a response brought with it: its uncertainties, that of the spectrum, and the near detector.
+
+        This is the set-up of arXiv:2405.15867. Whatever was added by another method stays.
+        """
+        known = self.with_swaps(lambda swap: replace(swap, is_known=swap.response.is_uncertain))
+        return known.with_setups(lambda setup: replace(setup, stand_in=None))
 
     def __add__(self, other: "Experiment") -> "Experiment":
         return combine([self, other])
@@ -452,7 +504,8 @@ def combine(experiments: Sequence[Experiment], shared: bool | Sequence[str] = Fa
     for number, experiment in enumerate(experiments, start=1):
         names = {name: f"{name}_{number}" for name in separate}
         for setup in experiment.setups:
-            setups.append(setup.renamed(len(setups) + 1, names) if others else setup)
+            suffix = setup.suffix + ("" if shared is True else f"_{number}")
+            setups.append(replace(setup.renamed(len(setups) + 1, names), suffix=suffix) if others else setup)
     settings = {"combines": [each.provenance.settings for each in experiments], "shared": sorted(repeated - separate)}
     return replace(
         first,

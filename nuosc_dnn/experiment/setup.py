@@ -1,18 +1,24 @@
 """One detector as the user has set it up, from which its dataset follows."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import Binning, Swap, binnings
-from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample, Statistic
+from nuosc_dnn.experiment.dataset import Beam, Channel, Dataset, Modifier, Sample, Statistic
 from nuosc_dnn.experiment.grid import refined
+from nuosc_dnn.experiment.near_detector import NearDetector, Role, derived_from, with_floor
 from nuosc_dnn.experiment.swap import swapped
 from nuosc_dnn.experiment.systematics import Systematic, with_systematic
+from nuosc_dnn.experiment.uncertainty import with_differences
 from nuosc_dnn.response.counted import Counted
+from nuosc_dnn.response.generators import GeneratorUncertainty
+
+DEFAULT_SPECTRUM_ERROR = 0.05
+NEAR_MARK = "near:"  # before the name of a near detector's sample
 
 _KNOT = re.compile(r"(.*?)(\[\d+\])?")
 _DETECTOR_NUMBER = re.compile(r"^\d+:")
@@ -24,18 +30,30 @@ class Setup:
 
     The changes are always applied in the order of these fields, so the order in which they were asked for cannot
     matter. ``fineness`` is that of the true-energy grid, where 0 keeps the definition's own.
+
+    A response that is uncertain among generators brings an uncertain spectrum and a near detector with it. For a
+    response without such an uncertainty, another's can ``stand_in``. ``suffix`` ends the names of all their parameters.
     """
 
     own: Dataset
     fineness: float = 0.0
     swaps: tuple[Swap, ...] = ()
     systematics: tuple[Systematic, ...] = ()
+    stand_in: GeneratorUncertainty | None = None
+    near_detector: NearDetector | None = None
     data: Mapping[str, Array] = field(default_factory=dict)
+    role: Role = "other"
+    suffix: str = ""
 
     @property
     def identity(self) -> Hashable:
         """Equal for setups that have the same model."""
-        return self.own, self.fineness, self.swaps, self.systematics
+        return self.own, self.fineness, self.swaps, self.systematics, self.uncertainty, self.near_detector, self.suffix
+
+    @property
+    def uncertainty(self) -> GeneratorUncertainty | None:
+        own = (swap.response.uncertainty for swap in reversed(self.swaps) if not swap.is_known)
+        return next(filter(None, own), self.stand_in)
 
     @cached_property
     def binnings(self) -> tuple[Mapping[str, Binning], ...]:
@@ -55,13 +73,39 @@ class Setup:
         return self._swapped(refined(self.own, self.fineness), self.swaps, None)
 
     @property
+    def nominal(self) -> Dataset:
+        """The dataset with its responses, and without the data or the systematics that were added."""
+        return self._nominal[0]
+
+    @property
     def takes_last_response(self) -> bool:
         """Whether the last response that was swapped in covers any of this detector's true cells."""
         return self._nominal[1]
 
     @cached_property
     def _modelled(self) -> Dataset:
-        return reduce(with_systematic, self.systematics, self._nominal[0])
+        dataset, systematics = self._nominal[0], self.systematics
+        if self.uncertainty:
+            dataset = with_differences(dataset, self.uncertainty.differences, self.suffix)
+            if not any(each.kind == "spectrum" for each in systematics):
+                systematics += (
+                    Systematic(kind="spectrum", error=DEFAULT_SPECTRUM_ERROR, name="spectrum" + self.suffix),
+                )
+        dataset = reduce(with_systematic, systematics, dataset)
+        if self.role == "near" and (self.near_detector or self.uncertainty):
+            return with_floor(dataset, (self.near_detector or NearDetector()).floor)
+        return dataset
+
+    @cached_property
+    def near(self) -> "Setup | None":
+        """The near detector that goes with this one, if there is any. It has the same estimator and classes."""
+        wanted = self.near_detector or (NearDetector() if self.uncertainty and self.role == "alone" else None)
+        if wanted is None or self.role == "near" or (own := wanted.own or derived_from(self.own)) is None:
+            return None
+        # An error on the far detector's rates is what a near detector leaves, whereas one on the energy acts in both.
+        shared = tuple(each for each in self.systematics if each.kind not in ("normalisation", "tilt"))
+        data = {name.removeprefix(NEAR_MARK): each for name, each in self.data.items() if name.startswith(NEAR_MARK)}
+        return replace(self, own=own, systematics=shared, near_detector=wanted, data=data, role="near")
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -87,8 +131,19 @@ class Setup:
 
     def with_data(self, counts: Mapping[str, Array]) -> "Setup":
         changed = replace(self, data={**self.data, **counts})
-        vars(changed)["_modelled"] = self._modelled  # data do not change the model, which can take a second to build
+        # Data do not change the model, which can take a second to build.
+        for before, after in ((self, changed), (self.near, changed.near)):
+            if before and after:
+                vars(after)["_modelled"] = before._modelled
         return changed
+
+    def scaled(self, factor: Callable[[Beam], float]) -> "Setup":
+        near = self.near_detector
+        return replace(
+            self,
+            own=self.own.scaled(factor),
+            near_detector=near and replace(near, own=near.own and near.own.scaled(factor)),
+        )
 
     def without_data(self) -> "Setup":
         return replace(self, own=self.own.with_samples(lambda sample: replace(sample, data=None)), data={})
@@ -99,7 +154,7 @@ class Setup:
         listed = (each for channel in self.own.channels() for each in channel.modifiers if each.definition)
         return {split_knot(each.parameter.name)[0] for each in listed} | {each.name for each in self.systematics}
 
-    def renamed(self, number: int, names: Mapping[str, str]) -> "Setup":
+    def renamed(self, number: int | str, names: Mapping[str, str]) -> "Setup":
         """As detector ``number`` of several. ``names`` gives new names to systematics that detectors can share."""
 
         def own(parameter: Parameter) -> Parameter:

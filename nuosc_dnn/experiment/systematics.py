@@ -13,9 +13,14 @@ from scipy.special import ndtr, ndtri
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import invalid
 from nuosc_dnn.core.parameter import Parameter
+from nuosc_dnn.experiment.binning import signal_like
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Migration, Modifier, Sample, is_picked, rescaled, sparse
 from nuosc_dnn.response.matrix import MigrationMatrix
 
+Modifiers = Callable[[Sample, Channel], list[Modifier]]
+
+_SPECTRUM_STEP = 1.5  # between the energies at which flux × cross section is uncertain
+_NEGLIGIBLE = 5e-4  # of the events
 _LONGEST_STEP = {"energy_scale": 0.05, "resolution": 0.25}  # from zero to the first knot
 _LOWEST_KNOT = -0.8
 _PROPORTIONAL = 0.25  # by how much the power that relates two energy scales may differ from 1
@@ -28,11 +33,13 @@ class Systematic(BaseModel):
 
     ``energy_scale``: E → (1 + a) E. ``resolution``: E − ⟨E⟩ → (1 + a)(E − ⟨E⟩), at each true energy.
     ``tilt``: counts × (1 + a ln(E / E₀)), with E₀ the spectrum's geometric mean. ``normalisation``: counts × (1 + a).
+    ``spectrum``: flux × cross section changes smoothly with the true energy, with a parameter at each of several energies
+    for neutrinos and for antineutrinos.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: Literal["energy_scale", "resolution", "tilt", "normalisation"]
+    kind: Literal["energy_scale", "resolution", "tilt", "normalisation", "spectrum"]
     error: float = Field(gt=0)
     rules: tuple[str, ...] = ()
     channels: tuple[str, ...] = ()
@@ -71,7 +78,7 @@ class Systematic(BaseModel):
         return is_picked(sample.name, self.rules or ["*"]) and is_picked(channel.name, self.channels or ["*"])
 
 
-def _rebinned(matrix: Array, edges: Array, sources: Array) -> Array:
+def rebinned(matrix: Array, edges: Array, sources: Array) -> Array:
     """What each column of ``matrix`` holds between the ``sources`` [edge, cell] of its edges.
 
     The cumulative distribution is interpolated as a number of standard deviations, which is exact for a Gaussian in
@@ -97,7 +104,7 @@ def widened(matrix: Array, edges: Array, factor: Array | float, spreads: Array) 
     means = centers @ shares
     variances = np.maximum((centers**2 - np.diff(edges) ** 2 / 12) @ shares - means**2, 1e-300)
     own_part = np.clip(1 - spreads**2 / 12 / variances, 0, 1)
-    return _rebinned(matrix, edges, means + (edges[:, None] - means) / np.sqrt(1 + own_part * (np.square(factor) - 1)))
+    return rebinned(matrix, edges, means + (edges[:, None] - means) / np.sqrt(1 + own_part * (np.square(factor) - 1)))
 
 
 def change_with(channel: Channel, matrix: csr_array, bin_efficiency: Array) -> csr_array:
@@ -146,7 +153,7 @@ class _Reshaping:
         (own_edges, axis), dense, widths = self._axes(sample, own), own.matrix.toarray(), np.diff(self.true_edges)
         at_centers = own.unbinned.at_centers if own.unbinned else own.widths is not None
         if self.is_scale:
-            binned = _rebinned(dense, axis, axis[:, None] / (1 + size))
+            binned = rebinned(dense, axis, axis[:, None] / (1 + size))
         else:
             binned = widened(dense, axis, 1 + size, widths * (not at_centers))
         if own.unbinned is None or at_centers:
@@ -161,10 +168,10 @@ class _Reshaping:
         change = change.reshape(len(dense), _SLICES, -1, _SLICES).sum(axis=1).mean(axis=2)
         return np.where(matrix.covered.reshape(-1, _SLICES).all(axis=1), np.maximum(dense + change, 0), binned)
 
-    def __call__(self, sample: Sample, channel: Channel) -> Modifier:
+    def __call__(self, sample: Sample, channel: Channel) -> list[Modifier]:
         own = channel.migration
         if self.is_scale and (channel.counts.any() or (own.widths is None and own.unbinned is None)):
-            return Modifier(self.parameter, "energy", source="added")  # of a list of numbers, only the bins are known
+            return [Modifier(self.parameter, "energy", source="added")]  # of a plain list, only the bins are known
         if id(own.matrix) not in self.matrices:
             self.matrices[id(own.matrix)] = [sparse(self._matrix(sample, own, size)) for size in self.knots]
         # Whether an event is selected does not depend on the scale of its energy, so the efficiency moves with it.
@@ -172,13 +179,39 @@ class _Reshaping:
         centers = (axis[1:] + axis[:-1]) / 2
         efficiencies = (np.interp(centers / (1 + a * self.is_scale), centers, own.bin_efficiency) for a in self.knots)
         templates = tuple(map(partial(change_with, channel), self.matrices[id(own.matrix)], efficiencies))
-        return Modifier(self.parameter, "response", 1.0, templates, self.knots, source="added")
+        return [Modifier(self.parameter, "response", 1.0, templates, self.knots, source="added")]
 
 
-def _modifiers(dataset: Dataset, systematic: Systematic) -> Callable[[Sample, Channel], Modifier]:
+def _spectrum(dataset: Dataset, systematic: Systematic) -> Modifiers:
+    """Independent errors at energies a fixed factor apart, with straight lines in ln E between them."""
+    places = np.resize(np.log(dataset.cells.energies) / np.log(_SPECTRUM_STEP), len(dataset.cells))
+    usual = signal_like(dataset)
+    events = sum(each.efficiency * each.process.events for each in dataset.channels() if each.name in usual)
+    hats = {
+        knot: np.maximum(1 - np.abs(places - knot), 0) for knot in range(int(places.min()) - 1, int(places.max()) + 2)
+    }
+    by_sign = {
+        sign: [
+            Modifier(
+                Parameter(f"{systematic.name}_{label}_{_SPECTRUM_STEP**knot:.3g}GeV", systematic.error),
+                "cells",
+                hat,
+                source="flux × cross section",
+            )
+            for knot, hat in hats.items()
+            if np.sum(hat * events) > _NEGLIGIBLE * np.sum(events)
+        ]
+        for sign, label in ((1, "nu"), (-1, "nubar"))
+    }
+    return lambda sample, channel: by_sign[channel.process.sign] if systematic.channels or channel.name in usual else []
+
+
+def _modifiers(dataset: Dataset, systematic: Systematic) -> Modifiers:
     parameter = Parameter(systematic.name, systematic.error)
     if systematic.kind == "normalisation":
-        return lambda sample, channel: Modifier(parameter, "bins", source="added")
+        return lambda sample, channel: [Modifier(parameter, "bins", source="added")]
+    if systematic.kind == "spectrum":
+        return _spectrum(dataset, systematic)
     if systematic.kind != "tilt":
         return _Reshaping(dataset, systematic)
     moments = [
@@ -188,19 +221,19 @@ def _modifiers(dataset: Dataset, systematic: Systematic) -> Callable[[Sample, Ch
         if systematic.acts_on(sample, channel)
     ]
     pivot = sum(moment for moment, _ in moments) / max(sum(events for _, events in moments), 1e-300)
-    return lambda sample, channel: Modifier(parameter, "bins", np.log(sample.energies) - pivot, source="added")
+    return lambda sample, channel: [Modifier(parameter, "bins", np.log(sample.energies) - pivot, source="added")]
 
 
 def with_systematic(dataset: Dataset, systematic: Systematic) -> Dataset:
     """The dataset with the systematic's modifier on each channel that it picks, if there is any."""
     if not any(systematic.acts_on(sample, channel) for sample in dataset.samples for channel in sample.channels):
         return dataset
-    modifier = _modifiers(dataset, systematic)
+    modifiers = _modifiers(dataset, systematic)
 
     def changed(sample: Sample, channel: Channel) -> Channel:
         has_events = channel.process.events.any() or channel.counts.any()
         return (
-            channel.modified(modifier(sample, channel))
+            channel.modified(*modifiers(sample, channel))
             if has_events and systematic.acts_on(sample, channel)
             else channel
         )

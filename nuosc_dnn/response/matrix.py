@@ -42,10 +42,10 @@ def overlaps(edges: Array, others: Array) -> Array:
     return np.maximum(np.minimum(edges[1:, None], others[1:]) - np.maximum(edges[:-1, None], others[:-1]), 0)
 
 
-def column_medians(counts: Array, edges: Array) -> Array:
-    """The median of each column of ``counts`` [bin, column], taken to be flat within a bin; NaN for an empty one."""
+def column_medians(counts: Array, edges: Array, level: float = 0.5) -> Array:
+    """The median, or another quantile, of each column of ``counts`` [bin, column]; NaN for an empty column."""
     cumulative, columns = counts.cumsum(axis=0), np.arange(counts.shape[1])
-    half = np.where(cumulative[-1] > 0, cumulative[-1] / 2, np.nan)
+    half = np.where(cumulative[-1] > 0, cumulative[-1] * level, np.nan)
     middle = (cumulative >= half).argmax(axis=0)
     beyond = (cumulative[middle, columns] - half) / np.maximum(counts[middle, columns], 1e-300)
     return edges[middle + 1] - beyond * np.diff(edges)[middle]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.response.generators import GeneratorUncertainty
 from nuosc_dnn.response.matrix import ALL, MigrationMatrix, checked_edges
 
 if TYPE_CHECKING:  # these take long to import, and an experiment does not need them
@@ -125,6 +126,7 @@ class Response:
         variations: Systematic uncertainties that came with the events.
         simulation: The generator events and the detector, if it was simulated here.
         rival: The plugin whose gain on those events does not count as this response's own.
+        uncertainty: How it differs among generators. With this, it brings a near detector into an experiment too.
 
     >>> import nuosc_dnn as nd
     >>> nd.Response({"nue": nd.Gaussian(lambda energy: 0.1 * energy)})
@@ -138,6 +140,7 @@ class Response:
     variations: tuple[Variation, ...] = ()
     simulation: Simulation | None = None
     rival: str = "calorimetric"
+    uncertainty: GeneratorUncertainty | None = None
 
     def __post_init__(self) -> None:
         classes: dict[str, set[tuple[str, ...]]] = {}
@@ -175,7 +178,7 @@ class Response:
     @property
     def is_uncertain(self) -> bool:
         """Whether it brings nuisance parameters."""
-        return bool(self.migrations or self.variations)
+        return bool(self.migrations or self.variations or self.uncertainty)
 
     @property
     def is_from_events(self) -> bool:

@@ -255,6 +255,17 @@ class Sampled:
             return centers
         return self.scale.inverse(centers * column_medians(pooled.sum(axis=2).T, _RATIO_EDGES))
 
+    def quantiles(self, true_edges: Array, levels: Array) -> tuple[Array, Array]:
+        """The share of the events as [class, column], and E_reco at the columns' middles as [level, class, column].
+
+        Class 0 stands for all events together. Columns that are not covered hold NaN.
+        """
+        pooled, covered = self.pooled(true_edges)
+        counts = np.concatenate([pooled.sum(axis=2, keepdims=True), pooled], axis=2).transpose(1, 2, 0)
+        ratios = [column_medians(counts.reshape(_RATIO_BINS, -1), _RATIO_EDGES, level) for level in levels]
+        middles = np.where(covered, np.sqrt(true_edges[1:] * true_edges[:-1]), np.nan)
+        return counts.sum(axis=0), self.scale.inverse(np.reshape(ratios, (len(levels), -1, len(middles))) * middles)
+
     def replica(self, group: int) -> "Sampled":
         weights = with_group_noise(self.weights, self.weights_by_group, group)
         return replace(
