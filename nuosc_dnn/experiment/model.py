@@ -288,24 +288,32 @@ class Experiment:
         setups = (setup.with_data(found) for setup, found in zip(self.setups, counts, strict=True))
         return replace(self, setups=tuple(setups)).noting(data=record)
 
-    def _mock_counts(self, nature: "Experiment") -> list[dict[str, Array]]:
+    def datasets_of(self, nature: "Experiment") -> tuple[Dataset, ...]:
+        """Another experiment's events as this one analyses them: one dataset for each of ``datasets``."""
         unlike = InputError(f"mock data need the same rules, classes and bins, but {nature!r} is not like {self!r}")
         if len(nature.setups) != len(self.setups):
             raise unlike
-        counts = []
-        for ours, theirs in zip(self.setups, nature.setups, strict=True):
+        pairs = list(zip(self.setups, nature.setups, strict=True))
+        for ours, theirs in list(pairs):
+            if ours.near:
+                pairs.append((ours.near, replace(theirs, near_detector=ours.near.near_detector).near or theirs))
+        found = []
+        for ours, theirs in pairs:
             shapes = ([(each.rule, each.edges.round(9).tolist()) for each in one.own.samples] for one in (ours, theirs))
             if next(shapes) != next(shapes):
                 raise unlike
-            dataset = theirs.as_analysed_by(ours)
-            if [each.name for each in dataset.samples] != [each.name for each in ours.nominal.samples]:
+            found.append(theirs.as_analysed_by(ours))
+            if [each.name for each in found[-1].samples] != [each.name for each in ours.nominal.samples]:
                 raise unlike
+        return tuple(found)
+
+    def _mock_counts(self, nature: "Experiment") -> list[dict[str, Array]]:
+        counts: list[dict[str, Array]] = [{} for _ in self.setups]
+        places = [(index, "") for index in range(len(counts))]
+        places += [(index, NEAR_MARK) for index, setup in enumerate(self.setups) if setup.near]
+        for (index, mark), dataset in zip(places, self.datasets_of(nature), strict=True):
             spectra = Spectra(dataset, nature.truth)
-            counts.append({sample.name: spectra.expected(sample) for sample in dataset.samples})
-            if ours.near:
-                near = replace(theirs, near_detector=theirs.near_detector or ours.near.near_detector).near or ours.near
-                spectra = Spectra(dataset := near.as_analysed_by(ours.near), nature.truth)
-                counts[-1] |= {NEAR_MARK + sample.name: spectra.expected(sample) for sample in dataset.samples}
+            counts[index] |= {mark + sample.name: spectra.expected(sample) for sample in dataset.samples}
         return counts
 
     def _named_counts(self, data: Mapping[str, ArrayLike]) -> list[dict[str, Array]]:
