@@ -1,7 +1,7 @@
 """Which channels a response describes, and how its energy and its classes become a rule's bins and samples."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -43,7 +43,7 @@ class Swap:
 class Binning:
     """How a response goes into one rule.
 
-    ``edges`` are the rule's on the estimator's own axis, and ``calibrated`` are the bins' centres there if no offset
+    ``edges`` are the rule's on the estimator's own axis, and ``calibrated`` are what they would be if no offset
     were tolerated. ``merging`` is [sample's class, response's class], as 1 or 0.
     """
 
@@ -51,6 +51,9 @@ class Binning:
     calibrated: Array
     classes: tuple[str, ...]
     merging: Array
+
+    def unclassed(self) -> "Binning":
+        return replace(self, classes=ALL, merging=np.ones((1, self.merging.shape[1])))
 
 
 def signal_like(dataset: Dataset) -> set[str]:
@@ -164,8 +167,8 @@ def binnings(dataset: Dataset, swap: Swap) -> Mapping[str, Binning]:
             full, offset = _calibrated_edges(dataset, sample, leading, kernel, is_selection)
         has_backgrounds = is_selection and any(channel.process.is_neutral_current for channel in names)
         share = np.clip(offset / (_SELECTION_TOLERANCE if has_backgrounds else _TOLERANCE) - 1, 0, 1)
-        edges, centers = sample.edges + share * (full - sample.edges), (full[1:] + full[:-1]) / 2
+        edges = sample.edges + share * (full - sample.edges)
         prefix = names[leading].rpartition(SAMPLE_MARK)[0]
         of_sample = dict.fromkeys(each for name, each in kernels.items() if name.rpartition(SAMPLE_MARK)[0] == prefix)
-        found[sample.rule] = Binning(edges, centers, *_merged_classes(list(of_sample), swap.keeps_classes))
+        found[sample.rule] = Binning(edges, full, *_merged_classes(list(of_sample), swap.keeps_classes))
     return found

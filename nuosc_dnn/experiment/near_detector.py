@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nuosc_dnn.experiment.dataset import Channel, Dataset, Sample, Statistic
+from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Sample, Statistic
 
 Role = Literal["alone", "near", "other"]
 
@@ -16,6 +16,7 @@ _DISTANCE = 0.574  # km, as at DUNE
 _MASS = 1.7e-3  # of the far detector's, as DUNE's 67 t of argon are of its 40 kt
 _SHORTEST_BASELINE = 10.0  # km; a detector closer than this is a near detector already
 _LOWEST_BEAM_ENERGY = 0.1  # GeV
+_CLASS_FACTOR = 4.0  # by which the floor is higher for how the events divide among the classes
 _FLOOR_WIDTH = 0.04  # of the median energy: the width of the bins for which the floor is given
 
 
@@ -49,7 +50,10 @@ def derived_from(far: Dataset) -> Dataset | None:
     """
 
     def plain(channel: Channel) -> Channel:
-        return replace(channel, modifiers=(), counts=0 * channel.counts)
+        own = channel.migration
+        if channel.is_signal:  # the far detector's efficiencies would put marks of their own on the energy scale
+            own = replace(own, bin_efficiency=np.ones_like(own.bin_efficiency))
+        return replace(channel, migration=own, modifiers=(), counts=0 * channel.counts)
 
     samples = tuple(
         replace(
@@ -68,6 +72,13 @@ def derived_from(far: Dataset) -> Dataset | None:
     return replace(near, cells=replace(near.cells, is_near=True))
 
 
+def with_totals(classed: Dataset, whole: Dataset) -> Dataset:
+    """The samples of the classes, and for each rule that has classes one more sample of all of them together."""
+    split = {sample.rule for sample in classed.samples if sample.event_class}
+    totals = (replace(each, rule=f"{each.rule}{CLASS_MARK}total") for each in whole.samples if each.rule in split)
+    return replace(classed, samples=(*totals, *classed.samples))
+
+
 def with_floor(dataset: Dataset, floor: float) -> Dataset:
     """No bin, with its classes together, is then known to better than the fraction ``floor`` at any exposure.
 
@@ -81,5 +92,6 @@ def with_floor(dataset: Dataset, floor: float) -> Dataset:
         events, edges = sum((each.unoscillated for each in channels), np.zeros(len(classes[0]))), classes[0].edges
         median = np.interp(events.sum() / 2, np.append(0, events.cumsum()), edges)
         saturation = events * floor**2 / np.minimum(np.diff(edges) / (_FLOOR_WIDTH * median), 1)
+        saturation *= _CLASS_FACTOR**2 if classes[0].event_class else 1
         samples += (replace(sample, saturation=saturation) for sample in classes)
     return replace(dataset, samples=tuple(samples))

@@ -16,12 +16,13 @@ from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.parameters import Parameters
 from nuosc_dnn.response.gaussian import Gaussian
-from nuosc_dnn.response.matrix import column_medians
+from nuosc_dnn.response.matrix import column_medians, rebinned
 from nuosc_dnn.response.model import SAMPLE_MARK, ClassMigration, Kernel
 
 Mask = NDArray[np.bool_]
 
 _CORE = 0.2  # of the median energy, to either side
+_UNSEEN = 1e-3
 _NO_LOSS = 0.999
 _NO_CHANGE = 1e-9
 _PIVOT = 2.5  # GeV, about which a class migration tilts
@@ -36,12 +37,12 @@ class _Columns(NamedTuple):
 
 
 class _Described(NamedTuple):
-    """A channel's new factors. The cells that are ``left`` keep the experiment's own matrix."""
+    """A channel's new factors. ``left`` is the experiment's own matrix in the cells that keep it."""
 
     columns: _Columns
     bin_efficiency: Array
     cell_efficiency: Array
-    left: Mask
+    left: Array
     modifiers: list[list[Modifier]]  # for each nuisance parameter, one in each class
 
 
@@ -150,6 +151,10 @@ class _Swapper:
             values, covered = self._on_grid(kernel, edges, at_centers)
             if len(binning.merging) < len(values):
                 values = np.tensordot(binning.merging, values, 1)
+            if len(values) > 1 and kernel.class_events is not None:
+                # No class is ruled out in a bin just because none of its simulated events fell there.
+                usual = binning.merging @ kernel.class_events / max(kernel.class_events.sum(), 1e-300)
+                values = (1 - _UNSEEN) * values + _UNSEEN * usual[:, None, None] * values.sum(axis=0)
             unbinned = [
                 None if hasattr(kernel, "true_edges") else Unbinned(kernel, row, edges, at_centers)
                 for row in binning.merging
@@ -208,6 +213,8 @@ class _Swapper:
         is_whole_selection = bool(swap.response.samples) and swap.part != "energy"
         if swap.response.samples and swap.part == "all":
             sample = _with_every_process(sample, self.dataset, swap)
+        # Mock data on another energy scale than the model's take the events that keep their own response along.
+        sources = sample.edges if binning is own else np.interp(binning.calibrated, own.calibrated, sample.edges)
         described: dict[Channel, _Described] = {}
         for channel, name in kernel_names(swap, sample, self.usual).items():
             if name not in kernels:
@@ -222,12 +229,15 @@ class _Swapper:
             if not (is_first and (covered == new.covered).all()):
                 new = new._replace(by_class=new.by_class * (covered & is_first))
             # Whether an event is selected does not depend on the scale of its energy, so the efficiency follows it.
-            bins = np.interp(binning.calibrated, own.calibrated, channel.migration.bin_efficiency)
+            bins = np.interp((sources[1:] + sources[:-1]) / 2, sample.energies, channel.migration.bin_efficiency)
+            left = channel.migration.matrix.toarray() * ~covered
+            if binning is not own:
+                left = rebinned(left, sample.edges, sources[:, None])
             efficiencies = self._efficiencies(channel, new.by_class.sum(axis=0), covered, bins, sample.edges)
             modifiers = (
                 list(self._variations(name, binning, channel, covered)) if is_whole_selection and is_first else []
             )
-            described[channel] = _Described(new, *efficiencies, ~covered, modifiers)
+            described[channel] = _Described(new, *efficiencies, left, modifiers)
         yield from self._classes(sample, binning, described)
 
     def _classes(self, sample: Sample, binning: Binning, described: dict[Channel, _Described]) -> Iterator[Sample]:
@@ -285,7 +295,7 @@ def _in_classes(channel: Channel, new: _Described | None, shares: Array) -> Iter
             yield replace(channel, migration=migration, counts=share * channel.counts)
         return
     rows = np.divide(own.bin_efficiency, new.bin_efficiency, out=0 * own.bin_efficiency, where=new.bin_efficiency > 0)
-    left = rows[:, None] * own.matrix.toarray() * new.left
+    left = rows[:, None] * new.left
     for number, share in enumerate(shares):
         matrix, unbinned = sparse(new.columns.by_class[number] + share[:, None] * left), new.columns.unbinned[number]
         migration = Migration(channel.name, matrix, new.bin_efficiency, new.cell_efficiency, unbinned=unbinned)
@@ -302,7 +312,7 @@ def swapped(
     """
     swapper, samples, notes = _Swapper(dataset, swap, defined_edges), [], []
     used = {
-        each.rule: analysed.get(each.rule) or replace(own[each.rule], edges=each.edges, calibrated=each.energies)
+        each.rule: analysed.get(each.rule) or replace(own[each.rule], edges=each.edges, calibrated=each.edges)
         for each in dataset.samples
         if each.rule in own
     }

@@ -8,14 +8,13 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from scipy.sparse import csr_array
-from scipy.special import ndtr, ndtri
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import invalid
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import signal_like
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Migration, Modifier, Sample, is_picked, rescaled, sparse
-from nuosc_dnn.response.matrix import MigrationMatrix
+from nuosc_dnn.response.matrix import MigrationMatrix, rebinned
 
 Modifiers = Callable[[Sample, Channel], list[Modifier]]
 
@@ -25,7 +24,6 @@ _LONGEST_STEP = {"energy_scale": 0.05, "resolution": 0.25}  # from zero to the f
 _LOWEST_KNOT = -0.8
 _PROPORTIONAL = 0.25  # by how much the power that relates two energy scales may differ from 1
 _SLICES = 4  # of each true and reconstructed bin, when a kernel is widened
-_TINY = 1e-12
 
 
 class Systematic(BaseModel):
@@ -76,22 +74,6 @@ class Systematic(BaseModel):
 
     def acts_on(self, sample: Sample, channel: Channel) -> bool:
         return is_picked(sample.name, self.rules or ["*"]) and is_picked(channel.name, self.channels or ["*"])
-
-
-def rebinned(matrix: Array, edges: Array, sources: Array) -> Array:
-    """What each column of ``matrix`` holds between the ``sources`` [edge, cell] of its edges.
-
-    The cumulative distribution is interpolated as a number of standard deviations, which is exact for a Gaussian in
-    bins of any width.
-    """
-    totals, columns = matrix.sum(axis=0), np.arange(matrix.shape[1])
-    below_edges = np.pad(np.maximum(matrix, 0).cumsum(axis=0), [(1, 0), (0, 0)]) / np.maximum(totals, 1e-300)
-    deviations = ndtri(np.clip(below_edges, _TINY, 1 - _TINY))
-    places = np.interp(sources, edges, np.arange(len(edges)))
-    below = np.minimum(places.astype(int), len(matrix) - 1)
-    between = deviations[below, columns] + (places - below) * np.diff(deviations, axis=0)[below, columns]
-    moved = np.diff(ndtr(between), axis=0)
-    return totals * np.where(moved > 1e-9, moved, 0)
 
 
 def widened(matrix: Array, edges: Array, factor: Array | float, spreads: Array) -> Array:

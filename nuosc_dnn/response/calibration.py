@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
 
+_SMOOTHING = 0.5  # in ln E
+_FEWEST_POINTS, _GRID_POINTS = 3, 150
+
 
 def _longest_rise(first: Array, second: Array) -> NDArray[np.intp]:
     """The indices of the most points along which both arrays rise."""
@@ -20,6 +23,14 @@ def _longest_rise(first: Array, second: Array) -> NDArray[np.intp]:
     while previous[chain[-1]] >= 0:
         chain.append(previous[chain[-1]])
     return np.array(chain[::-1])
+
+
+def _local_parabolas(places: Array, values: Array, grid: Array) -> Array:
+    """At each point of the grid, the value of a parabola that is fitted to the values around it."""
+    distances = (places - grid[:, None]) / max(_SMOOTHING, 1.5 * np.diff(places).max())
+    # Points that lie close together share their weight.
+    roots = np.exp(-(distances**2) / 4) * np.sqrt(np.gradient(places))
+    return (np.linalg.pinv(roots[..., None] * distances[..., None] ** np.arange(3))[:, 0] * roots) @ values
 
 
 def _along(values: Array, known: Array, wanted: Array) -> Array:
@@ -42,13 +53,22 @@ class Calibration:
 
     @classmethod
     def through(cls, before: Array, after: Array) -> "Calibration":
-        """Through as many of these pairs of energies as rise together. Pairs with a NaN are left out."""
+        """A smooth curve near as many of these pairs of energies as rise together. Pairs with a NaN are left out.
+
+        A kink would put a step into every spectrum, which a fit would take for a mark on the energy scale.
+        """
         is_known = (before > 0) & (after > 0)
         if not is_known.any():
             return cls()
         logs = np.log(before[is_known]), np.log(after[is_known])
         rising = _longest_rise(*logs)
-        return cls(logs[0][rising], logs[1][rising])
+        places, offsets = logs[0][rising], (logs[1] - logs[0])[rising]
+        if len(rising) < _FEWEST_POINTS:
+            return cls(places, places + offsets)
+        grid = np.linspace(places[0], places[-1], _GRID_POINTS)
+        smooth = grid + _local_parabolas(places, offsets, grid)
+        is_rising = np.diff(np.maximum.accumulate(smooth), prepend=-np.inf) > 0
+        return cls(grid[is_rising], smooth[is_rising])
 
     def of_logarithm(self, logarithms: Array) -> Array:
         return _along(logarithms, self.before, self.after)

@@ -5,9 +5,10 @@ width below and above the median. The differences between generators are taken a
 pattern becomes a nuisance parameter whose prior covers the largest difference that was seen.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -21,14 +22,36 @@ KINDS: tuple[Kind, ...] = ("share", "scale", "lower_width", "upper_width")
 RANGES = np.array([0.5, 1.0, 1.8, 3.2, 8.0])  # GeV
 QUANTILES = np.array([0.07, 0.5, 0.93])
 
-# A few generators understate how far another may lie, so a prior is this many times their largest difference.
-MARGIN = {"share": 1.5, "scale": 2.0, "lower_width": 1.5, "upper_width": 1.5}
-ORDERS = {"share": 3, "scale": 3, "lower_width": 1, "upper_width": 1}
-CLASS_ORDERS = {"share": 2, "scale": 2, "lower_width": 1, "upper_width": 1}
-ELECTRON_ORDERS = {"share": 1, "scale": 2, "lower_width": 1, "upper_width": 1}
+# A few generators understate how far another may lie, so a common prior is this many times their largest difference.
+MARGIN = 1.5
+# Generators that differ can still agree in one pattern by chance. So each has a least size, for a constant, a slope
+# and a bend in the energy. A pattern with fewer numbers has fewer shapes.
+LEAST = {
+    "scale": (0.03, 0.015, 0.01, 0.05, 0.05),
+    "scale_by_sign": (0.01, 0.0),
+    "lower_width": (0.15, 0.15, 0.1),
+    "lower_width_by_sign": (0.0,),
+    "upper_width": (0.15, 0.15, 0.1),
+    "upper_width_by_sign": (0.0,),
+    "nue_scale": (0.005,),
+    "nue_scale_by_sign": (0.0,),
+    "nue_lower_width": (0.0,),
+    "nue_upper_width": (0.0,),
+}
+LEAST_IN_A_CLASS = {
+    "share": (0.1, 0.1),
+    "nue_share": (0.0,),
+    "scale": (0.015, 0.0),
+    "lower_width": (0.0,),
+    "upper_width": (0.0,),
+}
 _SIGNIFICANCE = 2.0  # standard errors of the sampling noise, below which a difference does not count
+_DISTINCT = 3.0  # the same for all differences together
+_NOISE = 1.15  # the mean square of a pull whose error comes from 16 groups
 _PIVOT, _REACH = 2.0, 1.5
-_ORDER_NAMES = ("", "_slope", "_bend")
+_LOW, _HIGH = 0.9, 7.0  # GeV
+_ORDER_NAMES = ("", "_slope", "_bend", "_high", "_low")
+_FITTED = 3  # of the shapes; too few events lie beyond the ranges to size the others
 
 # The factors of νe, ν̄e, νμ and ν̄μ.
 _EVERY, _BY_SIGN = (1.0, 1.0, 1.0, 1.0), (1.0, -1.0, 1.0, -1.0)
@@ -37,9 +60,11 @@ _ELECTRON = np.array([1.0, 1.0, 0.0, 0.0])
 
 
 def energy_shape(order: int, energies: Array) -> Array:
-    """A constant, a slope or a bend in ln E, each of a size near 1 over a beam's energies and flat beyond them."""
-    along = np.tanh(np.log(np.maximum(energies, 1e-9) / _PIVOT) / _REACH) * _REACH
-    return (np.ones_like(along), along, 2 * along**2 - 1)[order]
+    """A constant, a slope or a bend in ln E, each of a size near 1 over a beam's energies; or a step beyond them."""
+    logarithms = np.log(np.maximum(energies, 1e-9))
+    along = np.tanh((logarithms - np.log(_PIVOT)) / _REACH) * _REACH
+    high, low = ((1 + np.tanh(side * (logarithms - np.log(end)) / 0.3)) / 2 for side, end in ((1, _HIGH), (-1, _LOW)))
+    return (np.ones_like(along), along, 2 * along**2 - 1, high, low)[order]
 
 
 @dataclass(frozen=True)
@@ -91,40 +116,54 @@ def _mean(values: Array, variances: Array, factors: Sequence[float]) -> tuple[Ar
         return np.where(count > 0, total / count, np.nan), np.where(known, variances, 0).sum(axis=1) / count**2
 
 
-def _patterns(
-    kind: Kind, values: Array, variances: Array, shares: Array, classes: Sequence[str]
+def _common(label: str, kind: Kind, values: Array, variances: Array, flavours: Array) -> Iterator[Difference]:
+    """The patterns that all classes share. ``values`` are [generator, sign, range]."""
+    for name, signs in ((label, _EVERY), (f"{label}_by_sign", _BY_SIGN)):
+        if name in LEAST:
+            found, noise = _coefficients(values, variances, min(len(LEAST[name]), _FITTED))
+            for order, least in enumerate(LEAST[name]):
+                size = _size(*_mean(found[..., order], noise[..., order], signs[:2])) if order < _FITTED else 0.0
+                size *= MARGIN if name == kind else 1
+                yield Difference(name + _ORDER_NAMES[order], kind, max(size, least), tuple((flavours * signs).tolist()), order)
+
+
+def _by_class(
+    label: str, kind: Kind, values: Array, variances: Array, flavours: Array, shares: Mapping[str, Array]
 ) -> Iterator[Difference]:
-    """``values`` are [generator, flavour, sign, class, range], where class 0 stands for all events together."""
-    has_both = np.isfinite(values[:, 1])
-    of_muons = np.where(has_both, values[:, 1], values[:, 0]), np.where(has_both, variances[:, 1], variances[:, 0])
+    """The patterns of single classes. ``values`` are [generator, sign, class, range], less what is common to all.
+
+    No class is taken to be better known than the usual one. ``shares`` holds each one's share of either sign.
+    """
+    found, noise = _coefficients(values, variances, len(LEAST_IN_A_CLASS[label]))
+    weights = np.transpose(list(shares.values()))
+    for order, least in enumerate(LEAST_IN_A_CLASS[label]):
+        usual = _size(found[..., order], noise[..., order], weights)
+        for number, name in enumerate(shares):
+            for suffix, signs in (("_nu", _NU), ("_nubar", _NUBAR)) if kind == "share" else (("", _EVERY),):
+                own = _size(found[:, :, number, order], noise[:, :, number, order], weights[:, number] * signs[:2])
+                full_name, species = f"{label}_{name}{suffix}{_ORDER_NAMES[order]}", tuple((flavours * signs).tolist())
+                yield Difference(full_name, kind, max(own, usual, least * (usual > 0)), species, order, name)
+
+
+def _patterns(kind: Kind, values: Array, variances: Array, shares: Mapping[str, Array]) -> Iterator[Difference]:
+    """``values`` are [generator, flavour, sign, class, range], where class 0 stands for all events together.
+
+    What νμ show holds for both flavours, since that is what a near detector sees. νe have what they show beyond it.
+    """
+    has_muons = np.isfinite(values[:, 1])
+    of_both = (np.where(has_muons, each[:, 1], each[:, 0]) for each in (values, variances))
     of_electrons = values[:, 0] - values[:, 1], variances.sum(axis=1)
-    for (found, noise), is_electron in ((of_muons, False), (of_electrons, True)):
-        label, factors = (f"nue_{kind}", _ELECTRON) if is_electron else (kind, np.ones(4))
+    for label, flavours, (found, noise) in ((kind, np.ones(4), of_both), (f"nue_{kind}", _ELECTRON, of_electrons)):
+        yield from _common(label, kind, found[:, :, 0], noise[:, :, 0], flavours)
+        if len(shares) > 1 and label in LEAST_IN_A_CLASS:
+            yield from _by_class(label, kind, found[:, :, 1:] - found[:, :, :1], noise[:, :, 1:], flavours, shares)
 
-        def pattern(name: str, size: float, species: Sequence[float], order: int, event_class: str = "") -> Difference:
-            named = label + name + _ORDER_NAMES[order]  # noqa: B023
-            return Difference(named, kind, MARGIN[kind] * size, tuple((factors * species).tolist()), order, event_class)  # noqa: B023
 
-        orders = (ELECTRON_ORDERS if is_electron else ORDERS)[kind]
-        common, common_noise = _coefficients(found[:, :, 0], noise[:, :, 0], orders)
-        for order in range(orders if kind != "share" else 0):
-            for name, species in (("", _EVERY), ("_by_sign", _BY_SIGN)):
-                size = _size(*_mean(common[..., order], common_noise[..., order], species[:2]))
-                yield pattern(name, size, species, order)
-        if len(classes) < 2 or (is_electron and kind != "share"):
-            continue
-        orders = (ELECTRON_ORDERS if is_electron else CLASS_ORDERS)[kind]
-        own, own_noise = _coefficients(found[:, :, 1:] - found[:, :, :1], noise[:, :, 1:], orders)
-        for order in range(orders):
-            usual = _size(own[..., order], own_noise[..., order], shares)
-            for number, name in enumerate(classes):
-                of_class = own[:, :, number, order], own_noise[:, :, number, order]
-                if kind != "share":
-                    yield pattern(f"_{name}", max(usual, _size(*of_class, shares[:, number])), _EVERY, order, name)
-                    continue
-                for sign, (suffix, species) in enumerate((("nu", _NU), ("nubar", _NUBAR))):
-                    size = max(usual, _size(*(each[:, sign] for each in of_class)))
-                    yield pattern(f"_{name}_{suffix}", size, species, order, name)
+def _is_more_than_noise(values: Array, variances: Array) -> bool:
+    """Whether any generator, on the first axis, differs in all these numbers together."""
+    squares = (values**2 / np.where(variances > 0, variances, np.nan)).reshape(len(values), -1)
+    count = np.isfinite(squares).sum(axis=1)
+    return bool((np.nansum(squares, axis=1) > _NOISE * (count + _DISTINCT * np.sqrt(2 * count))).any())
 
 
 def differences(
@@ -141,14 +180,13 @@ def differences(
         raise InputError(
             f"the other generators have no events of this response's species at {RANGES[0]:g} to {RANGES[-1]:g} GeV"
         )
-    with np.errstate(invalid="ignore"):
-        weights = np.nan_to_num(np.exp(nominal[0][0, :, 1:])).reshape(2, 2, len(classes), -1).sum(axis=(0, 3))
-    found = (
-        each
-        for index, kind in enumerate(KINDS)
-        for each in _patterns(kind, values[:, index], variances[:, index], weights, classes)
-    )
-    return tuple(each for each in found if each.size)
+    common, of_classes = (np.s_[:, 1:, ..., 0, :], np.s_[:, 0, ..., 1:, :])
+    if not any(_is_more_than_noise(values[part], variances[part]) for part in (common, of_classes)):
+        values = 0 * values  # among hundreds of patterns, noise alone would make some look significant
+    by_sign = np.nan_to_num(np.exp(nominal[0][0, :, 1:])).reshape(2, 2, len(classes), -1).sum(axis=(0, 3))
+    shares = dict(zip(classes, by_sign.T, strict=True))
+    found = (_patterns(kind, values[:, index], variances[:, index], shares) for index, kind in enumerate(KINDS))
+    return tuple(each for each in chain.from_iterable(found) if each.size)
 
 
 class GeneratorUncertainty:

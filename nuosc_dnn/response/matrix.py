@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr, ndtri
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
@@ -17,6 +18,7 @@ MOST_CELLS = 50_000_000
 WIDEST_FACTOR = 30  # between typical reconstructed and true energies; beyond it, their units differ
 _NOTABLE_SHARE = 0.3
 _CUT_OFF = 0.1  # of the peak; a Gaussian that ends there has lost 1.6%
+_TINY = 1e-12
 _PER_GEV = {"gev": 1, "mev": 1000}
 
 
@@ -49,6 +51,22 @@ def column_medians(counts: Array, edges: Array, level: float = 0.5) -> Array:
     middle = (cumulative >= half).argmax(axis=0)
     beyond = (cumulative[middle, columns] - half) / np.maximum(counts[middle, columns], 1e-300)
     return edges[middle + 1] - beyond * np.diff(edges)[middle]
+
+
+def rebinned(matrix: Array, edges: Array, sources: Array) -> Array:
+    """What each column of ``matrix`` holds between the ``sources`` [edge, cell] of its edges.
+
+    The cumulative distribution is interpolated as a number of standard deviations, which is exact for a Gaussian in
+    bins of any width.
+    """
+    totals, columns = matrix.sum(axis=0), np.arange(matrix.shape[1])
+    below_edges = np.pad(np.maximum(matrix, 0).cumsum(axis=0), [(1, 0), (0, 0)]) / np.maximum(totals, 1e-300)
+    deviations = ndtri(np.clip(below_edges, _TINY, 1 - _TINY))
+    places = np.interp(sources, edges, np.arange(len(edges)))
+    below = np.minimum(places.astype(int), len(matrix) - 1)
+    between = deviations[below, columns] + (places - below) * np.diff(deviations, axis=0)[below, columns]
+    moved = np.diff(ndtr(between), axis=0)
+    return totals * np.where(moved > 1e-9, moved, 0)
 
 
 @dataclass(frozen=True, eq=False)

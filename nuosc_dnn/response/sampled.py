@@ -114,7 +114,7 @@ def _own_calibration(log_true: Array, log_reco: Array, weight: Array, events: fl
         counts = weights_in(slices * size + place, np.abs(weight), (len(ends), size))
         return np.exp(column_medians(counts.T, least + step * (np.arange(size + 1) - 0.5)))
 
-    return Calibration.through(medians(log_reco), medians(log_true))
+    return Calibration.through(medians(log_true), medians(log_reco)).inverse
 
 
 def _histogram(cells: tuple[Any, ...], scale: Calibration, classes: int, first: int, end: int) -> Array:

@@ -11,15 +11,25 @@ from nuosc_dnn.response.generators import KINDS, QUANTILES, RANGES, Difference, 
 from nuosc_dnn.response.model import GROUPS, SPECIES, Kernel
 from nuosc_dnn.response.sampled import Sampled
 
+_STEPS = 4  # of each range
+_STEP_EDGES = np.exp(np.interp(np.arange(_STEPS * (len(RANGES) - 1) + 1) / _STEPS, range(len(RANGES)), np.log(RANGES)))
 _FEWEST = 20  # events of a class in a range, for its quantiles to mean anything
 
 
 def _logarithms(kernel: Sampled, scale: Calibration) -> Array:
     """Of the share, the scale and the two widths as [kind, class, range], with all events together as class 0."""
-    shares, quantiles = kernel.quantiles(RANGES, QUANTILES)
+    shares, quantiles = kernel.quantiles(_STEP_EDGES, QUANTILES)
     low, middle, high = np.log(scale(quantiles))
+
+    def mean(values: Array) -> Array:
+        """Over the steps of each range, weighted by the class's share."""
+        sums = (np.where(shares > 0, each, 0).reshape(len(shares), -1, _STEPS).sum(axis=2) for each in (shares * values, shares))
+        return next(sums) / next(sums)
+
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.array([np.log(shares / shares[0]), middle, np.log(middle - low), np.log(high - middle)])
+        by_range = shares.reshape(len(shares), -1, _STEPS).sum(axis=2)
+        offsets = middle - np.log(_STEP_EDGES[1:] * _STEP_EDGES[:-1]) / 2
+        return np.array([np.log(by_range / by_range[0]), mean(offsets), np.log(mean(middle - low)), np.log(mean(high - middle))])
 
 
 def _summary(
