@@ -1,7 +1,7 @@
 """Which channels a response describes, and how its energy and its classes become a rule's bins and samples."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -51,9 +51,6 @@ class Binning:
     calibrated: Array
     classes: tuple[str, ...]
     merging: Array
-
-    def unclassed(self) -> "Binning":
-        return replace(self, classes=ALL, merging=np.ones((1, self.merging.shape[1])))
 
 
 def signal_like(dataset: Dataset) -> set[str]:

@@ -303,7 +303,7 @@ class Experiment:
             if next(shapes) != next(shapes):
                 raise unlike
             found.append(theirs.as_analysed_by(ours))
-            if [each.name for each in found[-1].samples] != [each.name for each in ours.nominal.samples]:
+            if [each.name for each in found[-1].samples] != [each.name for each in ours.dataset.samples]:
                 raise unlike
         return tuple(found)
 
@@ -328,7 +328,7 @@ class Experiment:
             for sample in setup.nominal.samples
         }
         for index, setup in enumerate(self.setups):
-            for sample in setup.near.nominal.samples if setup.near else ():
+            for sample in setup.near.dataset.samples if setup.near else ():
                 name = NEAR_MARK + sample.name
                 places[name if len(self.setups) == 1 else f"{index + 1}:{name}"] = index, name, len(sample)
         counts: list[dict[str, Array]] = [{} for _ in self.setups]

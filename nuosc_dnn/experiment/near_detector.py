@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Sample, Statistic
+from nuosc_dnn.experiment.dataset import Channel, Dataset, Sample, Statistic
 
 Role = Literal["alone", "near", "other"]
 
@@ -16,7 +16,7 @@ _DISTANCE = 0.574  # km, as at DUNE
 _MASS = 1.7e-3  # of the far detector's, as DUNE's 67 t of argon are of its 40 kt
 _SHORTEST_BASELINE = 10.0  # km; a detector closer than this is a near detector already
 _LOWEST_BEAM_ENERGY = 0.1  # GeV
-_CLASS_FACTOR = 4.0  # by which the floor is higher for how the events divide among the classes
+_CLASS_FACTOR = 8.0  # by which the floor is higher for how the events divide among the classes
 _FLOOR_WIDTH = 0.04  # of the median energy: the width of the bins for which the floor is given
 
 
@@ -72,17 +72,22 @@ def derived_from(far: Dataset) -> Dataset | None:
     return replace(near, cells=replace(near.cells, is_near=True))
 
 
-def with_totals(classed: Dataset, whole: Dataset) -> Dataset:
-    """The samples of the classes, and for each rule that has classes one more sample of all of them together."""
-    split = {sample.rule for sample in classed.samples if sample.event_class}
-    totals = (replace(each, rule=f"{each.rule}{CLASS_MARK}total") for each in whole.samples if each.rule in split)
-    return replace(classed, samples=(*totals, *classed.samples))
+def _total(classes: Sequence[Sample]) -> Sample:
+    """All classes of a rule as one sample. What only moves events among them cannot change it."""
+
+    def plain(channel: Channel) -> Channel:
+        return replace(channel, modifiers=tuple(each for each in channel.modifiers if each.source != "class shares"))
+
+    channels = tuple(plain(channel) for sample in classes for channel in sample.channels)
+    return replace(classes[0], channels=channels, event_class="total", data=None)
 
 
 def with_floor(dataset: Dataset, floor: float) -> Dataset:
-    """No bin, with its classes together, is then known to better than the fraction ``floor`` at any exposure.
+    """No bin is then known to better than the fraction ``floor``, at any exposure. Narrow bins share one such floor.
 
-    That stands for all that differs between the near and the far detector. Narrow bins share one such floor.
+    That stands for all that differs between the near and the far detector. A rule with classes gets one more sample,
+    their total, which has this floor. The classes themselves count for little: a simulation does not give their fine
+    structure well enough for it to calibrate the energy.
     """
     samples = []
     for classes in dataset.rules().values():
@@ -92,6 +97,8 @@ def with_floor(dataset: Dataset, floor: float) -> Dataset:
         events, edges = sum((each.unoscillated for each in channels), np.zeros(len(classes[0]))), classes[0].edges
         median = np.interp(events.sum() / 2, np.append(0, events.cumsum()), edges)
         saturation = events * floor**2 / np.minimum(np.diff(edges) / (_FLOOR_WIDTH * median), 1)
-        saturation *= _CLASS_FACTOR**2 if classes[0].event_class else 1
+        if len(classes) > 1:
+            samples.append(replace(_total(classes), saturation=saturation))
+            saturation = saturation * _CLASS_FACTOR**2
         samples += (replace(sample, saturation=saturation) for sample in classes)
     return replace(dataset, samples=tuple(samples))

@@ -10,7 +10,7 @@ from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import Binning, Swap, binnings
 from nuosc_dnn.experiment.dataset import Beam, Channel, Dataset, Modifier, Sample, Statistic
 from nuosc_dnn.experiment.grid import refined
-from nuosc_dnn.experiment.near_detector import NearDetector, Role, derived_from, with_floor, with_totals
+from nuosc_dnn.experiment.near_detector import NearDetector, Role, derived_from, with_floor
 from nuosc_dnn.experiment.swap import swapped
 from nuosc_dnn.experiment.systematics import Systematic, with_systematic
 from nuosc_dnn.experiment.uncertainty import with_differences
@@ -65,17 +65,13 @@ class Setup:
         is_replaced = False
         for swap, own in zip(swaps, self.binnings, strict=True):
             used = own if analysed is None or swap is not swaps[-1] else analysed
-            before, (dataset, is_replaced) = dataset, swapped(dataset, swap, self.own.cells.edges, own, used)
-            if self.has_floor and any(sample.event_class for sample in dataset.samples):
-                unclassed = {rule: each.unclassed() for rule, each in used.items()}
-                own = unclassed if used is own else own
-                whole = swapped(before, replace(swap, keeps_classes=False), self.own.cells.edges, own, unclassed)[0]
-                dataset = with_totals(dataset, whole)
+            dataset, is_replaced = swapped(dataset, swap, self.own.cells.edges, own, used)
         return dataset, is_replaced
 
-    @property
-    def has_floor(self) -> bool:
-        return self.role == "near" and bool(self.near_detector or self.uncertainty)
+    def _with_any_floor(self, dataset: Dataset) -> Dataset:
+        if self.role == "near" and (self.near_detector or self.uncertainty):
+            return with_floor(dataset, (self.near_detector or NearDetector()).floor)
+        return dataset
 
     @cached_property
     def _nominal(self) -> tuple[Dataset, bool]:
@@ -100,10 +96,7 @@ class Setup:
                 systematics += (
                     Systematic(kind="spectrum", error=DEFAULT_SPECTRUM_ERROR, name="spectrum" + self.suffix),
                 )
-        dataset = reduce(with_systematic, systematics, dataset)
-        if self.has_floor:
-            return with_floor(dataset, (self.near_detector or NearDetector()).floor)
-        return dataset
+        return self._with_any_floor(reduce(with_systematic, systematics, dataset))
 
     @cached_property
     def near(self) -> "Setup | None":
@@ -123,7 +116,7 @@ class Setup:
     def as_analysed_by(self, model: "Setup") -> Dataset:
         """This detector's events in the model's bins. A difference of their energy scales is not calibrated away."""
         analysed = {rule: binning for found in model.binnings for rule, binning in found.items()}
-        return self._swapped(refined(self.own, model.fineness), self.swaps, analysed)[0]
+        return model._with_any_floor(self._swapped(refined(self.own, model.fineness), self.swaps, analysed)[0])
 
     def sketch(self, fineness: float = 0.0, group: int | None = None) -> Dataset:
         """The nominal expectation alone, on a grid of this fineness, and with one group's Monte Carlo noise or none."""

@@ -1,4 +1,4 @@
-"""The modifiers for what is not known about a response, and about flux × cross section."""
+"""The modifiers for how a response may differ with another generator."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,6 @@ from functools import cache, partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import signal_like
 from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Modifier, Sample, sparse
@@ -16,11 +15,9 @@ from nuosc_dnn.response.generators import Difference, energy_shape
 from nuosc_dnn.response.matrix import column_medians, rebinned
 from nuosc_dnn.response.model import SPECIES
 
-SOURCES = {"share": "class shares", "scale": "energy scale", "lower_width": "resolution", "upper_width": "resolution"}
-PRESERVE = True
+_SOURCES = {"share": "class shares", "scale": "energy scale", "lower_width": "resolution", "upper_width": "resolution"}
 
 _STRETCH = 0.1  # by which a width is changed to find the slope of the response
-_STEEPEST = 0.5  # change of a bin at 1σ that is made up for
 _NEGLIGIBLE = 1e-4
 
 
@@ -40,57 +37,28 @@ def _stretch(channel: Channel, sample: Sample, is_lower: bool) -> csr_array:
     return sparse(change.reshape(len(edges) - 1, -1, response.shape[1]).swapaxes(0, 1).reshape(response.shape))
 
 
-def _drift(spectrum: Array, edges: Array, speeds: Array) -> Array:
-    """The change of each bin as the events move across the edges, at these ``speeds`` in ln E."""
-    by_energy = spectrum.reshape(-1, len(edges) - 1)
-    density, widths = by_energy / np.diff(edges), np.diff(edges)
-    # The weighted harmonic mean of its neighbours is the density that the fit takes at an edge.
-    below, above = 2 * widths[1:] + widths[:-1], widths[1:] + 2 * widths[:-1]
-    product = (below + above) * density[:, :-1] * density[:, 1:]
-    inner = np.divide(product, below * density[:, 1:] + above * density[:, :-1], out=0 * product, where=product > 0)
-    return -np.diff(np.hstack([density[:, :1], inner, density[:, -1:]]) * edges * speeds).ravel()
-
-
-def _relative(change: Array, spectrum: Array) -> Array:
-    return np.clip(np.divide(change, spectrum, out=np.zeros_like(change), where=spectrum > 0), -_STEEPEST, _STEEPEST)
-
-
-class _Classes:
-    """One channel's parts in the classes of a rule, and the modifiers that a difference gives each of them."""
-
-    def __init__(self, samples: Sequence[Sample], parts: Sequence[Channel]) -> None:
-        self.samples, self.parts, self.names = samples, parts, [sample.event_class for sample in samples]
-        self.spectra = np.array([part.unoscillated for part in parts])
-        self.stretches = cache(lambda kind: [_stretch(part, samples[0], kind == "lower_width") for part in parts])
-
-    def modifiers(self, difference: Difference, suffix: str) -> Iterator[tuple[int, Modifier]]:
-        """Each with the number of its class."""
-        size = difference.size * difference.species[list(SPECIES).index(self.parts[0].process.species)]
-        if not size or difference.event_class not in ("", *self.names):
-            return
-        modifier = partial(Modifier, Parameter(difference.name + suffix, 1.0), source=SOURCES[difference.kind])
-        sample, is_own = self.samples[0], np.array([difference.event_class in ("", name) for name in self.names])
-        if difference.kind == "share":
-            moved = is_own[:, None] - class_shares(self.spectra)[is_own] * (PRESERVE or difference.name.startswith("nue"))
-            shapes = size * moved * energy_shape(difference.order, sample.energies)
-            yield from ((number, modifier("bins", shape)) for number, shape in enumerate(shapes) if shape.any())
-            return
-        numbers = np.flatnonzero(is_own).tolist()
-        if difference.kind == "scale":
-            speeds = size * energy_shape(difference.order, sample.edges)
-            changes = np.array([_drift(self.spectra[number], sample.edges, speeds) for number in numbers])
-            yield from ((number, modifier("energy", speeds)) for number in numbers)
-        else:
-            templates = self.stretches(difference.kind)
-            shape = size * energy_shape(difference.order, sample.energies)
-            changes = shape * np.array([templates[number] @ self.parts[number].process.events for number in numbers])
-            yield from ((number, modifier("response", shape, (templates[number],))) for number in numbers)
-        if len(self.parts) > 1:
-            # Each class keeps its share of the unoscillated events in each bin. Otherwise the shares, which other
-            # generators change in ways of their own, would pass for a precise calibration in the near detector.
-            together = 0.0 if difference.event_class else _relative(changes.sum(axis=0), self.spectra.sum(axis=0))
-            shapes = together - _relative(changes, self.spectra[numbers])
-            yield from ((number, modifier("bins", shape)) for number, shape in zip(numbers, shapes, strict=True))
+def _modifiers(
+    samples: Sequence[Sample], parts: Sequence[Channel], differences: Sequence[Difference], suffix: str
+) -> Iterator[tuple[Channel, Modifier]]:
+    """For one channel's ``parts`` in the classes of a rule."""
+    sample, names = samples[0], [each.event_class for each in samples]
+    shares, stretch = class_shares(np.array([part.unoscillated for part in parts])), cache(_stretch)
+    for each in differences:
+        size = each.size * each.species[list(SPECIES).index(parts[0].process.species)]
+        if not size or each.event_class not in ("", *names):
+            continue
+        modifier = partial(Modifier, Parameter(each.name + suffix, 1.0), source=_SOURCES[each.kind])
+        shape = size * energy_shape(each.order, sample.edges if each.kind == "scale" else sample.energies)
+        for name, part in zip(names, parts, strict=True):
+            if each.kind == "share":  # what one class gains, the others lose
+                yield (
+                    part,
+                    modifier("bins", shape * ((name == each.event_class) - shares[names.index(each.event_class)])),
+                )
+            elif each.event_class in ("", name) and each.kind == "scale":
+                yield part, modifier("energy", shape)
+            elif each.event_class in ("", name):
+                yield part, modifier("response", shape, (stretch(part, sample, each.kind == "lower_width"),))
 
 
 def with_differences(dataset: Dataset, differences: Sequence[Difference], suffix: str) -> Dataset:
@@ -100,7 +68,6 @@ def with_differences(dataset: Dataset, differences: Sequence[Difference], suffix
     for samples in dataset.rules().values():
         for parts in zip(*(sample.channels for sample in samples), strict=True):
             if parts[0].name.rsplit(CLASS_MARK, 1)[0] in usual and parts[0].process.events.any():
-                classes = _Classes(samples, parts)
-                for number, modifier in (pair for each in differences for pair in classes.modifiers(each, suffix)):
-                    added[parts[number]].append(modifier)
+                for part, modifier in _modifiers(samples, parts, differences, suffix):
+                    added[part].append(modifier)
     return dataset.with_channels(lambda _, channel: channel.modified(*added.get(channel, ())))

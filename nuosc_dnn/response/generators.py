@@ -124,7 +124,9 @@ def _common(label: str, kind: Kind, values: Array, variances: Array, flavours: A
             for order, least in enumerate(LEAST[name]):
                 size = _size(*_mean(found[..., order], noise[..., order], signs[:2])) if order < _FITTED else 0.0
                 size *= MARGIN if name == kind else 1
-                yield Difference(name + _ORDER_NAMES[order], kind, max(size, least), tuple((flavours * signs).tolist()), order)
+                yield Difference(
+                    name + _ORDER_NAMES[order], kind, max(size, least), tuple((flavours * signs).tolist()), order
+                )
 
 
 def _by_class(

@@ -23,13 +23,18 @@ def _logarithms(kernel: Sampled, scale: Calibration) -> Array:
 
     def mean(values: Array) -> Array:
         """Over the steps of each range, weighted by the class's share."""
-        sums = (np.where(shares > 0, each, 0).reshape(len(shares), -1, _STEPS).sum(axis=2) for each in (shares * values, shares))
+        sums = (
+            np.where(shares > 0, each, 0).reshape(len(shares), -1, _STEPS).sum(axis=2)
+            for each in (shares * values, shares)
+        )
         return next(sums) / next(sums)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         by_range = shares.reshape(len(shares), -1, _STEPS).sum(axis=2)
         offsets = middle - np.log(_STEP_EDGES[1:] * _STEP_EDGES[:-1]) / 2
-        return np.array([np.log(by_range / by_range[0]), mean(offsets), np.log(mean(middle - low)), np.log(mean(high - middle))])
+        return np.array(
+            [np.log(by_range / by_range[0]), mean(offsets), np.log(mean(middle - low)), np.log(mean(high - middle))]
+        )
 
 
 def _summary(
