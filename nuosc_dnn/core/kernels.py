@@ -13,7 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import event, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -118,6 +118,25 @@ def _call(typing_context: Any, address: Any) -> Any:
     return types.none(address), emit
 
 
+def address_of(compiled: Any, *arguments: Any) -> int:
+    """Where a kernel's code is, for ``call_kernel``. It is compiled for such arguments, if it has not been yet."""
+    if not compiled.overloads:
+        compiled.compile(tuple(map(numba.typeof, arguments)))
+    result = next(iter(compiled.overloads.values()))
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+@intrinsic
+def _call_kernel(typing_context: Any, address: Any, *arguments: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds = list(signature.args[1])
+        target = builder.inttoptr(values[0], context.call_conv.get_function_type(types.float64, kinds).as_pointer())
+        given = cgutils.unpack_tuple(builder, values[1])
+        return context.call_conv.call_function(builder, target, types.float64, kinds, given)[1]
+
+    return types.float64(types.int64, types.StarArgTuple.from_types(arguments)), emit
+
+
 @intrinsic
 def _pointer(typing_context: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -128,6 +147,8 @@ def _pointer(typing_context: Any, address: Any) -> Any:
 
 call: Any = _call
 """In a kernel, ``call(hook.address)`` runs the hook."""
+call_kernel: Any = _call_kernel
+"""In a kernel, ``call_kernel(address, *arguments)`` runs another that returns a float and raises nothing."""
 pointer: Any = _pointer
 """In a kernel, ``pointer(address)`` is what ``numba.carray`` takes."""
 

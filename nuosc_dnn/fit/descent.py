@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import inline, routine
+from nuosc_dnn.core.kernels import call_kernel, inline, routine
 from nuosc_dnn.fit.layout import Layout
 from nuosc_dnn.fit.prediction import Scratch
-from nuosc_dnn.fit.statistic import Objective, evaluate
+from nuosc_dnn.fit.statistic import Objective
+from nuosc_dnn.oscillation.dual import LANES, aligned, load, store
 
 CONVERGED, OUTRUN, FAILED = range(3)
 
@@ -51,16 +52,19 @@ class State(NamedTuple):
     curvature: Array
     trial_curvature: Array
     correction: Array
-    factor: Array
+    factor: Array  # whose rows are padded to whole vectors
 
     @classmethod
     def sized_for(cls, parameters: int) -> "State":
-        return cls(*np.zeros((7, parameters)), *np.zeros((4, parameters, parameters)))
+        factor = aligned(parameters * -(-parameters // LANES)).reshape(parameters, -1)
+        return cls(*np.zeros((7, parameters)), *np.zeros((3, parameters, parameters)), factor)
 
 
-@routine
+@inline
 def _evaluate_trial(layout: Layout, objective: Objective, space: Space, scratch: Scratch, state: State) -> float:
-    chi2 = evaluate(layout, objective, state.trial, scratch, state.trial_gradient, state.trial_curvature)
+    chi2 = call_kernel(
+        scratch.evaluate, layout, objective, state.trial, scratch, state.trial_gradient, state.trial_curvature
+    )
     for row in range(len(state.x)):
         state.trial_gradient[row] *= space.steps[row]
         for column in range(len(state.x)):
@@ -91,12 +95,14 @@ def _solve(state: State, damping: float) -> float:
     """
     factor, step, size = state.factor, state.step, len(state.x)
     for row in range(size):
-        for column in range(size):
+        for column in range(row + 1):
             entry = state.curvature[row, column] + state.correction[row, column]
             factor[row, column] = entry * state.is_free[row] * state.is_free[column]
+        for column in range(row + 1, LANES * (row // LANES + 1)):
+            factor[row, column] = 0.0
         factor[row, row] += damping + 1e-13 * state.curvature[row, row] if state.is_free[row] else 1.0
         step[row] = -state.gradient[row] * state.is_free[row]
-    fall = 0.0
+    fall, blocks = 0.0, factor.shape[1] // LANES
     for last in range(size - 1, -1, -1):
         if not factor[last, last] > 0.0:
             return -1.0
@@ -106,8 +112,9 @@ def _solve(state: State, damping: float) -> float:
             share = factor[last, row] * inverse
             if share != 0.0:
                 step[row] -= share * step[last]
-                for column in range(row + 1):
-                    factor[row, column] -= share * factor[last, column]
+                for block in range(row // LANES + 1):  # what this writes above the diagonal is never read
+                    entries = load(factor, row * blocks + block) - share * load(factor, last * blocks + block)
+                    store(factor, row * blocks + block, entries)
     for row in range(size):
         for column in range(row):
             step[row] -= factor[row, column] * step[column]

@@ -6,34 +6,21 @@ from typing import Any
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import inline, kernel
+from nuosc_dnn.core.kernels import call_kernel, inline, kernel
 from nuosc_dnn.fit.descent import BESIDE_KINK, CONVERGED, FAILED, MARGIN, Space, State, descend
 from nuosc_dnn.fit.layout import Layout
-from nuosc_dnn.fit.prediction import Scratch, fill_table, predict
-from nuosc_dnn.fit.statistic import Objective, evaluate
-from nuosc_dnn.oscillation.dual import LANES
-from nuosc_dnn.oscillation.table import NONE
+from nuosc_dnn.fit.prediction import Scratch
+from nuosc_dnn.fit.statistic import Objective
 
 _TIE = 1e-5  # within this, the earlier start wins, so that exact degeneracies resolve alike on every machine
 
 
 @kernel
-def fill_expected(layout: Layout, points: Array, scratch: Scratch, out: Array) -> None:
+def fill_expected(layout: Layout, objective: Objective, points: Array, scratch: Scratch, out: Array) -> None:
+    gradient, curvature = np.empty(0), np.empty((0, 0))
     for point in range(len(points)):
-        fill_table(layout, points[point], scratch)
-        for sample in layout.samples:
-            predict(layout, sample, points[point], scratch)
-            for index in range(sample.bins):
-                place = layout.places[sample.first_place + index]
-                if place != NONE:
-                    out[point, place] = max(scratch.total[LANES * index], 0.0)
-
-
-@kernel
-def chi2_at(
-    layout: Layout, objective: Objective, x: Array, scratch: Scratch, gradient: Array, curvature: Array
-) -> float:
-    return evaluate(layout, objective, x, scratch, gradient, curvature)
+        call_kernel(scratch.evaluate, layout, objective, points[point], scratch, gradient, curvature)
+        _copy(scratch.expected, out[point])
 
 
 @inline
@@ -55,8 +42,13 @@ def _prepare(
 
 
 @kernel
-def fill_minima(layout: Layout, batch: Any, given: Space, scratch: Scratch, state: State, out: Any) -> None:
-    """For each problem of the batch, the lowest of the minima reached from its starts."""
+def fill_minima(
+    layout: Layout, batch: Any, given: Space, scratch: Scratch, state: State, out: Any, stuck: Array
+) -> None:
+    """For each problem of the batch, the lowest of the minima reached from its starts.
+
+    ``stuck`` gets the lowest point at which a descent failed, if any did.
+    """
     _, count, size = batch.starts.shape
     known, depths = np.empty((count, size)), np.empty(count)
     space = Space(given.steps.copy(), given.has_kink, given.periods, given.is_logarithmic)
@@ -85,8 +77,9 @@ def fill_minima(layout: Layout, batch: Any, given: Space, scratch: Scratch, stat
                 place, found = (found, found + 1) if rival < 0 else (rival, found)
                 _copy(state.x, known[place])
                 depths[place] = chi2
-            if ending == FAILED:
-                unresolved = min(unresolved, chi2)
+            if ending == FAILED and chi2 < unresolved:
+                unresolved = chi2
+                _copy(state.x, stuck[problem])
             if chi2 < lowest - _TIE or attempt == 0 or (chi2 < lowest + _TIE and ending == CONVERGED and not converged):
                 lowest, converged = chi2, ending == CONVERGED
                 _copy(state.x, out.parameters[problem])

@@ -24,6 +24,7 @@ from nuosc_dnn.oscillation.physics import Physics
 from nuosc_dnn.oscillation.table import NONE, Flights, TableRows
 
 STRIP = 8  # bins
+LAST_BIT = 62
 FORMS = ("plain", "sin2_", "sin2_2", "dm31", "dm32")  # of the quantity that a prior is on
 
 PRIOR = record("form", period=float)
@@ -32,7 +33,8 @@ PRIOR = record("form", period=float)
 _SAMPLE = record(
     "first_place bins energy_bins first_edge first_group end_group first_column blocks density is_summed", origin=float
 )
-_GROUP = record("first_part end_part first_effect end_effect")
+# ``used_blocks`` has a bit for each block of nuisances that the parts write to. The last bit stands for all the rest.
+_GROUP = record("first_part end_part first_effect end_effect used_blocks")
 _PART = record(
     "first_strip constant first_effect end_effect first_shift end_shift "
     "first_row cells first_cell_shape first_cell_effect end_cell_effect",
@@ -278,10 +280,17 @@ class _SampleBuilder:
                 for effect, counts in additions.items()
             )
             self.part(group, _Treatment(0.0, effects)).constant += 1.0
-        names = {effect.name for group in self.groups for effect in group}
-        for treatment in (each for parts in self.groups.values() for each in parts):
-            names.update((effect.name for effect in treatment.effects), treatment.shifts, treatment.cell_effects)
-        columns = sorted(builder.index[name] for name in names)
+        used = [
+            {
+                builder.index[name]
+                for each in parts
+                for name in (*(effect.name for effect in each.effects), *each.shifts, *each.cell_effects)
+            }
+            for parts in self.groups.values()
+        ]
+        # Parameters that the same groups use lie together, so that a group can skip the blocks of the others.
+        every = {builder.index[effect.name] for group in self.groups for effect in group}.union(*used)
+        columns = sorted(every, key=lambda parameter: (*(parameter in each for each in used), parameter))
         column = {parameter: number for number, parameter in enumerate(columns)}
         columns += [NONE] * (-len(columns) % LANES)
         rank = np.full(self.size, NONE)
@@ -305,9 +314,10 @@ class _SampleBuilder:
                 self.statistic.name == "chiMultiExp",
             )
 
+        bits = ({1 << min(column[parameter] // LANES, LAST_BIT) for parameter in each} for each in used)
         groups = [
-            (*builder.extend("parts", [part_record(*each) for each in parts.items()]), *stored(group))
-            for group, parts in self.groups.items()
+            (*builder.extend("parts", [part_record(*each) for each in parts.items()]), *stored(group), sum(own))
+            for (group, parts), own in zip(self.groups.items(), bits, strict=True)
         ]
         builder.append("saturation", (sample.saturation + np.zeros(self.size))[computed])
         (least, most), energy_bins = self.dataset.energy_range, len(sample.edges) - 1

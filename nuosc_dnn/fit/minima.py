@@ -50,15 +50,16 @@ class Minima(NamedTuple):
         )
 
 
-def _descended(model: FitModel, batch: Batch) -> Minima:
-    """By the fast minimiser, which cannot see a χ² function of the user's."""
+def _descended(model: FitModel, batch: Batch) -> tuple[Minima, Array]:
+    """By the fast minimiser, which cannot see a χ² function of the user's; and where it got stuck, or NaN."""
     count, _, size = batch.starts.shape
     out = Minima(np.full(count, np.inf), batch.starts[:, 0].copy(), np.zeros(count, bool), np.zeros(count, np.int64))
+    stuck = np.full((count, size), np.nan)
     if not model.custom:
         workspace = Workspace(model, (batch.lower < batch.upper).max(axis=0))
-        fill_minima(model.layout, batch, model.space, workspace.scratch, State.sized_for(size), out)
+        fill_minima(model.layout, batch, model.space, workspace.scratch, State.sized_for(size), out, stuck)
         workspace.check()
-    return out
+    return out, stuck
 
 
 def _best_along(model: FitModel, batch: Batch, start: Array, index: int, values: Array) -> Array:
@@ -66,7 +67,7 @@ def _best_along(model: FitModel, batch: Batch, start: Array, index: int, values:
     starts = np.repeat(start[:, None], values.shape[1], axis=1)
     starts[..., index] = np.clip(values, batch.lower[:, index, None], batch.upper[:, index, None])
     if not model.custom:
-        return _descended(model, batch._replace(starts=starts)).parameters[:, index]
+        return _descended(model, batch._replace(starts=starts))[0].parameters[:, index]
     # MIGRAD is too slow to run from each, so the values are only tried.
     costs = (Cost(model, batch.objective(problem)) for problem in range(len(starts)))
     return np.array([min(points, key=cost)[index] for points, cost in zip(starts, costs, strict=True)])
@@ -91,9 +92,10 @@ def with_searched_starts(model: FitModel, batch: Batch) -> Batch:
 def solve(model: FitModel, batch: Batch) -> Minima:
     """On this thread. What the fast minimiser leaves unconverged goes to MIGRAD, as does a user's own χ²."""
     batch = with_searched_starts(model, batch)
-    out = _descended(model, batch)
+    out, stuck = _descended(model, batch)
     for index in np.flatnonzero(~out.converged):
-        starts = batch.starts[index] if model.custom else np.vstack([out.parameters[index], batch.starts[index]])
+        is_stuck = not np.isnan(stuck[index]).any()
+        starts = np.array([out.parameters[index], stuck[index]]) if is_stuck else batch.starts[index]
         fit = lowest_by_migrad(model, batch.objective(int(index)), starts)
         # Two minimisers that end at the same χ² have converged, even at a kink, where neither can tell by itself.
         out.converged[index] = abs(fit.fval - out.chi2[index]) < 1e-3 or (fit.valid and fit.fval < out.chi2[index])

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.core.kernels import Hook
+from nuosc_dnn.core.kernels import Hook, address_of
 from nuosc_dnn.core.parallel import fingerprint
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.dataset import Modifier, Sample
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.custom import CustomTerms, ExternalTerms
 from nuosc_dnn.fit.descent import Space
-from nuosc_dnn.fit.kernels import chi2_at, fill_expected
+from nuosc_dnn.fit.kernels import fill_expected
 from nuosc_dnn.fit.layout import FORMS, PRIOR, STRIP, density_names, lay_out, statistic_of
 from nuosc_dnn.fit.prediction import Scratch
-from nuosc_dnn.fit.statistic import Objective
+from nuosc_dnn.fit.statistic import Objective, evaluate
 from nuosc_dnn.oscillation.parameters import Parameters, Quantity, wrap_phase
 from nuosc_dnn.oscillation.physics import DENSITY_SCALE, STANDARD
 from nuosc_dnn.oscillation.table import DENSITY, NONE
@@ -29,6 +29,7 @@ MOST_NUISANCES = 1000
 DM31_RANGE = (1.5e-3, 3.5e-3)  # of |Δm²31| in eV², which fits search unless it has bounds
 
 _MOST_STARTS = 200  # along Δm²31, in each ordering
+_NO_OBJECTIVE = Objective(np.zeros(0), 1.0, *np.zeros((4, 0)))
 
 
 def _reach(modifier: Modifier) -> float:
@@ -255,7 +256,7 @@ class FitModel:
         """The Asimov data of each row of ``points``. Bins that are not fitted hold zero."""
         points = np.array(points, ndmin=2, order="C")
         out, workspace = np.zeros((len(points), self.spans[-1].stop)), Workspace(self)
-        fill_expected(self.layout, points, workspace.scratch, out)
+        fill_expected(self.layout, _NO_OBJECTIVE, points, workspace.scratch._replace(expected=out[0].copy()), out)
         workspace.check()
         if self.custom:
             for row, point in zip(out, points, strict=True):
@@ -309,7 +310,9 @@ class Workspace:
             priors = ExternalTerms(external, model.physics, table.point, indices)
             self._hooks.append(Hook.of_python(priors.fill))
             terms = priors.terms
-        self.scratch = Scratch.sized_for(model.layout, table, fill.address, self._hooks[-1].address, terms)
+        scratch = Scratch.sized_for(model.layout, table, fill.address, self._hooks[-1].address, terms)
+        arguments = model.layout, _NO_OBJECTIVE, terms, scratch, terms, np.zeros((0, 0))
+        self.scratch = scratch._replace(evaluate=address_of(evaluate, *arguments))
 
     def check(self) -> None:
         """After a kernel has run, raise what the user's functions have raised in it."""
@@ -332,7 +335,7 @@ class Cost:
         at = np.array(x, dtype=float)
         if at.tobytes() not in self._latest:  # minimisers ask for the value and for the gradient in turn
             gradient, curvature = np.empty(len(at)), np.empty((len(at), len(at)))
-            chi2 = chi2_at(self._model.layout, self._objective, at, self._workspace.scratch, gradient, curvature)
+            chi2 = evaluate(self._model.layout, self._objective, at, self._workspace.scratch, gradient, curvature)
             self._workspace.check()
             self._latest = {at.tobytes(): (chi2, gradient, curvature)}
         return self._latest[at.tobytes()]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import call, inline, routine
-from nuosc_dnn.fit.layout import STRIP, Layout
+from nuosc_dnn.fit.layout import LAST_BIT, STRIP, Layout
 from nuosc_dnn.oscillation.dual import LANES, Number, add_to_lane, aligned, load, load_lane, store, value, zero
 from nuosc_dnn.oscillation.table import NONE, ProbabilityTable
 
@@ -21,10 +21,12 @@ from nuosc_dnn.oscillation.table import NONE, ProbabilityTable
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
+    evaluate: int  # the address of that kernel
     fill_table: tuple[int, int]  # the address of the oscillation model's hook
     fill_priors: tuple[int, int]  # and of that for the user's priors, if ``prior_terms`` has room for any
     point: Array  # where both are evaluated
     prior_terms: Array
+    expected: Array  # of all bins, if it has room for them
     table: Array
     blocks: int  # of the table
     columns: NDArray[np.int64]  # the parameter in each column: the table's lanes, then those of the present sample
@@ -45,8 +47,8 @@ class Scratch(NamedTuple):
         columns = np.append(table.lanes, np.full(LANES * samples["blocks"].max(initial=0), NONE))
         vectors = map(aligned, (layout.table_rows, bins + 2 * STRIP, jacobian, jacobian))
         numbers = np.zeros((2, max(bins + 1, layout.parts["cells"].max(initial=0))))
-        own = table.point, prior_terms, table.values.reshape(-1), blocks, columns
-        return cls(fill_table, fill_priors, *own, *vectors, *numbers)
+        own = table.point, prior_terms, np.zeros(0), table.values.reshape(-1), blocks, columns
+        return cls(0, fill_table, fill_priors, *own, *vectors, *numbers)
 
 
 @inline
@@ -227,76 +229,86 @@ def _below(counts: Array, edges: Array, source: int, t: float, last: int) -> tup
     return left * before, t * t * (3.0 - 2.0 * t) + left * own_left + right * own_right, right * after, slope
 
 
+@inline
+def _is_used(group: Any, block: int, table_blocks: int) -> bool:
+    """Whether any of the group's parts writes to this block."""
+    return block < table_blocks or group.used_blocks >> min(block - table_blocks, LAST_BIT) & 1 > 0
+
+
 @routine
-def _add_rebinned(
-    sample: Any,
-    table_blocks: int,
-    effects: Array,
-    shapes: Array,
-    x: Array,
-    moved: Array,
-    unshifted: Array,
-    total: Array,
-) -> None:
+def _add_rebinned(sample: Any, group: Any, effects: Array, shapes: Array, x: Array, scratch: Scratch) -> None:
     """Move a group's events along the energy axis, by a cubic Hermite spline through their cumulative spectrum."""
     bins, last, edges = sample.bins, sample.energy_bins, shapes[sample.first_edge :]
+    moved, weights, unshifted, total = scratch.first, scratch.folded, scratch.unshifted, scratch.total
     for edge in range(last + 1):
-        stretch = 1.0
-        for effect in effects:
-            stretch += x[effect.parameter] * shapes[effect.shape + edge]
-        moved[edge] = edges[edge] * stretch
-        if edge:  # however wild the pulls, the order of the bins stays
-            moved[edge] = max(moved[edge], moved[edge - 1] + 1e-3 * (edges[edge] - edges[edge - 1]))
+        moved[edge] = edges[edge]
+    for effect in effects:
+        pull, shape = x[effect.parameter], shapes[effect.shape :]
+        for edge in range(last + 1):
+            moved[edge] += pull * shape[edge] * edges[edge]
+    for edge in range(1, last + 1):  # however wild the pulls, the order of the bins stays
+        moved[edge] = max(moved[edge], moved[edge - 1] + 1e-3 * (edges[edge] - edges[edge - 1]))
     for first in range(0, bins, last):
+        # For each edge: the bin that it now cuts, the weights of what lies below it there, and how that flows.
         source = 0
         for edge in range(last + 1):
-            # What lies below this edge belongs to the bin before it, and is taken from the bin after it.
-            passed = source
             while source < last - 1 and moved[source + 1] <= edges[edge]:
                 source += 1
             inverse_width = 1.0 / (moved[source + 1] - moved[source])
             t = (edges[edge] - moved[source]) * inverse_width
             before, own, after, slope = _below(unshifted[LANES * first :], edges, source, t, last)
-            for block in range(table_blocks + sample.blocks):
-                row = block * bins + first
-                partial = (
-                    before * load(unshifted, row + max(source - 1, 0))
-                    + own * load(unshifted, row + source)
-                    + after * load(unshifted, row + min(source + 1, last - 1))
-                )
-                if edge < last:
-                    store(total, row + edge, load(total, row + edge) - partial)
-                if edge:
-                    for whole in range(passed, source):
-                        partial = partial + load(unshifted, row + whole)
-                    store(total, row + edge - 1, load(total, row + edge - 1) + partial)
             low, high = slope * inverse_width * (1.0 - t) * edges[source], slope * inverse_width * t * edges[source + 1]
-            for effect in effects:
-                outflow = low * shapes[effect.shape + source] + high * shapes[effect.shape + source + 1]
-                if edge < last:
-                    _add_derivative(total, LANES * table_blocks + effect.column, bins, first + edge, outflow)
+            numbers = float(source), before, own, after, low, high
+            for lane in range(len(numbers)):
+                weights[LANES * edge + lane] = numbers[lane]
+        for block in range(scratch.blocks + sample.blocks):
+            if not _is_used(group, block, scratch.blocks):
+                continue
+            row, passed, earlier = block * bins + first, 0, zero()
+            for edge in range(last + 1):
+                source = int(load_lane(weights, edge, 0))
+                partial = (
+                    load_lane(weights, edge, 1) * load(unshifted, row + max(source - 1, 0))
+                    + load_lane(weights, edge, 2) * load(unshifted, row + source)
+                    + load_lane(weights, edge, 3) * load(unshifted, row + min(source + 1, last - 1))
+                )
                 if edge:
-                    _add_derivative(total, LANES * table_blocks + effect.column, bins, first + edge - 1, -outflow)
+                    between = partial - earlier
+                    for whole in range(passed, source):
+                        between = between + load(unshifted, row + whole)
+                    store(total, row + edge - 1, load(total, row + edge - 1) + between)
+                passed, earlier = source, partial
+        for effect in effects:
+            column, shape, inflow = LANES * scratch.blocks + effect.column, shapes[effect.shape :], 0.0
+            for edge in range(last + 1):
+                source = int(load_lane(weights, edge, 0))
+                outflow = load_lane(weights, edge, 4) * load_lane(shape, 0, source)
+                outflow += load_lane(weights, edge, 5) * load_lane(shape, 0, source + 1)
+                if edge:
+                    _add_derivative(total, column, bins, first + edge - 1, inflow - outflow)
+                inflow = outflow
 
 
 @inline
-def _clear(spectra: Array, rows: int) -> None:
-    for row in range(rows):
+def _clear(spectra: Array, block: int, bins: int) -> None:
+    for row in range(block * bins, (block + 1) * bins):
         store(spectra, row, zero())
 
 
-@routine
+@inline
 def predict(layout: Layout, sample: Any, x: Array, scratch: Scratch) -> None:
     """Fill ``scratch.total`` with the sample's spectrum and Jacobian. The table must be filled."""
-    _clear(scratch.total, (scratch.blocks + sample.blocks) * sample.bins)
+    for block in range(scratch.blocks + sample.blocks):
+        _clear(scratch.total, block, sample.bins)
     for group in layout.groups[sample.first_group : sample.end_group]:
         shifts = layout.effects[group.first_effect : group.end_effect]
         out = scratch.unshifted if len(shifts) else scratch.total
-        if len(shifts):
-            _clear(out, (scratch.blocks + sample.blocks) * sample.bins)
+        for block in range(scratch.blocks + sample.blocks if len(shifts) else 0):
+            if _is_used(group, block, scratch.blocks):
+                _clear(out, block, sample.bins)
         for part in layout.parts[group.first_part : group.end_part]:
             _add_part(layout, sample, part, x, scratch, out)
             if part.end_cell_effect > part.first_cell_effect:
                 _add_cell_effects(layout, part, sample.bins, x, scratch, out)
         if len(shifts):
-            _add_rebinned(sample, scratch.blocks, shifts, layout.shapes, x, scratch.first, out, scratch.total)
+            _add_rebinned(sample, group, shifts, layout.shapes, x, scratch)

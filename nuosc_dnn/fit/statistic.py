@@ -8,13 +8,11 @@ At s times the exposure, a bin with the saturation u has the weight w = s / (1 +
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import call, inline, routine
+from nuosc_dnn.core.kernels import call, inline, kernel, routine
 from nuosc_dnn.fit.layout import FORMS, Layout
 from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros, fill_table, predict
-from nuosc_dnn.oscillation.dual import LANES, load, store, zero
+from nuosc_dnn.oscillation.dual import LANES, add_to_lane, load, load_lane, store, zero
 from nuosc_dnn.oscillation.table import DENSITY, NONE
 
 # Below this fraction of the data, the logarithm continues as a parabola. Data over a zero prediction then cost a finite
@@ -55,8 +53,13 @@ def _poisson(observed: float, expected: float) -> tuple[float, float, float]:
 
 @routine
 def _add_derivatives(sample: Any, nuisances: Array, scratch: Scratch, gradient: Array, curvature: Array) -> None:
-    """Jᵀ slopes, and the lower triangle of Jᵀ curvatures J, in tiles of eight columns by eight."""
-    bins, jacobian, slopes, curvatures, tile = sample.bins, scratch.total, scratch.first, scratch.second, scratch.folded
+    """Jᵀ slopes, and Jᵀ curvatures J in tiles of eight columns by eight. Of two mirrored entries, one gets the sum."""
+    bins, jacobian, slopes, curvatures = sample.bins, scratch.total, scratch.first, scratch.second
+    tile, weighted, low, high = scratch.folded, scratch.unshifted, 0, sample.bins
+    while low < high and slopes[low] == 0.0 == curvatures[low]:
+        low += 1
+    while low < high and slopes[high - 1] == 0.0 == curvatures[high - 1]:
+        high -= 1
     columns, first, density = scratch.columns, LANES * scratch.blocks, NONE
     for column in range(first):
         if columns[column] == DENSITY:
@@ -64,26 +67,33 @@ def _add_derivatives(sample: Any, nuisances: Array, scratch: Scratch, gradient: 
     for column in range(LANES * sample.blocks):
         columns[first + column] = nuisances[column]
     for block in range(scratch.blocks + sample.blocks):
-        one, total = jacobian[LANES * block * bins :], zero()
-        for index in range(bins):
-            total = total + slopes[index] * load(one, index)
+        own, total = columns[LANES * block :], zero()
+        for index in range(low, high):
+            total = total + load_lane(slopes, 0, index) * load(jacobian, block * bins + index)
+            store(weighted, index, load_lane(curvatures, 0, index) * load(jacobian, block * bins + index))
         store(tile, 0, total)
+        is_consecutive = True
         for lane in range(LANES):
-            if columns[LANES * block + lane] != NONE:
-                gradient[columns[LANES * block + lane]] += tile[lane]
+            is_consecutive &= own[0] != NONE and own[lane] == own[0] + lane
+            if own[lane] != NONE:
+                gradient[own[lane]] += tile[lane]
         for other in range(block + 1):
             sums = eight_zeros()
-            for index in range(bins):
-                sums = add_outer(sums, one, index, curvatures[index] * load(jacobian, other * bins + index))
+            for index in range(low, high):
+                sums = add_outer(sums, jacobian, other * bins + index, load(weighted, index))
             for lane in range(LANES):
                 store(tile, lane, sums[lane])
             for lane in range(LANES):
-                row = columns[LANES * block + lane]
-                if row != NONE:
-                    for other_lane in range(LANES if other < block else lane + 1):
-                        column = columns[LANES * other + other_lane]
-                        if column != NONE:
-                            curvature[np.uint64(row), np.uint64(column)] += tile[LANES * lane + other_lane]
+                row = columns[LANES * other + lane]
+                if row != NONE and is_consecutive and other < block:
+                    entries = curvature[row, own[0] :]
+                    store(entries, 0, load(entries, 0) + load(tile, lane))
+                elif row != NONE:
+                    for own_lane in range(lane if other == block else 0, LANES):
+                        if own[own_lane] != NONE:
+                            add_to_lane(
+                                curvature, 0, row * len(gradient) + own[own_lane], load_lane(tile, lane, own_lane)
+                            )
     if density != NONE:
         columns[density] = DENSITY
 
@@ -154,26 +164,36 @@ def _add_external_priors(scratch: Scratch, gradient: Array, curvature: Array) ->
     return terms[0]
 
 
-@routine
+@kernel
 def evaluate(
     layout: Layout, objective: Objective, x: Array, scratch: Scratch, gradient: Array, curvature: Array
 ) -> float:
-    """χ² at x. Fills the gradient and the curvature."""
-    for row in range(len(x)):
-        gradient[row] = 0.0
-        for column in range(row + 1):
-            curvature[row, column] = 0.0
+    """χ² at x. Fills the gradient and the curvature, or without room for them only ``scratch.expected``.
+
+    Other kernels call it by ``scratch.evaluate``, its address. That spares compiling it anew into each of them.
+    """
     fill_table(layout, x, scratch)
-    chi2 = _add_gaussian_priors(layout, objective, x, scratch.point, gradient, curvature)
-    if len(scratch.prior_terms):
-        chi2 += _add_external_priors(scratch, gradient, curvature)
+    chi2 = 0.0
+    for row in range(len(gradient)):
+        gradient[row] = 0.0
+        for column in range(len(gradient)):
+            curvature[row, column] = 0.0
     for sample in layout.samples:
         predict(layout, sample, x, scratch)
-        chi2 += _sample_chi2(layout, sample, objective, scratch)
-        _add_derivatives(sample, layout.columns[sample.first_column :], scratch, gradient, curvature)
+        for index in range(sample.bins if len(scratch.expected) else 0):
+            if layout.places[sample.first_place + index] != NONE:
+                scratch.expected[layout.places[sample.first_place + index]] = max(scratch.total[LANES * index], 0.0)
+        if len(gradient):
+            chi2 += _sample_chi2(layout, sample, objective, scratch)
+            _add_derivatives(sample, layout.columns[sample.first_column :], scratch, gradient, curvature)
+    if len(gradient) == 0:
+        return chi2
+    chi2 += _add_gaussian_priors(layout, objective, x, scratch.point, gradient, curvature)
+    if len(scratch.prior_terms):
+        chi2 += _add_external_priors(scratch, gradient, curvature)
     for row in range(len(x)):
         for column in range(row):
-            curvature[column, row] = curvature[row, column]
+            curvature[column, row] = curvature[row, column] = curvature[row, column] + curvature[column, row]
     if layout.by_dm32:  # Δm²21 then moves Δm²31 too
         gradient[layout.dm21] += gradient[layout.dm31]
         for other in range(len(x)):
