@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,9 @@ def _compiled_modules(name: str, found: set[str]) -> set[str]:
 def _name_by_sources(function: Callable[..., Any]) -> None:
     """numba's cache would miss a change in another file, so the name that it files a function under covers them all."""
     files = (Path(inspect.getfile(sys.modules[name])) for name in sorted(_compiled_modules(function.__module__, set())))
-    function.__qualname__ += "_" + hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
+    function.__qualname__ = (
+        function.__name__ + "_" + hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
+    )
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -122,6 +124,11 @@ def address_of(compiled: Any, *arguments: Any) -> int:
     """Where a kernel's code is, for ``call_kernel``. It is compiled for such arguments, if it has not been yet."""
     if not compiled.overloads:
         compiled.compile(tuple(map(numba.typeof, arguments)))
+    return _first_address(compiled)
+
+
+@cache
+def _first_address(compiled: Any) -> int:
     result = next(iter(compiled.overloads.values()))
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 

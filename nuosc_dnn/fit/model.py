@@ -29,6 +29,7 @@ MOST_NUISANCES = 1000
 DM31_RANGE = (1.5e-3, 3.5e-3)  # of |Δm²31| in eV², which fits search unless it has bounds
 
 _MOST_STARTS = 200  # along Δm²31, in each ordering
+_SHALLOWEST_ALIAS = 0.01  # in χ²
 _NO_OBJECTIVE = Objective(np.zeros(0), 1.0, *np.zeros((4, 0)))
 
 
@@ -196,10 +197,10 @@ class FitModel:
         # The energy resolution may wash the aliases out. χ² then rises all the way on both sides of the truth.
         points = np.tile(self.nominal, (len(starts), 1))
         points[:, dm31] = np.copysign(starts, self.nominal[dm31])
-        chi2 = ((np.sqrt(self.expected(points)) - np.sqrt(self.expected(self.nominal))) ** 2).sum(axis=1)
+        chi2 = 4 * ((np.sqrt(self.expected(points)) - np.sqrt(self.expected(self.nominal))) ** 2).sum(axis=1)
         sides = chi2[starts > truth], chi2[starts < truth][::-1]
-        has_aliases = any((np.diff(side) < -1e-4).any() for side in sides)
-        return starts if has_aliases or self.experiment.has_data else np.empty(0)
+        has_aliases = any((np.diff(side) < -_SHALLOWEST_ALIAS).any() for side in sides)
+        return starts if has_aliases else np.empty(0)
 
     @property
     def saturation(self) -> Array:
