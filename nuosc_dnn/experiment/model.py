@@ -78,7 +78,10 @@ class Experiment:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a user should know about how this experiment came about."""
-        return tuple(dict.fromkeys((*self.remarks, *(note for dataset in self.datasets for note in dataset.notes))))
+        outside = () if self.has_data else self.constraints.notes_on(self.truth)
+        return tuple(
+            dict.fromkeys((*self.remarks, *outside, *(note for dataset in self.datasets for note in dataset.notes)))
+        )
 
     @property
     def has_data(self) -> bool:
@@ -145,6 +148,9 @@ class Experiment:
         {'dm21': 2.0692e-06, 'density_scale': 0.02, 'sin2_2theta13': 0.0024}
         """
         widths, centers, free = dict(self.priors), dict(self.constraints.centers), set(self.constraints.free)
+        stated = [self._quantity(name).parameter.name for name, given in priors.items() if given is not None]
+        if repeated := [name for name in stated if stated.count(name) > 1]:
+            raise InputError(f"{repeated[0]} is given two Gaussian priors, under different names: give one of them")
         # Removals come first, so that one call can both take the prior from θ13 and put one on its sine.
         for name, given in sorted(priors.items(), key=lambda each: each[1] is not None):
             quantity = self._quantity(name)
@@ -248,9 +254,7 @@ class Experiment:
         if length is None and density is None:
             return self
         if not (0 < (1 if length is None else length) <= 12_800 and 0 <= (density or 0) < 100):
-            raise InputError(
-                f"a baseline is in km through the Earth, and a density in g/cm³: not {length} and {density}"
-            )
+            raise InputError("the baseline must be from 0 to 12,800 km, and the density from 0 to 100 g/cm³")
         beams = [setup.own.cells for setup in self.setups if len(setup.own.cells.trajectories) == 1]
         if not beams:
             raise InputError(f"{self.name} has many baselines, so it cannot be given one")

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, naming, unknown_name
-from nuosc_dnn.oscillation.parameters import Quantity, described
+from nuosc_dnn.oscillation.parameters import Parameters, Quantity, described
 
 # Gaussian widths around the truth, as in the DUNE TDR. The density's is relative.
 DEFAULT_PRIORS = {"theta12": 0.0135769, "theta13": 0.00225, "dm21": 2.0692e-6, "density_scale": 0.02}
@@ -184,6 +184,21 @@ class Constraints:
     free: frozenset[str] = frozenset()  # the parameters of new physics that float without a prior
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     external: tuple[tuple[ExternalPrior, ExternalPrior], ...] = ()  # in the normal ordering, and in the inverted one
+
+    def check(self, name: str, values: ArrayLike) -> None:
+        """Refuse to fix or scan a parameter outside its bounds."""
+        low, high = self.bounds.get(name, (-math.inf, math.inf))
+        if not (low - 1e-9 <= np.asarray(values)).all() or not (np.asarray(values) <= high + 1e-9).all():
+            raise InputError(f"{name} is given a value outside its bounds, its ordering or its octant")
+
+    def notes_on(self, truth: Parameters) -> list[str]:
+        values = truth.as_dict()
+        return [
+            f"The true {name} lies outside the range in which the fit is held, so this is a fit of a wrong hypothesis. "
+            "For a forecast with the truth inside it, change the truth too, as with --set."
+            for name, (low, high) in self.bounds.items()
+            if not low <= values.get(name, low) <= high
+        ]
 
     def settings(self) -> dict[str, Any]:
         """For the provenance."""

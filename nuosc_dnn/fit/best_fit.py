@@ -225,6 +225,8 @@ def fit(experiment: Experiment, *, minos: bool = False, fixed: Settings | None =
     model, values = FitModel(experiment), experiment.truth.updated(fixed or {}).as_dict()
     held = (Quantity.named(name, model.physics).parameter.name for name in fixed or {})
     problem: dict[str, Any] = {"fixed": {name: values[name] for name in held}, "data": model.observed()}
+    for name, value in problem["fixed"].items():
+        experiment.constraints.check(name, value)
     batch = pose(model, **problem)
     found = _local_minima(model, batch)
     best, chi2 = found.parameters[0], float(found.chi2[0])

@@ -57,7 +57,7 @@ class State(NamedTuple):
     @classmethod
     def sized_for(cls, parameters: int) -> "State":
         factor = aligned(parameters * -(-parameters // LANES)).reshape(parameters, -1)
-        return cls(*np.zeros((7, parameters)), *np.zeros((3, parameters, parameters)), factor)
+        return cls._make([*np.zeros((7, parameters)), *np.zeros((3, parameters, parameters)), factor])
 
 
 @inline

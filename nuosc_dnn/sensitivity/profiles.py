@@ -75,6 +75,9 @@ class _Axis:
         if self.quantity.name == "sin2_2theta23":
             raise InputError("sin2_2theta23 does not tell the octant: scan sin2_theta23")
         self.given = None if values is None else parameter_values(self.quantity, values)
+        if self.given is not None and not self.parameter.period:
+            solar = experiment.truth.dm21 * (self.quantity.form == "dm32")
+            experiment.constraints.check(self.name, self.quantity.angle(self.given) + solar)
         self.is_standard = self.parameter not in experiment.truth.physics.own_parameters
 
     def _stated(self, values: Array) -> Array:

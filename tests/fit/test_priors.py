@@ -139,3 +139,12 @@ def test_a_profiled_likelihood_is_chi2(dune):
     assert cost(theta23=0.8) == pytest.approx(nd.chi2(dune, {"theta23": 0.8}).chi2, abs=1e-5)
     slope = (cost(theta23=0.8001) - cost(theta23=0.7999)) / 2e-4
     assert cost.grad(theta23=0.8)[cost.names.index("theta23")] == pytest.approx(slope, rel=1e-3)
+
+
+def test_what_contradicts_a_held_ordering_is_named_or_refused(dune):
+    inverted = dune.with_bounds(ordering="inverted")
+    assert "wrong hypothesis" in nd.cp_violation(inverted, values=[0]).notes[0]
+    with pytest.raises(nd.InputError, match="outside"):
+        nd.profile(inverted, "dm32", [2.4e-3])
+    with pytest.raises(nd.InputError, match="outside"):
+        nd.fit(inverted, fixed={"dm31": 2.5e-3})
