@@ -57,11 +57,12 @@ from .response.model import Kernel as Kernel
 from .response.model import Response as Response
 from .response.registry import plugins as plugins
 from .response.registry import response as response
+from .response.simulated_selection import response_from_selection as response_from_selection
 from .response.simulation import response_from_estimator as response_from_estimator
 from .response.storage import load_response as load_response
 from .response.storage import save_response as save_response
-from .response.tables import SampleColumns as SampleColumns
-from .response.tables import TableResponse as TableResponse
+from .response.table_plan import SampleColumns as SampleColumns
+from .response.table_plan import TableResponse as TableResponse
 from .response.tables import response_from_columns as response_from_columns
 from .response.tables import table_plugin as table_plugin
 from .sensitivity.exposure import against_exposure as against_exposure
@@ -77,6 +78,7 @@ from .sensitivity.toys import feldman_cousins as feldman_cousins
 from .sensitivity.toys import pseudo_experiments as pseudo_experiments
 from .workflows.check_globes import check_globes as check_globes
 from .workflows.compare import compare as compare
+from .workflows.cut_scan import scan_cut as scan_cut
 from .workflows.detector_scan import scan_detector as scan_detector
 from .workflows.friend_tree import reconstruct as reconstruct
 from .workflows.mock_data import mock_data as mock_data

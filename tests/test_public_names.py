@@ -6,6 +6,7 @@ import pytest
 
 PUBLIC = {
     "nuosc_dnn": """
+        response_from_selection scan_cut
         as_estimator
         Likelihood Parameter Physics physics PriorTable
         against_exposure ChangedEvents check_globes chi2 chi2_values ChiInput combine compare Compute contour
@@ -19,6 +20,7 @@ PUBLIC = {
         SampleColumns staged table_plugin TableResponse Study summarise_events train true_direction write_aedl
     """,
     "nuosc_dnn.plots": """
+        against_cut
         against_detector against_exposure contour correlations distribution_panels energy_distribution event_spectra
         exposure_panels feldman_cousins gains loss loss_panels migration mock_data precision profile
         pseudo_experiments resolution resolution_panels response significance spectrum

@@ -18,6 +18,7 @@ from nuosc_dnn.cli.commands import (
     fit,
     paper,
     reconstruct,
+    scan_cut,
     scan_detector,
     sensitivity,
     train,
@@ -26,7 +27,19 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.progress import show_progress
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (compare, scan_detector, sensitivity, fit, events, train, evaluate, reconstruct, paper, check_globes):
+for module in (
+    compare,
+    scan_cut,
+    scan_detector,
+    sensitivity,
+    fit,
+    events,
+    train,
+    evaluate,
+    reconstruct,
+    paper,
+    check_globes,
+):
     app.add_typer(module.app)
 
 

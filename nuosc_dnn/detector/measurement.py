@@ -16,7 +16,7 @@ from nuosc_dnn.detector.passage import (
     random_vertex,
 )
 from nuosc_dnn.detector.random import branch, exponential, isotropic, point_in_disc, two_normals
-from nuosc_dnn.detector.species import ELECTRON, INVISIBLE, MUON, NEUTRAL_PION, NEUTRON, PHOTON
+from nuosc_dnn.detector.species import EITHER_LEPTON, ELECTRON, INVISIBLE, MUON, NEUTRAL_PION, NEUTRON, PHOTON
 
 # What the random numbers of an event are for. Counters below 2^20 are no particle's.
 _ZENITH, _AZIMUTH, _VERTEX, _NOISE = range(4)
@@ -90,6 +90,7 @@ def measure(
     performance: NDArray[np.float64],
     effects: EffectValues,
     has_effects: bool,
+    knows_flavour: bool,
     images: Floats,
     seed: int,
     rows: Floats,
@@ -108,7 +109,9 @@ def measure(
         if has_effects:
             vertex = random_vertex(effects, branch(event_stream, _VERTEX))
             stray = effects.stray_charge_noise * exponential(branch(event_stream, _NOISE))
-            if stops[event] > starts[event]:
+            if not knows_flavour:
+                lepton_kind = EITHER_LEPTON
+            elif stops[event] > starts[event]:
                 lepton_kind = kinds[_position(codes, pdg[starts[event]])]
         for index in range(starts[event], stops[event]):
             entry = _position(codes, pdg[index])

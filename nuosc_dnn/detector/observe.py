@@ -58,26 +58,28 @@ def _performance(detector: Detector) -> NDArray[np.float64]:
 
 
 def _measure(
-    states: FinalStates, detector: Detector, seed: int, images: Floats
+    states: FinalStates, detector: Detector, seed: int, images: Floats, knows_flavour: bool
 ) -> tuple[Floats, NDArray[np.int64], Floats]:
     known = [kind_and_mass(code) for code in states.codes.tolist()]
     kinds, masses = np.array([kind for kind, _ in known], np.int64), np.array([mass for _, mass in known])
     # A π0 gives two photons, and nothing gives more.
     rows = np.empty((2 * (states.stops - states.starts).sum(), o.PARTICLE_COLUMNS), np.float32)
     offsets, stray_charge = np.zeros(len(states.keys) + 1, np.int64), np.empty(len(states.keys), np.float32)
-    settings = _performance(detector), effect_values(detector), bool(detector.effects)
+    settings = _performance(detector), effect_values(detector), bool(detector.effects), knows_flavour
     measure(*states, kinds, masses, *settings, images, seed, rows, offsets, stray_charge)
     return rows[: offsets[-1]], offsets, stray_charge
 
 
-def observe_final_states(states: FinalStates, detector: Detector, seed: int, atmospheric: bool) -> Observables:
+def observe_final_states(
+    states: FinalStates, detector: Detector, seed: int, atmospheric: bool, knows_flavour: bool = True
+) -> Observables:
     if not 0 <= seed < 2**63:
         raise InputError(f"a seed lies between 0 and 2^63, not {seed}")
     images = rotations(states.keys, seed) if atmospheric else np.empty((0, 3, 3), np.float32)
     if function := detector.function:
         rows, offsets, stray_charge = measure_with_function(function, states.particles(), states.keys, seed, images)
     else:
-        rows, offsets, stray_charge = _measure(states, detector, seed, images)
+        rows, offsets, stray_charge = _measure(states, detector, seed, images, knows_flavour)
     table = np.zeros((len(states.keys), o.GROUPS, o.COLUMNS), np.float32)
     per_event = np.zeros((len(states.keys), o.EVENT_COLUMNS), np.float32)
     per_event[:, o.STRAY_CHARGE] = stray_charge

@@ -9,7 +9,7 @@ from nuosc_dnn.core.kernels import inline, routine
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.effects import EFFECTS
 from nuosc_dnn.detector.random import branch, exponential, normal, uniform
-from nuosc_dnn.detector.species import ELECTRON, HYPERON, KAON, MUON, NEUTRON, PHOTON, PION, PROTON
+from nuosc_dnn.detector.species import EITHER_LEPTON, ELECTRON, HYPERON, KAON, MUON, NEUTRON, PHOTON, PION, PROTON
 
 Vector = tuple[float, float, float]
 # The measured kinetic energy, the charge on the track, the charge beside it, and the flags is_contained and has_michel.
@@ -206,12 +206,13 @@ def identify(
     """The kind that the particle is taken for, and its mass and kinetic energy as such.
 
     The event's flavour is decided by the experiment's selection, and not here. So a pion can be taken for the muon only
-    in an event that has one, and a photon for the electron likewise.
+    in an event that has one, and a photon for the electron likewise. Before any selection, both can be.
     """
     if not effects.confusion:
         return kind, mass, kinetic
     chance, seen_kind, seen_mass = uniform(stream), kind, mass
-    if kind == PHOTON and lepton_kind == ELECTRON and chance < effects.confusion_photon_as_electron:
+    is_open = lepton_kind == EITHER_LEPTON
+    if kind == PHOTON and (is_open or lepton_kind == ELECTRON) and chance < effects.confusion_photon_as_electron:
         return ELECTRON, mass, kinetic
     if kind in (PROTON, HYPERON):
         seen_kind, seen_mass = (
@@ -221,7 +222,7 @@ def identify(
         seen_kind, seen_mass = (
             (PROTON, _PROTON_MASS) if chance < effects.confusion_pion_as_proton else (PION, _PION_MASS)
         )
-        if lepton_kind == MUON and chance > 1 - effects.confusion_pion_as_muon:
+        if (is_open or lepton_kind == MUON) and chance > 1 - effects.confusion_pion_as_muon:
             seen_kind, seen_mass = MUON, _MUON_MASS
     if stops and seen_mass != mass:
         kinetic = _energy_for_range(_range(kinetic, mass), seen_mass)

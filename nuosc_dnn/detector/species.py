@@ -8,6 +8,7 @@ from nuosc_dnn.core.errors import InputError
 
 # What a particle is to the detector. Up to HYPERON these are rows of the performance table.
 MUON, ELECTRON, PHOTON, PION, KAON, PROTON, NEUTRON, HYPERON, NEUTRAL_PION, INVISIBLE = range(10)
+EITHER_LEPTON = -1  # an event's lepton while no selection has decided on it
 # The name and the PDG code under which each of those rows appears in the list of reconstructed particles.
 RECONSTRUCTED = {
     "muon": 13,

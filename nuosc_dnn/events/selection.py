@@ -17,6 +17,7 @@ from nuosc_dnn.events.source import Paths, Source, as_source
 # GeV. No accelerator beam for oscillations lies mostly above this, and every one does when it is given in MeV.
 HIGH_ENERGY = 150
 _NAMELESS = "events"
+_OF_CHARGED_CURRENTS = ("neutral-current", "neither νe nor νμ", "with no outgoing lepton (as when Pauli-blocked)")
 
 
 def count_codes(codes: AnyArray) -> Counter[int]:
@@ -97,11 +98,13 @@ def faults(events: Events) -> dict[str, AnyArray]:
     }
 
 
-def select(events: Events) -> tuple[Events, Tally]:
+def select(events: Events, keeps_neutral_currents: bool = False) -> tuple[Events, Tally]:
     """The charged-current νe and νμ events, of either sign, that can be reconstructed; and the count of the rest."""
     keep = np.ones(len(events), bool)
     left_out: Counter[str] = Counter()
     for reason, has_fault in faults(events).items():
+        if keeps_neutral_currents and reason in _OF_CHARGED_CURRENTS:
+            has_fault = has_fault & events.charged_current
         if count := np.count_nonzero(has_fault & keep):
             left_out[reason] = int(count)
             keep &= ~has_fault

@@ -9,7 +9,7 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.experiment.dataset import FLAVOURS, Channel, Dataset, Sample, is_picked
+from nuosc_dnn.experiment.dataset import FLAVOURS, Beam, Channel, Dataset, Sample, is_picked
 from nuosc_dnn.response.calibration import Calibration
 from nuosc_dnn.response.matrix import ALL, MigrationMatrix, column_medians
 from nuosc_dnn.response.model import SAMPLE_MARK, SPECIES, Kernel, Response
@@ -149,8 +149,23 @@ def _check_true_bins(kernel: Kernel, dataset: Dataset, channel: Channel) -> None
         )
 
 
+def _check_samples_are_apart(dataset: Dataset, response: Response) -> None:
+    """An event that is in two samples of one beam would be fitted twice."""
+    beams: dict[str, set[Beam]] = {}
+    for sample in dataset.samples:
+        own = beams.setdefault(sample_pattern(response, sample.rule), set())
+        own.update(channel.process.beam for channel in sample.channels)
+    for one, other in response.provenance.settings.get("overlapping_samples", ()):
+        if beams.get(one, set()) & beams.get(other, set()):
+            raise InputError(
+                f"many events pass the cuts of both {one} and {other}, and would count twice. Let each `select` reject "
+                "the other's events, as in cvnnue > 0.85 && cvnnumu < 0.5"
+            )
+
+
 def binnings(dataset: Dataset, swap: Swap) -> Mapping[str, Binning]:
     """The binning of each rule that the response describes. One calibration serves a rule's neutrinos of both signs."""
+    _check_samples_are_apart(dataset, swap.response)
     usual, kernels, found = signal_like(dataset), swap.response.kernels, {}
     for sample in dataset.samples:
         names = {channel: name for channel, name in kernel_names(swap, sample, usual).items() if name in kernels}

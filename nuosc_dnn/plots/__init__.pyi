@@ -1,5 +1,6 @@
 from .comparison import gains as gains
 from .comparison import mock_data as mock_data
+from .cut_scan import against_cut as against_cut
 from .detector_scan import against_detector as against_detector
 from .kinematics import correlations as correlations
 from .oscillation import event_spectra as event_spectra

@@ -35,7 +35,14 @@ def against_detector(result: "DetectorScan", ax: Axes | None = None) -> Axes:
             ax.plot([], color=colour, linestyle="-", label=figure(name).title.rsplit(" [", 1)[0])
     for number, name in enumerate(result.gains):
         line, marker = _STYLES[number % len(_STYLES)]
-        ax.plot([], color=BASELINE, linestyle=line, marker=marker, markersize=4, label=text(name))
+        ax.plot(
+            [],
+            color=BASELINE,
+            linestyle=line,
+            marker=marker,
+            markersize=4,
+            label=text(name) + " (fixed)" * (name in result.fixed),
+        )
     if result.values[0] <= result.nominal <= result.values[-1]:
         ax.axvline(factor * result.nominal, color=BASELINE, linestyle=":", linewidth=1, label="nominal detector")
     ax.axhline(0, color=BASELINE, linestyle="-", linewidth=0.8)

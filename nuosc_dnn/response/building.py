@@ -1,6 +1,7 @@
 """From counted events to a response, and the checks that keep wrong events from passing for a gain."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -15,13 +16,14 @@ from nuosc_dnn.response.classes import default_migrations
 from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.counts import HIGHEST, LOWEST, Generated, Integers, Selected, Truths, effective_count
 from nuosc_dnn.response.matrix import ALL, WIDEST_FACTOR
-from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES, SPECIES, Kernel, Response
+from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES, SAMPLE_MARK, SPECIES, Kernel, Response
 from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled
 
 Shape = Literal["full", "gaussian"]
 
 _OTHER_FLAVOUR = {"nue": "numu", "numu": "nue", "nuebar": "numubar", "numubar": "nuebar"}
 _THIN_SAMPLE = 2000  # events; below it, the other flavour stands in if it has five times as many
+_MOST_IN_COMMON = 0.05  # of the smaller sample's events, beyond which two samples overlap
 _LOW_ENERGY = 0.02  # GeV
 # Classes know the true sign if this share of the events is in ones where the other sign is this much rarer.
 _TELLING_SHARE, _TELLING_ODDS = 0.25, 0.02
@@ -130,6 +132,41 @@ def energy_response(
             kernels[species] = own[other]
             notes.append(f"{other} events stand in for {species}, of which there are {sizes[species]:.0f}.")
     return Response({name: kernels[name] for name in SPECIES if name in kernels}, notes=tuple(notes), **fields)
+
+
+def rows_in_common(passes: Sequence[Any]) -> Array:
+    """How many events pass both of each pair of samples, from a mask for each."""
+    return np.array([[np.count_nonzero(one & other) for other in passes] for one in passes], float)
+
+
+def in_natural_order(selected: Selected, found: Sequence[str]) -> tuple[Selected, tuple[str, ...]]:
+    """The counts with their classes sorted, 2 before 10, whatever the order in which those were ``found``."""
+    names = sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+    return selected.relabelled([names.index(name) for name in found]), tuple(names) or ALL
+
+
+def selection_response(
+    generated: Generated,
+    samples: Mapping[str, tuple[Selected, tuple[str, ...]]],
+    in_common: Array,
+    class_migration: float,
+    provenance: Provenance,
+    **fields: Any,
+) -> Response:
+    """The response of a selection, from each sample's counts and classes, and their ``rows_in_common``."""
+    kernels: dict[str, Kernel] = {}
+    migrations = []
+    for pattern, (selected, classes) in samples.items():
+        if not len(selected.keys):
+            raise InputError(f"no event passes the cut of the sample {pattern} with a reconstructed energy")
+        found = kernels_of(generated, selected, classes, PROCESSES)
+        kernels |= {pattern + SAMPLE_MARK + process: kernel for process, kernel in found.items()}
+        label, own = re.sub(r"\W", "", pattern), default_migrations(classes, class_migration)
+        migrations += [replace(each, name=f"{label}_{each.name}", sample=pattern) for each in own]
+    sizes, patterns = in_common.diagonal(), list(samples)
+    is_overlap = np.triu(in_common > _MOST_IN_COMMON * np.minimum.outer(sizes, sizes), 1)
+    overlaps = [[patterns[one], patterns[other]] for one, other in np.argwhere(is_overlap)]
+    return Response(kernels, tuple(migrations), provenance=provenance.including(overlapping_samples=overlaps), **fields)
 
 
 def response_from_energies(

@@ -18,6 +18,7 @@ Integers = NDArray[np.integer]
 
 LOWEST, HIGHEST, TRUE_BINS = 0.02, 500.0, 1016  # GeV; the bins are even in ln E
 TRUE_STEP = np.log(HIGHEST / LOWEST) / TRUE_BINS
+MERGED = 8  # of these true bins make one of a smooth kernel's
 RATIO_STEP, _RATIO_REACH = 0.01, 510  # in ln(E_reco / E_true), which is a factor of 160 either way
 _FAILED = 999.0  # GeV; from here on, a reconstructed energy is a code for a failure
 
@@ -38,9 +39,15 @@ def effective_count(weights: Array, squares: Array) -> Array:
     return np.divide(np.maximum(weights, 0) ** 2, squares, out=np.zeros(np.shape(weights)), where=squares > 0)
 
 
+# Each group has the bins shifted by its own part of a step. So the groups together fill every bin evenly, and yet no
+# event is moved by more than half a step.
+_RATIO_OFFSETS = (np.arange(GROUPS) + 0.5) / GROUPS - 0.5
+_TRUE_OFFSETS = _RATIO_OFFSETS[np.arange(GROUPS) * 5 % GROUPS]
+
+
 def true_places(true_bin: Integers, group: Integers) -> Array:
-    """A value of ln E in the bin. The group says nothing about an event, and so serves to spread them evenly."""
-    return np.log(LOWEST) + (true_bin + (group * 5 % GROUPS + 0.5) / GROUPS) * TRUE_STEP
+    """The value of ln E that stands for the events of this bin and group."""
+    return np.log(LOWEST) + (true_bin + 0.5 + _TRUE_OFFSETS[group]) * TRUE_STEP
 
 
 class Truths(NamedTuple):
@@ -55,15 +62,15 @@ class Truths(NamedTuple):
     @classmethod
     def of(cls, energy: Array, process: Integers) -> "Truths":
         """``energy`` is in GeV, and ``process`` indexes ``PROCESSES``. Events off the axis get a bin past its end."""
-        log_energy = np.log(energy)
-        along = (log_energy - np.log(LOWEST)) / TRUE_STEP
-        true_bin = np.where((along >= 0) & (along < TRUE_BINS), along, TRUE_BINS).astype(np.intp)
         identity = energy.astype(np.float32).view(np.uint32)
         if 2 * len(np.unique(identity[:1000])) < len(identity[:1000]):
             identity = np.arange(len(energy), dtype=np.uint32)  # a few fixed energies cannot tell the events apart
         mixed = identity * _HASH
         mixed = (mixed ^ (mixed >> 15)) * _HASH
-        return cls(log_energy, process, true_bin, mixed >> 28, mixed >> 27 & 1)
+        log_energy, group = np.log(energy), (mixed >> 28).astype(np.intp)
+        along = (log_energy - np.log(LOWEST)) / TRUE_STEP - _TRUE_OFFSETS[group]
+        true_bin = np.where((along >= 0) & (along < TRUE_BINS), along, TRUE_BINS).astype(np.intp)
+        return cls(log_energy, process, true_bin, group, mixed >> 27 & 1)
 
     def taking(self, rows: NDArray[np.bool_] | Integers) -> "Truths":
         return Truths._make(each[rows] for each in self)
@@ -109,7 +116,7 @@ class Selected(NamedTuple):
     def of(cls, truths: Truths, reconstructed: Array, weight: Array, labels: Integers | int = 0) -> "Selected":
         """An event is lost if its energy is 0, 999 GeV or more, or 160 times too large or too small."""
         with np.errstate(divide="ignore"):
-            ratio = np.rint((np.log(reconstructed) - truths.log_energy) / RATIO_STEP)
+            ratio = np.rint((np.log(reconstructed) - truths.log_energy) / RATIO_STEP - _RATIO_OFFSETS[truths.group])
         kept = np.flatnonzero(
             (np.abs(ratio) <= _RATIO_REACH) & (reconstructed < _FAILED) & (truths.true_bin < TRUE_BINS)
         )
@@ -132,9 +139,15 @@ class Selected(NamedTuple):
         class_sums[:, labels] = self.class_sums[:, : len(labels)]
         return Selected(*_summed(np.array(labels)[old] * _PER_CLASS + within, self.weights), class_sums)
 
-    def ungrouped(self) -> "Selected":
-        """With every event in the first group, which takes less memory where no error is needed."""
-        return Selected(*_summed(self.keys // GROUPS * GROUPS, self.weights), self.class_sums)
+    def coarse(self) -> "Selected":
+        """In one group, and in true bins as wide as a smooth kernel's. That is enough for a systematic's change."""
+        step = _SHAPE[3] * GROUPS
+        true_bins = self.keys // (step * MERGED) * MERGED + MERGED // 2
+        keys = true_bins * step + self.keys % step // GROUPS * GROUPS + GROUPS // 2
+        return Selected(*_summed(keys, self.weights), self.class_sums)
+
+    def less(self, other: "Selected") -> "Selected":
+        return Selected.joined([self, other._replace(weights=-other.weights)])
 
     def events(self, process: int) -> tuple[Integers, Array, Array, Integers, Array]:
         """The filled cells of one process as weighted events: their class, ln E_true, ln E_reco, group and weight."""
@@ -144,7 +157,7 @@ class Selected(NamedTuple):
         chosen = np.concatenate([np.arange(first, end) for first, end in zip(firsts, ends, strict=True)])
         label, _, true_bin, ratio, group = np.unravel_index(self.keys[chosen], _SHAPE)
         log_true = true_places(true_bin, group)
-        log_reco = log_true + (ratio - _RATIO_REACH + (group + 0.5) / GROUPS - 0.5) * RATIO_STEP
+        log_reco = log_true + (ratio - _RATIO_REACH + _RATIO_OFFSETS[group]) * RATIO_STEP
         return label, log_true, log_reco, group, self.weights[chosen]
 
 

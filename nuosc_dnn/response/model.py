@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -111,6 +111,15 @@ class Simulation:
     seed: int
 
 
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """The call that made these ``kernels``, so that it can be repeated with other events or another detector."""
+
+    function: Callable[..., "Response"]
+    arguments: Mapping[str, Any]
+    kernels: Mapping[str, Kernel]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Response:
     """What an energy reconstruction, or a whole selection, does to each kind of neutrino.
@@ -125,6 +134,7 @@ class Response:
         variations: Systematic uncertainties that came with the events.
         simulation: The generator events and the detector, if it was simulated here.
         rival: The plugin whose gain on those events does not count as this response's own.
+        recipe: How to make it again, for mock data and scans.
 
     >>> import nuosc_dnn as nd
     >>> nd.Response({"nue": nd.Gaussian(lambda energy: 0.1 * energy)})
@@ -138,6 +148,7 @@ class Response:
     variations: tuple[Variation, ...] = ()
     simulation: Simulation | None = None
     rival: str = "calorimetric"
+    recipe: Recipe | None = None
 
     def __post_init__(self) -> None:
         classes: dict[str, set[tuple[str, ...]]] = {}

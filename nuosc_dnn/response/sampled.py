@@ -17,6 +17,7 @@ from nuosc_dnn.response.calibration import Calibration
 from nuosc_dnn.response.counts import (
     HIGHEST,
     LOWEST,
+    MERGED,
     RATIO_STEP,
     TRUE_BINS,
     TRUE_STEP,
@@ -31,8 +32,7 @@ from nuosc_dnn.response.model import GROUPS
 
 FEWEST_EVENTS = 30  # in a column's window, counted as (Σw)² / Σw²
 
-_MERGED = 8  # of the counts' true bins make one here
-_TRUE_EDGES = np.geomspace(LOWEST, HIGHEST, TRUE_BINS // _MERGED + 1)
+_TRUE_EDGES = np.geomspace(LOWEST, HIGHEST, TRUE_BINS // MERGED + 1)
 # Ratio bins are even in asinh(ln ratio / core): 0.12% wide at 1, 0.6% at 0.9, 4% at 0.5, and reach from 0.01 to 100.
 _CORE, _REACH, _RATIO_BINS = 0.02, 6.13, 201
 _RATIO_EDGES = np.exp(_CORE * np.sinh(np.linspace(-_REACH, _REACH, _RATIO_BINS + 1)))
@@ -123,7 +123,7 @@ def _histogram(cells: tuple[Any, ...], scale: Calibration, classes: int, first: 
     along = (np.arcsinh((scale.of_logarithm(log_reco) - log_true) / _CORE) / _REACH + 1) / 2 * _RATIO_BINS
     shape = (GROUPS, classes, end - first, _RATIO_BINS)
     place = (
-        (group * classes + label) * shape[2] + _true_bins(log_true) // _MERGED - first
+        (group * classes + label) * shape[2] + _true_bins(log_true) // MERGED - first
     ) * _RATIO_BINS + along.astype(np.intp)
     inside = (along >= 0) & (along < _RATIO_BINS)
     return weights_in(place[inside], weight[inside], shape)
@@ -154,8 +154,8 @@ class Sampled:
     @classmethod
     def of(cls, generated: Generated, selected: Selected, process: int, classes: tuple[str, ...]) -> "Sampled":
         """The kernel of one process, which must have generated events."""
-        by_group = generated.weights[process].reshape(-1, _MERGED, GROUPS).sum(axis=1).T
-        squares = generated.squares[process].reshape(-1, _MERGED).sum(axis=1)
+        by_group = generated.weights[process].reshape(-1, MERGED, GROUPS).sum(axis=1).T
+        squares = generated.squares[process].reshape(-1, MERGED).sum(axis=1)
         first, end = np.flatnonzero(squares)[[0, -1]] + [0, 1]
         cells = _, log_true, log_reco, _, weight = selected.events(process)
         class_sums = selected.class_sums[:, : len(classes), process]
@@ -177,7 +177,7 @@ class Sampled:
 
     def changed_by(self, change: Selected, process: int, generated: Generated) -> "Sampled":
         """With the weights of ``change`` added to the selected events, out of the same generated ones."""
-        first = round(np.log(self.edges[0] / LOWEST) / TRUE_STEP / _MERGED)
+        first = round(np.log(self.edges[0] / LOWEST) / TRUE_STEP / MERGED)
         added = _histogram(change.events(process), self.scale, len(self.classes), first, first + len(self.events))
         unit = generated.weights[process].sum() / self.generated.sum()
         return replace(self, weights=self.weights + added.sum(axis=0) / unit)

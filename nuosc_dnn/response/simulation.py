@@ -25,6 +25,7 @@ from nuosc_dnn.response.building import Shape, check_scale, check_shape, energy_
 from nuosc_dnn.response.classes import Cut, class_labels, class_names, cut_migrations
 from nuosc_dnn.response.counts import Generated, Selected, Totals, Truths
 from nuosc_dnn.response.model import Response, Simulation
+from nuosc_dnn.response.recipes import keeps_recipe
 
 
 def settings_of(reconstruction: Reconstruction) -> dict[str, Any]:
@@ -50,17 +51,17 @@ def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part)
     events, labels = found.events, class_labels(cuts, found.seen, found.estimate)
     truths, reconstructed = Truths.of(events.energy, process_of(events.neutrino)), found.estimate.energy
     counts = *Generated.of(truths, events.weight), *Selected.of(truths, reconstructed, events.weight, labels)
-    return *counts, scale_votes(events.energy, reconstructed), _packed(found.audit)
+    return *counts, scale_votes(events.energy, reconstructed), packed(found.audit)
 
 
-def _packed(audit: Audit) -> NDArray[Any]:
+def packed(audit: Audit) -> NDArray[Any]:
     """As an array, so that a checkpoint holds no pickle."""
     tally, census = audit.tally, audit.census
     counters = (list(each.items()) for each in (tally.left_out, tally.targets, tally.high_excess, census.targets))
     return as_array([tally.kept, audit.trained_on, census.sums.tolist(), census.out_of_range, *counters])
 
 
-def _unpacked(array: NDArray[Any]) -> Audit:
+def unpacked(array: NDArray[Any]) -> Audit:
     kept, trained_on, sums, out_of_range, *counters = from_array(array)
     left_out, targets, high_excess, met = (Counter(dict(pairs)) for pairs in counters)
     return Audit(
@@ -74,6 +75,7 @@ def _identity(source: Source, job: Callable[[Part], Arrays], settings: dict[str,
     return fingerprint(file_digests(source), settings, size, probes)
 
 
+@keeps_recipe
 def response_from_estimator(
     estimator: str | Path | Estimator,
     events: Paths | Source | None = None,
@@ -104,7 +106,7 @@ def response_from_estimator(
     totals, votes = Totals(), scale_votes(np.empty(0), np.empty(0))
     for *counts, own_votes, account in compute.map(job, source.parts(compute.chunk_size), "Chunks of events", identity):
         totals.add(Generated(*counts[: len(Generated._fields)]), [Selected(*counts[len(Generated._fields) :])])
-        votes, audit = votes + own_votes, audit + _unpacked(account)
+        votes, audit = votes + own_votes, audit + unpacked(account)
     audit.report()
     check_scale(votes, "Events and estimators give energies in GeV")
     return energy_response(

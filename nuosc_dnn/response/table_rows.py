@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.core.formula import Formula
 from nuosc_dnn.core.parallel import Arrays, as_array
 from nuosc_dnn.events.tables.rows import Rows
 from nuosc_dnn.events.tables.table_file import TableChunk
-from nuosc_dnn.response.building import process_of, scale_votes
+from nuosc_dnn.response.building import process_of, rows_in_common, scale_votes
 from nuosc_dnn.response.counts import Generated, Integers, Selected, Truths
 from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES
 
@@ -42,10 +43,18 @@ def check_class_count(classes: Sequence[str]) -> None:
         )
 
 
-class Pick(NamedTuple):
-    """The roles that make one selection. A role that the table lacks has its default.
+def with_known_classes(selected: Selected, names: Sequence[str], known: list[str]) -> Selected:
+    """One chunk's counts, with its classes numbered by their place in ``known``, to which the new ones are added."""
+    known.extend(name for name in names if name not in known)
+    check_class_count(known)
+    return selected.relabelled([known.index(name) for name in names])
 
-    ``factor`` multiplies the weight. A pick that ``is_varied`` is another one under a systematic, and needs no errors.
+
+class Pick(NamedTuple):
+    """The roles that make one sample. A role that the table lacks has its default.
+
+    A pick that ``is_varied`` is a sample under a systematic, and is counted coarsely. ``factor`` multiplies its weight.
+    If that is all that varies, the pick ``is_change``: it counts only what the factor adds.
     """
 
     select: str
@@ -53,99 +62,174 @@ class Pick(NamedTuple):
     event_class: str
     factor: str = ""
     is_varied: bool = False
+    is_change: bool = False
 
 
-@dataclass(frozen=True)
-class Counting:
-    """One set of generated events, and the selections to make from them.
+class Truth(NamedTuple):
+    """The roles that make one set of generated events.
 
-    ``truth`` gives the role for each of true_energy, flavour, charged_current, weight and generated. With ``half`` as
-    0 or 1, only that half of the events counts. ``is_energy_only`` leaves out the neutral currents and the ντ.
+    With ``half`` as 0 or 1, only that half of the events counts. ``is_energy_only`` leaves out neutral currents and ντ.
     """
 
-    truth: Mapping[str, str]
-    picks: tuple[Pick, ...]
+    true_energy: str
+    flavour: str
+    charged_current: str
+    weight: str
+    generated: str
     per_gev: float
     is_energy_only: bool
-    half: int | None = None
+    half: int | None
 
 
-def _generated_rows(
-    rows: Rows, counting: Counting, is_wanted: Mask
-) -> tuple[Mask, Integers, Array, Array, Counter[str]]:
-    """Which rows count as generated; every row's process, true energy and weight; and why the others were left out."""
-    role, keep, left_out = counting.truth, np.ones(len(rows), bool), Counter[str]()
+class Counting(NamedTuple):
+    """One set of generated events, the samples to pick from them, and the role that marks a row as signal-like."""
+
+    truth: Truth
+    picks: tuple[Pick, ...]
+    signal_like: str
+
+
+class _GeneratedRows(NamedTuple):
+    """``places`` are the rows that count. ``faults`` are rows without a true neutrino, which no sample may select."""
+
+    places: Integers
+    truths: Truths
+    true: Array
+    weight: Array
+    counts: Generated
+    left_out: Counter[str]
+    faults: list[tuple[str, Mask, str]]
+
+
+class _PickedRows(NamedTuple):
+    places: Integers
+    truths: Truths
+    energy: Array
+    weight: Array
+    classes: list[str]
+    labels: Integers
+    votes: Array
+
+
+def _generated(rows: Rows, role: Truth) -> _GeneratedRows:
+    keep, left_out, faults = np.ones(len(rows), bool), Counter[str](), []
 
     def leave_out(reason: str, events: Mask) -> None:
-        left_out[reason] += int(np.count_nonzero(events & keep))
-        np.logical_and(keep, ~events, out=keep)
+        if events.any():
+            left_out[reason] += int(np.count_nonzero(events & keep))
+            np.logical_and(keep, ~events, out=keep)
 
-    def refuse(name: str, faults: Mask, rule: str) -> None:
-        if faults.any():
-            rows.refuse(role[name], faults & keep & is_wanted, f"{rule}. `generated` leaves out such rows")
-            leave_out("rejected ones with no true neutrino", faults)
+    def require(name: str, is_sound: Mask, rule: str) -> None:
+        if not is_sound.all():
+            faults.append((name, ~is_sound & keep, f"{rule}. `generated` leaves out such rows"))
+            leave_out("rejected ones with no true neutrino", ~is_sound)
 
-    leave_out("that `generated` rejects", ~rows.passes(role["generated"]))
-    current = rows.numbers(role["charged_current"])
-    refuse("charged_current", (current != 0) & (current != 1), "charged_current is 0 or 1")
-    if counting.is_energy_only:
-        leave_out("neutral-current", current == 0)
-    flavours, flavour = rows.labels(role["flavour"], "14")
-    neutrino = np.array([neutrino_code(name) for name in flavours], int)[flavour]
+    leave_out("that `generated` rejects", ~rows.passes(role.generated))
+    current = rows.numbers(role.charged_current)
+    is_charged = current == 1
+    require(role.charged_current, is_charged | (current == 0), "charged_current is 0 or 1")
+    if role.is_energy_only:
+        leave_out("neutral-current", ~is_charged)
+    flavours, flavour = rows.labels(role.flavour, "14")
+    codes = np.array([neutrino_code(name) for name in flavours], int)
     rule = "a flavour is the neutrino's PDG code (±12, ±14, ±16) or a name such as numu or nuebar"
-    refuse("flavour", neutrino == _UNKNOWN, rule)
-    if counting.is_energy_only:
-        leave_out("neither νe nor νμ", np.abs(neutrino) == 16)
-    true, weight = rows.numbers(role["true_energy"]), rows.numbers(role["weight"])
-    refuse("weight", ~np.isfinite(weight), "a weight is a finite number")
+    if (codes == _UNKNOWN).any():
+        require(role.flavour, (codes != _UNKNOWN)[flavour], rule)
+    if role.is_energy_only:
+        leave_out("neither νe nor νμ", (np.abs(codes) == 16)[flavour])
+    true, weight = rows.numbers(role.true_energy), rows.numbers(role.weight)
+    require(role.weight, np.isfinite(weight), "a weight is a finite number")
     leave_out("of weight zero", weight == 0)
-    refuse("true_energy", ~(true > 0) | np.isinf(true), "a true energy is positive")
-    return keep, process_of(neutrino, current != 0), true / counting.per_gev, weight, +left_out
+    require(role.true_energy, (true > 0) & (true < np.inf), "a true energy is positive")
+    places = np.flatnonzero(keep)
+    process = process_of(codes[:, None], np.array([False, True])).ravel()[(2 * flavour + is_charged)[places]]
+    true = true[places] / role.per_gev
+    truths = Truths.of(true, process)
+    if role.half is not None:
+        taken = np.flatnonzero(truths.half == role.half)
+        places, truths, true = places[taken], truths.taking(taken), true[taken]
+    weight = weight[places]
+    return _GeneratedRows(places, truths, true, weight, Generated.of(truths, weight), +left_out, faults)
 
 
-def _classes(rows: Rows, role: str, chosen: Integers, is_chosen: Mask) -> tuple[list[str], Integers | int]:
-    if role not in rows:
-        return ["all"], 0
-    names, positions = rows.labels(role)
-    if "" in names:
-        rows.refuse(role, (positions == names.index("")) & is_chosen, "each event needs a class. `select` rejects rows")
-    classes = sorted({names[position] for position in np.flatnonzero(np.bincount(positions[chosen]))})
-    check_class_count(classes)
-    return classes, np.array([classes.index(name) if name in classes else 0 for name in names], int)[positions[chosen]]
+class _ChunkCounter:
+    """Counts one chunk. What several responses have in common, such as the truth or a cut, is worked out once."""
 
+    def __init__(self, rows: Rows, formulas: Mapping[str, Formula]) -> None:
+        first = {formula.text: role for role, formula in reversed(list(formulas.items()))}
+        self.rows, self.first_role = rows, {role: first[formula.text] for role, formula in formulas.items()}
+        self.passes, self.generated = cache(rows.passes), cache(partial(_generated, rows))
+        self.latest: dict[tuple[Truth, Pick], _PickedRows] = {}
+        self.selected: dict[tuple[Truth, Pick], tuple[Selected, list[str], list[float]]] = {}
 
-def _count(rows: Rows, counting: Counting) -> Arrays:
-    passes = {role: rows.passes(role) for role in {pick.select for pick in counting.picks}}
-    is_wanted = np.any([passes[pick.select] for pick in counting.picks if not pick.is_varied], axis=0)
-    keep, process, true, weight, left_out = _generated_rows(rows, counting, is_wanted)
-    generated = np.flatnonzero(keep)
-    truths = Truths.of(true[generated], process[generated])
-    if counting.half is not None:
-        generated, truths = generated[truths.half == counting.half], truths.taking(truths.half == counting.half)
-        keep = np.bincount(generated, minlength=len(rows)) > 0
-    arrays: list[Any] = list(Generated.of(truths, weight[generated]))
-    classes, votes = [], []
-    for pick in counting.picks:
-        among = np.flatnonzero(passes[pick.select][generated])
-        chosen, is_chosen = generated[among], keep & passes[pick.select]
-        reco, factor = rows.numbers(pick.reco_energy), rows.numbers(pick.factor)
+    def _shared(self, roles: Any) -> Any:
+        """With the same role for the same formula."""
+        return roles._make(self.first_role.get(each, "") if isinstance(each, str) else each for each in roles)
+
+    def _refuse(self, role: str, places: Integers, faults: Mask, rule: str) -> None:
+        if faults.any():
+            self.rows.refuse(role, np.bincount(places[faults], minlength=len(self.rows)) > 0, rule)
+
+    def _classes(self, role: str, places: Integers) -> tuple[list[str], Integers]:
+        if role not in self.rows:
+            return ["all"], np.zeros(len(places), np.intp)
+        names, positions = self.rows.labels(role)
+        positions = positions[places]
+        if "" in names:
+            self._refuse(role, places, positions == names.index(""), "each event needs a class. `select` rejects rows")
+        classes = sorted({names[position] for position in np.flatnonzero(np.bincount(positions))})
+        check_class_count(classes)
+        return classes, np.array([classes.index(name) if name in classes else 0 for name in names], int)[positions]
+
+    def _picked(self, truth: Truth, pick: Pick) -> _PickedRows:
+        generated = self.generated(truth)
+        among = np.flatnonzero(self.passes(pick.select)[generated.places])
+        places = generated.places[among]
+        energy = self.rows.numbers(pick.reco_energy)[places] / truth.per_gev
+        energy = np.maximum(energy, 0) if pick.is_varied else energy  # a shift below zero loses the event
         rule = "a reconstructed energy is 0 or more. Reject such rows with `select`, which counts them as lost"
-        rows.refuse(pick.reco_energy, (~(reco >= 0) | np.isinf(reco)) & is_chosen, rule)
-        if pick.factor in rows:
-            rows.refuse(pick.factor, ~np.isfinite(factor) & is_chosen, "a weight is a finite number")
-        names, labels = _classes(rows, pick.event_class, chosen, is_chosen)
-        energies = reco[chosen] / counting.per_gev
-        selected = Selected.of(truths.taking(among), energies, weight[chosen] * factor[chosen], labels)
-        arrays += selected.ungrouped() if pick.is_varied else selected
-        classes.append(names)
-        votes.append(scale_votes(true[chosen], energies).tolist())
-    by_process = [
-        np.bincount(process[each], minlength=len(PROCESSES)).tolist() for each in (generated, keep & is_wanted)
-    ]
-    return *arrays, as_array({"classes": classes, "votes": votes, "left_out": left_out, "rows": by_process})
+        self._refuse(pick.reco_energy, places, ~((energy >= 0) & (energy < np.inf)), rule)
+        classes, votes = self._classes(pick.event_class, places), scale_votes(generated.true[among], energy)
+        return _PickedRows(places, generated.truths.taking(among), energy, generated.weight[among], *classes, votes)
+
+    def _selected(self, truth: Truth, pick: Pick) -> tuple[Selected, list[str], list[float]]:
+        if (key := (truth, pick._replace(factor=""))) not in self.latest:
+            self.latest = {key: self._picked(*key)}
+        places, truths, energy, weight, classes, labels, votes = self.latest[key]
+        if pick.factor:
+            factor = self.rows.numbers(pick.factor)[places]
+            self._refuse(pick.factor, places, ~np.isfinite(factor), "a weight is a finite number")
+            weight = weight * (factor - pick.is_change)
+            taken = np.flatnonzero(weight)
+            truths, energy, weight, labels = truths.taking(taken), energy[taken], weight[taken], labels[taken]
+        selected = Selected.of(truths, energy, weight, labels)
+        return selected.coarse() if pick.is_varied else selected, classes, votes.tolist()
+
+    def count(self, counting: Counting) -> Arrays:
+        truth, picks = self._shared(counting.truth), [self._shared(pick) for pick in counting.picks]
+        generated, passes = self.generated(truth), [self.passes(pick.select) for pick in picks if not pick.is_varied]
+        is_wanted = np.any(passes, axis=0)
+        for role, faults, rule in generated.faults:
+            self.rows.refuse(role, faults & is_wanted, rule)
+        for pick in picks:
+            if (truth, pick) not in self.selected:
+                self.selected[truth, pick] = self._selected(truth, pick)
+        selections, classes, votes = zip(*(self.selected[truth, pick] for pick in picks), strict=True)
+        places, is_signal_like = generated.places, self.passes(self.first_role.get(counting.signal_like, ""))
+        neutral = places[generated.truths.process >= PROCESSES.index("nc")]
+        counted = len(places), is_wanted[places].sum(), len(neutral), is_wanted[neutral].sum()
+        account = {
+            "classes": classes,
+            "votes": votes[: len(passes)],
+            "left_out": generated.left_out,
+            "rows": [int(each) for each in (*counted, is_signal_like[neutral].sum())],
+            "shared": rows_in_common([each[places] for each in passes]).tolist(),
+        }
+        return *generated.counts, *(array for each in selections for array in each), as_array(account)
 
 
 def count_chunk(countings: Sequence[Counting], chunk: TableChunk) -> Arrays:
     """For each counting in turn: the fields of its ``Generated``, those of each ``Selected``, and an account."""
     with chunk.read() as rows:
-        return [array for counting in countings for array in _count(rows, counting)]
+        counter = _ChunkCounter(rows, chunk.formulas)
+        return [array for counting in countings for array in counter.count(counting)]

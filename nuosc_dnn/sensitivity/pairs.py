@@ -104,7 +104,12 @@ def _notes(baseline: Experiment, baseline_name: str, others: Mapping[str, Experi
 
 
 def compare_experiments(
-    baseline: Experiment, baseline_name: str, others: Mapping[str, Contender], names: Sequence[str], compute: Compute
+    baseline: Experiment,
+    baseline_name: str,
+    others: Mapping[str, Contender],
+    names: Sequence[str],
+    compute: Compute,
+    has_parts: bool = True,
 ) -> Comparison:
     """The gain of each of the others over the baseline, in the figures of these names."""
     figures = list(dict.fromkeys(map(figure, names)))
@@ -117,7 +122,7 @@ def compare_experiments(
             "known": (base.with_known_response(), own.with_known_response(), baseline_name),
         }
         pairs |= {plugin: (each, own, plugin) for plugin, each in calorimetry.items()}
-        if selection := _selection_of(own):
+        if has_parts and (selection := _selection_of(own)):
             pairs |= {
                 part: (pairs["known"][0], _halfway(base, selection, part), baseline_name)
                 for part in ("energy", "signal")

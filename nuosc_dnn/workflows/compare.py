@@ -104,6 +104,7 @@ def compare(
     detector: Detector | None = None,
     seed: int | None = None,
     figures: Sequence[str] = STANDARD_FIGURES,
+    has_parts: bool = True,
     output: str | Path | None = None,
     overwrite: bool = False,
     compute: Compute | None = None,
@@ -123,6 +124,7 @@ def compare(
         detector: The detector for those.
         seed: The seed of its smearing.
         figures: The names of the figures of merit.
+        has_parts: Whether a selection's gain is split into its parts, which takes twice as long.
         output: A folder for results.json, the plots and an HTML report.
         overwrite: Whether files in that folder may be replaced.
         compute: Where the work runs.
@@ -157,7 +159,7 @@ def compare(
     contenders = {name: calorimetry.contender(each) for name, each in others.items()}
     log.info("Fitting")
     result = compare_experiments(
-        replace(reference, name=study.experiment.name), baseline_name, contenders, names, compute
+        replace(reference, name=study.experiment.name), baseline_name, contenders, names, compute, has_parts
     )
     result = result.model_copy(update={"provenance": result.provenance.including(seed=study.seed)})
     if output is not None:

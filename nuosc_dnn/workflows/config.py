@@ -113,6 +113,7 @@ class Config(_Section):
     detector: Annotated[Detector | None, BeforeValidator(lower_keys)] = None
     seed: int = Field(0, ge=0)
     baseline: str | None = None
+    scan: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = {}
     responses: dict[str, Annotated[ResponseChoice, _keyed("plugin")]] = {}
 
 

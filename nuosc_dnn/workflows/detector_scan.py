@@ -1,7 +1,7 @@
 """The gain as a function of one setting of the detector."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -16,12 +16,14 @@ from nuosc_dnn.events.changed import file_digests
 from nuosc_dnn.events.source import Paths, Source, as_source
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.reco.model import Model, load_model
+from nuosc_dnn.reco.pipeline import Reconstruction
 from nuosc_dnn.reco.training import train
-from nuosc_dnn.response.registry import options_of, plugin
-from nuosc_dnn.sensitivity.comparison import Gain
+from nuosc_dnn.response.model import Response
+from nuosc_dnn.sensitivity.comparison import OWN_RESPONSE, Gain
 from nuosc_dnn.sensitivity.figures import STANDARD_FIGURES, figure
 from nuosc_dnn.sensitivity.scan import check_count
 from nuosc_dnn.workflows.compare import compare
+from nuosc_dnn.workflows.remaking import Maker
 from nuosc_dnn.workflows.study import Study, as_study
 
 MOST_VALUES = 30
@@ -39,6 +41,8 @@ class DetectorScan(Result):
     baseline: dict[str, float]
     gains: dict[str, dict[str, list[Gain]]]
     notes: list[str]
+    baseline_name: str = OWN_RESPONSE
+    fixed: list[str] = []  # the responses that do not follow the detector
 
     @property
     def display(self) -> tuple[float, str]:
@@ -58,7 +62,7 @@ class DetectorScan(Result):
         header = (label, *(figure(name).title.rsplit(" [", 1)[0] for name in self.baseline))
         tables = [
             Table(
-                f"Exposure gain of {name} over the own response of {self.experiment} [%]",
+                f"Exposure gain of {name} over {self.baseline_name} in {self.experiment} [%]",
                 header,
                 [
                     (f"{factor * value:.4g}", *map(cell, row))
@@ -70,15 +74,15 @@ class DetectorScan(Result):
         return [*tables, Table("Notes", (), (), self.notes)]
 
 
-def _method(study: Study, name: str) -> str | None:
-    """The kind of network behind a response; None if it has none."""
-    taken = options_of(plugin(study.config.responses[name].plugin if name in study.config.responses else name))
-    if "detector" not in taken:
-        raise InputError(f"the response {name} does not simulate the detector, so it cannot follow a change of it")
-    if "model" not in taken:
-        return None
-    model = study.options(name).get("model", taken["model"].default)
-    return (model if isinstance(model, Model) else load_model(model)).card.method
+def _network(maker: Maker) -> tuple[str, str] | None:
+    """The argument that holds a response's network, and the kind of that network; None if it has none."""
+    arguments = maker.arguments("detector")
+    if "model" in arguments:
+        model = arguments["model"]
+        return "model", (model if isinstance(model, Model) else load_model(model)).card.method
+    if "estimator" in arguments and isinstance(model := Reconstruction.of(arguments["estimator"]).estimator, Model):
+        return "estimator", model.card.method
+    return None
 
 
 def _trained(events: Source, method: str, detector: Detector, seed: int, epochs: int | None, compute: Compute) -> Model:
@@ -98,7 +102,7 @@ def scan_detector(
     setting: str,
     values: Sequence[float | str],
     experiment: Experiment | Study | str | Path = "dune",
-    responses: Sequence[str] = ("calorimetric",),
+    responses: Sequence[str] | Mapping[str, Response] = ("calorimetric",),
     *,
     events: Paths | Source | None = None,
     training: Paths | Source | None = None,
@@ -110,16 +114,19 @@ def scan_detector(
 ) -> DetectorScan:
     """Each response's gain when ``setting``, such as ``proton.threshold``, takes each of the values.
 
+    ``responses`` are names, or responses by name. A table, a matrix or a formula has the same gain at every value.
     A network holds only for the detector that it was trained for, so it is trained anew at each value, on ``training``.
     """
     study, compute = as_study(experiment).using(events, detector, seed), Compute.of(compute)
     check_count("values", len(values), most=MOST_VALUES)
     figures, names = [figure(name).name for name in figures], [responses] if isinstance(responses, str) else responses
     check_count("responses", len(names))
-    bases = {name: as_detector(study.options(name).get("detector")) for name in names}
-    nominal = bases[names[0]]
+    makers = {name: Maker(study, names[name] if isinstance(names, Mapping) else name, compute) for name in names}
+    bases = {name: as_detector(own["detector"]) for name, each in makers.items() if (own := each.arguments("detector"))}
+    fixed = [name for name in makers if name not in bases]
+    nominal = next(iter(bases.values()), as_detector(study.detector))
     points = sorted({nominal.with_value(setting, value).settings()[setting] for value in values})
-    methods = {name: _method(study, name) for name in bases}
+    methods = {name: _network(makers[name]) for name in bases}
     networks = [name for name in bases if methods[name]]
     if networks and training is None:
         raise InputError(
@@ -128,25 +135,33 @@ def scan_detector(
         )
     if training is not None and not networks:
         raise InputError("training events have no effect without a network, such as --response best")
-    source, swapped = as_source(training), {}
+    source, swapped = as_source(training), {name: makers[name].swapped(makers[name].nominal) for name in fixed}
     for value in points:
         models: dict[tuple[str, Detector], Model] = {}
         for name, base in bases.items():
             log.info("Building %s with %s = %g", name, setting, value)
             changed, options = base.with_value(setting, value), {}
-            if method := methods[name]:
+            if network := methods[name]:
+                argument, method = network
                 if (method, changed) not in models:
                     models[method, changed] = _trained(source, method, changed, study.seed, epochs, compute)
-                options["model"] = models[method, changed]
-            response = study.response(name, compute, detector=changed, **options)
-            swapped[f"{name} at {value!r}"] = replace(study.with_response(name, response), name=f"{name} at {value:g}")
+                options[argument] = models[method, changed]
+            response = makers[name].made(detector=changed, **options)
+            swapped[f"{name} at {value!r}"] = replace(makers[name].swapped(response), name=f"{name} at {value:g}")
     found = compare(study, swapped, figures=figures, compute=compute)
     gains = {
-        name: {key: [found.gains[f"{name} at {value!r}"][key] for value in points] for key in found.baseline}
-        for name in bases
+        name: {
+            key: [found.gains[name if name in fixed else f"{name} at {value!r}"][key] for value in points]
+            for key in found.baseline
+        }
+        for name in makers
     }
     notes = [
-        "The selected events stay the same: only their reconstructed energy and class follow the detector.",
+        *(
+            f"{name} does not come from the simulated detector, so its gain is the same at every value."
+            for name in fixed
+        ),
+        "A response of the energy alone keeps the selected events: only their energy and class follow the detector.",
         "All values share the events and the random numbers, so differences between them are finer than the errors.",
     ]
     if nominal.calorimetry and setting.endswith("threshold"):
@@ -163,6 +178,8 @@ def scan_detector(
         nominal=nominal.settings()[setting],
         baseline=found.baseline,
         gains=gains,
+        baseline_name=found.baseline_name,
+        fixed=fixed,
         notes=[*notes, *(f"–: {reason}." for reason in dict.fromkeys(reasons)), *found.notes],
         provenance=found.provenance.including(*[source.provenance] * bool(networks), epochs=epochs),
     )

@@ -6,18 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array, StoredArray
-from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.detector.detector import Detector
-from nuosc_dnn.detector.distortion import move_proton_energy_to_neutrons
-from nuosc_dnn.events.changed import ChangedEvents
-from nuosc_dnn.events.source import Paths, Source, as_source
+from nuosc_dnn.events.source import Paths, Source
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.best_fit import fit
 from nuosc_dnn.oscillation.parameters import label, shown, wrap_phase
 from nuosc_dnn.response.model import Response
 from nuosc_dnn.sensitivity.scan import check_count
+from nuosc_dnn.workflows.remaking import Maker, data_response
 from nuosc_dnn.workflows.study import Study, as_study
 
 SHIFTED = ("delta_cp", "theta23", "dm31")
@@ -68,21 +66,6 @@ def _fit_at(model: Experiment, nature: Experiment, delta: float) -> list[Array]:
     return [shifts, shifts / errors, np.array([fitted.chi2, fitted.degrees_of_freedom, fitted.valid])]
 
 
-def _data_response(study: Study, name: str, data: Paths | Source | None, moved: float, compute: Compute) -> Response:
-    options = study.options(name)
-    if "events" not in options:
-        raise InputError(f"the response {name} is not made from generator events, so it cannot be applied to others")
-    if not (data or moved):
-        raise InputError(
-            "give the events that stand for the data (--data), or a change to them (--proton-energy-moved)"
-        )
-    source = as_source(data or options["events"])
-    if moved:
-        change = partial(move_proton_energy_to_neutrons, fraction=moved)
-        source = ChangedEvents(source, change, source.provenance.including(proton_energy_moved=moved))
-    return study.response(name, compute, events=source)
-
-
 def mock_data(
     experiment: Experiment | Study | str | Path,
     response: str | Response,
@@ -99,18 +82,13 @@ def mock_data(
     """The shifts of δCP, θ23 and Δm²31 when nature is as in ``data`` and the fit assumes ``events``.
 
     The named response is built from each. ``proton_energy_moved`` gives that fraction of the protons' kinetic energy in
-    the data to neutrons. Instead of a name and events, ``response`` and ``data`` may be two responses.
+    the data to neutrons. For a response from a table or a matrix, ``data`` is another such file. It may also be another
+    response, or its name.
     """
     study, compute = as_study(experiment).using(events, detector, seed), Compute.of(compute)
     deltas = np.linspace(-np.pi, np.pi, check_count("points", points, most=1000))
-    if isinstance(response, str) and not isinstance(data, Response):
-        actual = _data_response(study, response, data, proton_energy_moved, compute)
-        assumed = study.response(response, compute)
-        swap = partial(study.with_response, response)
-    elif isinstance(response, Response) and isinstance(data, Response) and not proton_energy_moved:
-        assumed, actual, swap = response, data, study.experiment.with_response  # type: ignore[assignment]
-    else:
-        raise InputError("give either a response's name with events for the data, or two responses")
+    maker = Maker(study, response, compute)
+    actual, assumed, swap = data_response(maker, data, proton_energy_moved), maker.nominal, maker.swapped
     model, nature = swap(assumed), swap(actual.on_top_of(assumed))
     fitted = model if class_systematics else model.with_known_response()
     found = compute.map(partial(_fit_at, fitted, nature), deltas.tolist(), "Fitting the mock data")

@@ -22,7 +22,7 @@ _PLOTS = {
 }
 _MEANING = (
     "If the baseline needs s times the exposure to reach the same figure, the gain is s − 1. "
-    "Errors come from the finite number of simulated events, and from the experiment's grid of true energies."
+    "Errors come from the finite number of events, and from the experiment's grid of true energies."
 )
 _CAVEAT = (
     "The simulated detector is idealised, so even calorimetry gains over a collaboration's own response. "

@@ -25,6 +25,7 @@ from nuosc_dnn.workflows.config import BUILT_IN, Config, Definition, ResponseCho
 if TYPE_CHECKING:
     from nuosc_dnn.events.source import Paths, Source
     from nuosc_dnn.response.model import Response
+    from nuosc_dnn.response.table_plan import TableResponse
 
 _BUILT_IN_FILE = Path(__file__).parents[1] / "data" / "dune" / "dune.glb"
 _CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
@@ -116,15 +117,34 @@ class Study:
         choice = self._choice(name)
         with _at(self._place(name)):
             taken = options_of(plugin(choice.plugin))
-            own = {
-                key: located(value, self.folder, key in _FILE_OPTIONS)
-                for key, value in (choice.model_extra or {}).items()
-            }
+            given = choice.model_extra or {}
+            named = {key.lower() if key.lower() in taken else key: value for key, value in given.items()}
+            if len(named) < len(given):
+                raise InputError("a key is given twice, in different letter case")
+            own = {key: located(value, self.folder, key in _FILE_OPTIONS) for key, value in named.items()}
+            if hasattr(plugin(choice.plugin), "plan"):  # a table is reconstructed already
+                return checked_options(choice.plugin, own)
             common = {"events": "source", "detector": "detector", "seed": "seed"}
             shared = {key: getattr(self, field) for key, field in common.items() if key in taken and key not in own}
             return checked_options(
                 choice.plugin, {key: value for key, value in shared.items() if value is not None} | own
             )
+
+    def default_options(self, name: str) -> dict[str, Any]:
+        """Every option of the response's plugin, with its default."""
+        from nuosc_dnn.response.registry import options_of, plugin
+
+        return {key: each.default for key, each in options_of(plugin(self._choice(name).plugin)).items()}
+
+    def plan(self, name: str) -> "TableResponse | None":
+        """What the response reads, if it comes from a table."""
+        from nuosc_dnn.response.registry import plugin
+        from nuosc_dnn.response.table_plan import TableResponse
+
+        plan, options = getattr(plugin(self._choice(name).plugin), "plan", None), self.options(name)
+        with _at(self._place(name)):
+            found = plan and plan(**options)
+        return found if isinstance(found, TableResponse) else None
 
     def response(self, name: str, compute: Compute | None = None, **changes: Any) -> "Response":
         from nuosc_dnn.response.registry import options_of, plugin, response
@@ -137,14 +157,12 @@ class Study:
 
     def responses(self, names: Sequence[str], compute: Compute | None = None) -> dict[str, "Response"]:
         """The responses of these names. Those that read the same tables do so in one pass."""
-        from nuosc_dnn.response.registry import plugin
         from nuosc_dnn.response.tables import read_responses
 
-        plans = {name: getattr(plugin(self._choice(name).plugin), "plan", None) for name in names}
-        options = {name: self.options(name) for name in plans}
+        plans = {name: self.plan(name) for name in names}
         of_tables = {name: plan for name, plan in plans.items() if plan and sum(map(bool, plans.values())) > 1}
         with _at(self.origin):
-            made = read_responses({name: plan(**options[name]) for name, plan in of_tables.items()}, compute)
+            made = read_responses(of_tables, compute)
         for name in [name for name in plans if name not in made]:
             log.info("Building the response %s", name)
             made[name] = self.response(name, compute)

@@ -97,7 +97,7 @@ def test_a_known_resolution_and_bias_come_back(tmp_path):
     true = random.uniform(500, 5000, 100_000)
     np.savetxt(tmp_path / "bare.txt", np.c_[true, true * random.normal(0.9, 0.08, true.size)], "%.2f")
     response = nd.response_from_columns(tmp_path / "bare.txt", "column1", "column2", unit="MeV")
-    matrix = response.matrix("nuebar", [1.99, 2.01], np.linspace(0, 4, 401))
+    matrix = response.matrix("nuebar", [1.97, 2.03], np.linspace(0, 4, 401))
     assert matrix.bias == pytest.approx(-0.1, abs=0.006)
     assert matrix.resolution == pytest.approx(0.08, abs=0.005)
 

@@ -40,7 +40,6 @@ def test_a_network_is_trained_for_each_detector_and_kept(tmp_path, monkeypatch):
     ("arguments", "message"),
     [
         (["proton.threshold", "--values", "0.05", "--response", "best"], "train it on at each value"),
-        (["proton.threshold", "--values", "0.05", "--response", "perfect"], "does not simulate the detector"),
         (["proton.threshold", "--values", "50"], "for 50 MeV write 0.05"),
         (["proton.treshold", "--values", "0.05"], "Did you mean 'proton.threshold'"),
         (["neutron.resolution", "--values", "0.2"], "no effect with neutrons=none"),

@@ -62,7 +62,10 @@ def mock_data(
     study: "Study",
     *,
     response: Annotated[str, typer.Option(metavar="NAME", help="A plugin's name, or the config's.")] = "best",
-    data: Annotated[list[str] | None, typer.Option(metavar="FILE", help="The events that stand for nature.")] = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="The events, table or response's name that stands for nature."),
+    ] = None,
     proton_energy_moved: Annotated[
         float,
         typer.Option(min=0, max=1, metavar="FRACTION", help="In the data, give this much to neutrons, such as 0.2."),

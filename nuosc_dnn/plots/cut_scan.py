@@ -1,0 +1,43 @@
+"""The plot of gains against a cut's value."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from nuosc_dnn.core.errors import unknown_name
+from nuosc_dnn.plots.style import BASELINE, COLOURS, axes_or_new, legend, styled, text
+from nuosc_dnn.sensitivity.figures import figure
+
+if TYPE_CHECKING:
+    from nuosc_dnn.workflows.cut_scan import CutScan
+
+
+@styled
+def against_cut(result: "CutScan", constant: str | None = None, ax: Axes | None = None) -> Axes:
+    """The gains on the half of the events that did not choose, with their errors as bands.
+
+    Args:
+        result: From ``scan_cut``.
+        constant: The one along the axis, by default the first. The others are at their best values.
+        ax: The axes to draw in.
+    """
+    ax, constant = axes_or_new(ax), constant or next(iter(result.best))
+    if constant not in result.best:
+        raise unknown_name("constant", constant, result.best)
+    best = result.best[constant]
+    places = [place for place, point in enumerate(result.points) if point | {constant: best} == result.best]
+    values = [result.points[place][constant] for place in places]
+    for number, (name, own) in enumerate(result.gains.items()):
+        colour, label = COLOURS[number % len(COLOURS)], figure(name).title.rsplit(" [", 1)[0]
+        gains, errors = 100 * np.array([(own[place].gain, own[place].gain_error) for place in places], float).T
+        ax.plot(values, gains, color=colour, linestyle="-", marker="o", markersize=4, label=label)
+        ax.fill_between(values, gains - errors, gains + errors, color=colour, alpha=0.15, linewidth=0)
+    chosen_on = next(iter(result.choosing_gains.values()))
+    gains = 100 * np.array([chosen_on[place].gain for place in places], float)
+    ax.plot(values, gains, color=COLOURS[0], linestyle="--", linewidth=1, label="on the half that chose")
+    ax.axvline(best, color=BASELINE, linestyle=":", linewidth=1, label=f"best choice, {best:g}")
+    ax.axhline(0, color=BASELINE, linestyle="-", linewidth=0.8)
+    ax.set(xlabel=text(constant), ylabel="exposure gain [%]")
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    return ax
