@@ -28,6 +28,17 @@ COLUMNS = {
 Others = Mapping[str, nd.Response | nd.Experiment]
 
 
+def held_out(samples: Path) -> dict[str, nd.Events]:
+    """Each generator's events that no shipped network has met: NuWro's wide files, and the others' second halves."""
+
+    def second_halves(pattern: str) -> nd.Events:
+        files = map(nd.read_events, nd.find_files(samples / "more-generators" / pattern))
+        return nd.Events.concatenate(events[len(events) // 2 :] for events in files)
+
+    others = {"GENIE": "genie_ar23_nu*_wide.root", "GiBUU": "gibuu_nu*_wide.root"}
+    return {"NuWro": nd.read_events(samples / WIDE)} | {name: second_halves(files) for name, files in others.items()}
+
+
 def without_rival(response: nd.Response) -> nd.Response:
     """Spares the fits of calorimetry on the same events."""
     return replace(response, simulation=None)
