@@ -107,6 +107,8 @@ class Detector(BaseModel):
                 settings[name] = dict(_BASES[base].get(name, {})) | lower_keys(value)
             elif name in EFFECTS and isinstance(value, bool):
                 settings[name] = {} if value else None
+            elif value is None and name in _BASES[base]:
+                raise InputError(f"{name} is empty. Give its settings{', or on or off' if name in EFFECTS else ''}")
         return settings
 
     @classmethod
@@ -122,10 +124,8 @@ class Detector(BaseModel):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a YAML file that lists what differs from its ``base``, which is Table 1 if it names none."""
-        # A key with nothing after it is what remains when its entries are commented out.
-        settings: dict[str, Any] = {key: {} if value is None else value for key, value in read_yaml(path).items()}
         try:
-            return cls.model_validate(settings)
+            return cls.model_validate(read_yaml(path))
         except ValidationError as error:
             raise invalid(str(path), error) from None
 

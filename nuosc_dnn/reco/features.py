@@ -18,7 +18,7 @@ _REMOVAL_ENERGY = 0.03
 # Networks predict log(E / (E_visible + this)), which is finite when nothing is seen.
 _FLOOR = 0.05
 # Events at a time: the intermediate arrays then stay in the processor's cache. A power of two would collide there.
-BLOCK = 4000
+BLOCK = 2000
 
 _MESONS = {"pions": o.PIONS, "photons": o.PHOTONS, "kaons": o.KAONS, "leading_pion": o.LEADING_PION}
 _BARYONS = {

@@ -28,6 +28,7 @@ def test_a_file_lists_only_what_differs_from_table_1(tmp_path):
         ("michel: {efficiency: 60}", "michel.efficiency"),
         ("containment: {width: 726}", "containment.width"),
         ("containment: {margin: 5}", "no room for a vertex"),
+        ("base: realistic\nmichel:", "michel is empty"),
         ("michel: sometimes", "michel"),
         ("format_version: 2", "format_version"),
         ("proton: {", "line 1"),
