@@ -13,7 +13,7 @@ Metres = Annotated[float, Field(gt=0, le=200)]
 SmallEnergy = Annotated[float, Field(ge=0, le=1)]  # GeV; the limit catches a value in MeV
 
 
-class Settings(BaseModel):
+class SettingGroup(BaseModel):
     """A group of numbers that a user can change."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -27,7 +27,7 @@ class Settings(BaseModel):
         return math.radians(float(value.removesuffix("deg"))) if in_degrees else value
 
 
-class Performance(Settings):
+class Performance(SettingGroup):
     """How one kind of particle is measured, as in a row of Table 1 of arXiv:2405.15867.
 
     ``threshold`` is a kinetic energy in GeV. ``resolution`` is α in σ(p) = α √(p/GeV) GeV; for neutrons it applies to
@@ -49,7 +49,7 @@ class Performance(Settings):
         return self
 
 
-class Containment(Settings):
+class Containment(SettingGroup):
     """The argon is a box with its ``length`` along the beam, and vertices lie at least ``margin`` from every wall.
 
     A muon that leaves the box is measured by multiple scattering. ``exiting_resolution`` is then the width of the
@@ -70,7 +70,7 @@ class Containment(Settings):
         return self
 
 
-class Showers(Settings):
+class Showers(SettingGroup):
     """The ``constant_term`` of a shower's resolution, and the mean share of its energy that is lost as ``leakage``.
 
     The stochastic term is the ``resolution`` of the rows ``electron`` and ``photon``.
@@ -80,7 +80,7 @@ class Showers(Settings):
     leakage: float = Field(0.02, ge=0, le=0.5)
 
 
-class Reinteraction(Settings):
+class Reinteraction(SettingGroup):
     """A hadron scatters on argon after a mean path of ``length`` metres, unless it has stopped by then.
 
     Of the energy that it has left, a ``visible_share`` turns into charge, with this ``spread`` between hadrons.
@@ -91,7 +91,7 @@ class Reinteraction(Settings):
     spread: Share = 0.18
 
 
-class Recombination(Settings):
+class Recombination(SettingGroup):
     """Dense ionisation is quenched: a proton of kinetic energy K leaves the charge K² / (K + ``half_energy``).
 
     For other particles, ``half_energy`` scales with the mass. ``fluctuation`` is the charge's relative width.
@@ -101,7 +101,7 @@ class Recombination(Settings):
     fluctuation: Share = 0.14
 
 
-class NeutronDeposits(Settings):
+class NeutronDeposits(SettingGroup):
     """The median share of an unidentified neutron's kinetic energy that turns into charge, and its ``spread``.
 
     The share rises from that of a ``slow`` neutron to that of a ``fast`` one, and is half way at 1.5 GeV.
@@ -112,13 +112,13 @@ class NeutronDeposits(Settings):
     spread: Share = 0.15
 
 
-class Tracking(Settings):
+class Tracking(SettingGroup):
     """The ``efficiency`` of finding a hadron or photon that is above its threshold."""
 
     efficiency: Share = 0.92
 
 
-class Confusion(Settings):
+class Confusion(SettingGroup):
     """The probability that one kind of particle is taken for another. Kaons pass for pions, hyperons for protons."""
 
     proton_as_pion: Share = 0.08
@@ -133,7 +133,7 @@ class Confusion(Settings):
         return self
 
 
-class StrayCharge(Settings):
+class StrayCharge(SettingGroup):
     """Charge that belongs to no track.
 
     The shares are the mean parts of their charge that muons, hadrons and showers lose to it. ``broken_muons`` is the
@@ -147,7 +147,7 @@ class StrayCharge(Settings):
     noise: SmallEnergy = 0.07
 
 
-class Michel(Settings):
+class Michel(SettingGroup):
     """A muon or pion that stops decays to a Michel electron, unless it is negative and argon captures it.
 
     The electron is tagged with this ``efficiency``. Any other track gets a tag with the probability ``false_tags``.
@@ -159,7 +159,7 @@ class Michel(Settings):
     false_tags: Share = 0.03
 
 
-class Calorimetry(Settings):
+class Calorimetry(SettingGroup):
     """All charge is collected, also that of particles under threshold, and calibrated as DUNE does it.
 
     The hadronic energy is the charge outside the lepton times a scale, which makes up on average for what is unseen.
@@ -170,7 +170,7 @@ class Calorimetry(Settings):
     electron_scale: float = Field(1.35, gt=0, le=5)
 
 
-EFFECTS: dict[str, type[Settings]] = {
+EFFECTS: dict[str, type[SettingGroup]] = {
     "containment": Containment,
     "showers": Showers,
     "reinteraction": Reinteraction,

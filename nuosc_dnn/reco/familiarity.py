@@ -31,7 +31,7 @@ class Domain(Record):
 
 
 @dataclass(frozen=True)
-class Census:
+class EventSums:
     """Sums over events, which add up across chunks. Row 0 of ``sums`` counts events, and row 1 their weight."""
 
     sums: Array = field(default_factory=lambda: np.zeros((2 + len(_QUANTITIES), _CELLS)))
@@ -39,7 +39,7 @@ class Census:
     out_of_range: int = 0
 
     @classmethod
-    def of(cls, events: Events, seen: Observables, domain: Domain | None = None) -> "Census":
+    def of(cls, events: Events, seen: Observables, domain: Domain | None = None) -> "EventSums":
         octave = np.clip(np.log2(events.energy) + 4, 0, _OCTAVES - 1).astype(int)
         cell, weight = octave + _OCTAVES * (events.neutrino < 0), np.abs(events.weight)
         values = (1, seen.protons.count, seen.pions.count, seen.photons.count, seen.visible_energy / events.energy)
@@ -48,8 +48,8 @@ class Census:
         outside = (events.energy < low / _ENERGY_MARGIN) | (events.energy > high * _ENERGY_MARGIN)
         return cls(np.array(sums), count_codes(events.target), int(np.count_nonzero(outside)))
 
-    def __add__(self, other: "Census") -> "Census":
-        return Census(self.sums + other.sums, self.targets + other.targets, self.out_of_range + other.out_of_range)
+    def __add__(self, other: "EventSums") -> "EventSums":
+        return EventSums(self.sums + other.sums, self.targets + other.targets, self.out_of_range + other.out_of_range)
 
     def domain(self, energy_range: tuple[float, float]) -> Domain:
         means = self.sums[2:] / np.where(self.sums[0] >= _ENOUGH_EVENTS / 5, self.sums[1], np.nan)

@@ -39,7 +39,7 @@ class ParticleInputs(NamedTuple):
     counts: NDArray[np.int64]
 
 
-class Inputs(NamedTuple):
+class EventInputs(NamedTuple):
     """``values`` has a row for each event. A direction is predicted as ``origin`` plus a combination of ``axes``."""
 
     names: tuple[str, ...]
@@ -133,7 +133,7 @@ def _detector_signals(seen: Observables) -> dict[str, Floats]:
     }
 
 
-def particle_inputs(seen: Observables, inputs: Inputs, method: Method) -> ParticleInputs:
+def particle_inputs(seen: Observables, inputs: EventInputs, method: Method) -> ParticleInputs:
     """The inputs of the deep set, in the axes of the event's own ``inputs``. The paper's network has none."""
     if method == "paper":
         return ParticleInputs((), np.zeros((0, 0), np.float32), np.zeros(len(seen), np.int64))
@@ -159,7 +159,7 @@ def particle_inputs(seen: Observables, inputs: Inputs, method: Method) -> Partic
     return ParticleInputs(tuple(features), np.arcsinh(np.stack(list(features.values()))).T, counts)
 
 
-def network_inputs(seen: Observables, method: Method) -> Inputs:
+def network_inputs(seen: Observables, method: Method) -> EventInputs:
     local, axes = align(seen.table, seen.atmospheric)
     visible, origin, neutrons = seen.visible_energy, axes[:, 2], seen.detector.neutrons
     if method == "best":
@@ -172,7 +172,7 @@ def network_inputs(seen: Observables, method: Method) -> Inputs:
         features = _species_sums(local, neutrons)
     if not seen.detector.is_idealised:
         features |= _detector_signals(seen)
-    return Inputs(tuple(features), np.arcsinh(np.stack(list(features.values()))).T, visible + _FLOOR, origin, axes)
+    return EventInputs(tuple(features), np.arcsinh(np.stack(list(features.values()))).T, visible + _FLOOR, origin, axes)
 
 
 def feature_names(method: Method, detector: Detector, atmospheric: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -15,7 +15,7 @@ from nuosc_dnn.events.model import Events
 from nuosc_dnn.reco import architecture
 from nuosc_dnn.reco.card import ModelCard, uniform_hash
 from nuosc_dnn.reco.estimate import Estimate, unit_vectors
-from nuosc_dnn.reco.features import BLOCK, Inputs, network_inputs, particle_inputs
+from nuosc_dnn.reco.features import BLOCK, EventInputs, network_inputs, particle_inputs
 from nuosc_dnn.reco.mixture import Mixture
 from nuosc_dnn.reco.storage import read_model, write_model
 
@@ -108,7 +108,7 @@ class Model:
             values += self.tensors[f"{prefix}bias.{layer}"]
         return values
 
-    def _forward(self, seen: Observables, inputs: Inputs) -> Floats:
+    def _forward(self, seen: Observables, inputs: EventInputs) -> Floats:
         card, values = self.card, self._within_range(inputs.values)
         if card.particle_hidden:
             particles = particle_inputs(seen, inputs, card.method)

@@ -15,7 +15,7 @@ from nuosc_dnn.events.source import Part, Paths, Source, as_source
 from nuosc_dnn.reco.architecture import HIDDEN
 from nuosc_dnn.reco.calorimetry import calorimetric, lepton_alone
 from nuosc_dnn.reco.estimate import Estimate, Estimator
-from nuosc_dnn.reco.familiarity import Census, Domain
+from nuosc_dnn.reco.familiarity import Domain, EventSums
 from nuosc_dnn.reco.model import Model, load_model
 from nuosc_dnn.reco.user_estimator import InputChoice, as_estimator, checked
 
@@ -28,11 +28,11 @@ class Audit:
 
     tally: Tally = field(default_factory=Tally)
     trained_on: int = 0
-    census: Census = field(default_factory=Census)
+    event_sums: EventSums = field(default_factory=EventSums)
     domain: Domain | None = None
 
     def __add__(self, other: "Audit") -> "Audit":
-        counts = self.tally + other.tally, self.trained_on + other.trained_on, self.census + other.census
+        counts = self.tally + other.tally, self.trained_on + other.trained_on, self.event_sums + other.event_sums
         return Audit(*counts, self.domain or other.domain)
 
     def _own_notes(self) -> list[str]:
@@ -41,7 +41,7 @@ class Audit:
             notes.append(
                 f"left out {self.trained_on:,} of {self.tally.kept:,} events, which the model may have been trained on"
             )
-        if self.domain and (differences := self.census.differences(self.domain)):
+        if self.domain and (differences := self.event_sums.differences(self.domain)):
             notes.append(
                 f"the events are unlike the model's training set: {'; '.join(differences)}. "
                 "Its estimates may be biased; `nuosc train` fits a model to yours"
@@ -118,7 +118,7 @@ class Reconstruction:
         seen = observe(events, self.detector, self.seed, self.atmospheric)
         audit = Audit(tally, tally.kept - len(events))
         if model:
-            audit = replace(audit, census=Census.of(events, seen, model.card.domain), domain=model.card.domain)
+            audit = replace(audit, event_sums=EventSums.of(events, seen, model.card.domain), domain=model.card.domain)
         return Reconstructed(events, seen, checked(self.estimator(seen), len(events)), audit)
 
     def stream(self, events: Paths | Source | None, size: int = CHUNK_SIZE) -> Iterator[Reconstructed]:

@@ -28,7 +28,7 @@ def comparable_groups(generators: int) -> NDArray[np.int64]:
     return (sign * _GROUPS_OF_A_SIGN + energy // _BINS_IN_A_GROUP).ravel()
 
 
-class Spectra:
+class EnergyHistogram:
     """Sums over events in each cell. Its methods give, for each cell, the factor on its events' own weights."""
 
     def __init__(self, generators: int) -> None:
@@ -46,7 +46,7 @@ class Spectra:
     def as_given(self) -> Array:
         return self._normalised(np.ones_like(self.count))
 
-    def like(self, other: "Spectra") -> Array:
+    def like(self, other: "EnergyHistogram") -> Array:
         """Each species of each generator keeps its number of events, and takes on the other's spectrum."""
         shape = np.maximum(other.weight.sum(axis=(0, 1, 2)), 0)
         return self._towards(self.count.sum(axis=3, keepdims=True) * shape / shape.sum(), pooled=())

@@ -17,8 +17,8 @@ from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.selection import selected_chunks
 from nuosc_dnn.events.source import Source
 from nuosc_dnn.reco.card import VALIDATION_SHARE, uniform_hash
-from nuosc_dnn.reco.familiarity import Census, Domain
-from nuosc_dnn.reco.priors import Spectra, cells
+from nuosc_dnn.reco.familiarity import Domain, EventSums
+from nuosc_dnn.reco.priors import EnergyHistogram, cells
 
 Rows = NDArray[Any]
 
@@ -57,10 +57,10 @@ class Store:
     """``training`` and ``validation`` have a row for each event; ``states`` gives the particles of any rows."""
 
     def __init__(self, folder: Path, generators: Sequence[Source], detector: Detector) -> None:
-        self.generators, self.spectra = len(generators), Spectra(len(generators))
+        self.generators, self.histogram = len(generators), EnergyHistogram(len(generators))
         self.held_out: dict[str, float] = {}
         self.entries_read: dict[str, int] = {}
-        census, codes, offset, low, high = Census(), set(), 0, np.inf, 0.0
+        event_sums, codes, offset, low, high = EventSums(), set(), 0, np.inf, 0.0
 
         def append(name: str, values: NDArray[Any]) -> None:
             with (folder / name).open("ab") as stream:
@@ -78,12 +78,12 @@ class Store:
                 append("validation", rows[is_held_out])
                 for name in _PARTICLE_COLUMNS:
                     append(name, getattr(states, name))
-                self.spectra.fill(training["cell"], training["weight"])
+                self.histogram.fill(training["cell"], training["weight"])
                 for digest in list(events.provenance.inputs.values()) or [""]:
                     self.held_out[digest] = VALIDATION_SHARE
                 for digest in events.provenance.inputs.values():
                     self.entries_read[digest] = max(int(events.entry.max()) + 1, self.entries_read.get(digest, 0))
-                census += Census.of(events, observe_final_states(states, detector, 0, atmospheric=False))
+                event_sums += EventSums.of(events, observe_final_states(states, detector, 0, atmospheric=False))
                 codes.update(states.codes.tolist())
                 offset, low, high = (
                     offset + len(states.pdg),
@@ -96,7 +96,7 @@ class Store:
             return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
 
         self.training, self.validation = mapped("training", _ROW), mapped("validation", _ROW)
-        self.domain: Domain = census.domain((low, high))
+        self.domain: Domain = event_sums.domain((low, high))
         self._particles = {name: mapped(name, dtype) for name, dtype in _PARTICLE_COLUMNS.items()}
         self._codes = np.array(sorted(codes), np.int32)
 

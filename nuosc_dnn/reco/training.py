@@ -17,7 +17,7 @@ from nuosc_dnn.reco.architecture import HIDDEN, PARTICLE_HIDDEN
 from nuosc_dnn.reco.card import ModelCard
 from nuosc_dnn.reco.features import Method, feature_names
 from nuosc_dnn.reco.model import Model
-from nuosc_dnn.reco.priors import Spectra, cells
+from nuosc_dnn.reco.priors import EnergyHistogram, cells
 from nuosc_dnn.reco.store import Store, first_halves
 
 _FEWEST_EVENTS = 500
@@ -26,13 +26,13 @@ _EVENTS_SHOWN, _EPOCH_RANGE = 12_000_000, (2, 40)
 _MOST_PENALTY = 1000
 
 
-def _weight_factors(spectra: Spectra, method: Method, spectrum: Source | None) -> Array:
+def _weight_factors(histogram: EnergyHistogram, method: Method, spectrum: Source | None) -> Array:
     if spectrum is None:
-        return spectra.as_given() if method == "paper" else spectra.neutral()
-    wanted = Spectra(1)
+        return histogram.as_given() if method == "paper" else histogram.neutral()
+    wanted = EnergyHistogram(1)
     for events in selected_chunks(spectrum):
         wanted.fill(cells(events, 0), events.weight)
-    if not (factors := spectra.like(wanted)).any():
+    if not (factors := histogram.like(wanted)).any():
         raise InputError("the training events have no energies in common with the spectrum that they are to take on")
     return factors
 
@@ -84,9 +84,9 @@ def train(
         count, where = len(store.training), ", ".join(inputs.inputs) or "events"
         if count < _FEWEST_EVENTS or not len(store.validation):
             raise InputError(f"{where}: {count} events are left to train on, and it takes at least {_FEWEST_EVENTS}")
-        if store.spectra.weight.sum() <= 0:
+        if store.histogram.weight.sum() <= 0:
             raise InputError(f"{where}: the events' weights add up to nothing positive, so nothing can be learnt")
-        factors = _weight_factors(store.spectra, method, shape)
+        factors = _weight_factors(store.histogram, method, shape)
         epochs = epochs or int(np.clip(round(_EVENTS_SHOWN / count), *_EPOCH_RANGE))
 
         from nuosc_dnn.reco.training_loop import fit  # torch takes a second to load
@@ -107,7 +107,7 @@ def train(
         hidden=HIDDEN[method],
         particle_features=particle_features,
         particle_hidden=PARTICLE_HIDDEN[method],
-        scores_sign=method == "best" and store.spectra.has_both_signs,
+        scores_sign=method == "best" and store.histogram.has_both_signs,
         held_out=store.held_out,
         entries_read=store.entries_read,
         domain=store.domain,

@@ -18,7 +18,7 @@ from nuosc_dnn.events.selection import Tally
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
 from nuosc_dnn.reco.calorimetry import calorimetric
 from nuosc_dnn.reco.estimate import Estimator
-from nuosc_dnn.reco.familiarity import Census
+from nuosc_dnn.reco.familiarity import EventSums
 from nuosc_dnn.reco.model import Model
 from nuosc_dnn.reco.pipeline import Audit, Reconstruction
 from nuosc_dnn.response.building import Shape, check_scale, check_shape, energy_response, process_of, scale_votes
@@ -56,16 +56,16 @@ def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part)
 
 def packed(audit: Audit) -> NDArray[Any]:
     """As an array, so that a checkpoint holds no pickle."""
-    tally, census = audit.tally, audit.census
-    counters = (list(each.items()) for each in (tally.left_out, tally.targets, tally.high_excess, census.targets))
-    return as_array([tally.kept, audit.trained_on, census.sums.tolist(), census.out_of_range, *counters])
+    tally, event_sums = audit.tally, audit.event_sums
+    counters = (list(each.items()) for each in (tally.left_out, tally.targets, tally.high_excess, event_sums.targets))
+    return as_array([tally.kept, audit.trained_on, event_sums.sums.tolist(), event_sums.out_of_range, *counters])
 
 
 def unpacked(array: NDArray[Any]) -> Audit:
     kept, trained_on, sums, out_of_range, *counters = from_array(array)
     left_out, targets, high_excess, met = (Counter(dict(pairs)) for pairs in counters)
     return Audit(
-        Tally(kept, left_out, targets, dict(high_excess)), trained_on, Census(np.array(sums), met, out_of_range)
+        Tally(kept, left_out, targets, dict(high_excess)), trained_on, EventSums(np.array(sums), met, out_of_range)
     )
 
 

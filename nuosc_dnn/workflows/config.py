@@ -118,8 +118,11 @@ class Config(_Section):
 
 
 def read_config(path: Path) -> Config:
+    settings = lower_keys(read_yaml(path))
+    if isinstance(name := settings.get("detector"), str) and (path.parent / name).is_file():
+        settings["detector"] = Detector.load(path.parent / name)
     try:
-        return Config.model_validate(read_yaml(path))
+        return Config.model_validate(settings)
     except ValidationError as error:
         raise InputError(str(invalid(str(path), error)).replace("experiment.0.", "experiment.")) from None
 

@@ -4,6 +4,7 @@ import pytest
 
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.detector.detector import Detector, as_detector
+from nuosc_dnn.workflows.study import load_study
 
 
 def test_a_file_lists_only_what_differs_from_table_1(tmp_path):
@@ -75,3 +76,10 @@ def test_only_table_1_treats_the_flavours_alike():
 def test_a_bad_setting_in_python_is_an_input_error():
     with pytest.raises(InputError, match=r"detector: proton: .*for 50 MeV write 0\.05"):
         Detector(proton={"threshold": 50})
+
+
+def test_a_config_takes_a_name_or_a_file(tmp_path):
+    (tmp_path / "mine.yaml").write_text("base: realistic\nmichel: off\n")
+    for given, expected in ("paper", Detector.paper()), ("mine.yaml", Detector.realistic().without("michel")):
+        (tmp_path / "config.yaml").write_text(f"Detector: {given}\n")
+        assert load_study(tmp_path / "config.yaml").detector == expected

@@ -13,7 +13,7 @@ from nuosc_dnn.events.source import as_source, read_events
 from nuosc_dnn.reco.card import uniform_hash
 from nuosc_dnn.reco.evaluation import evaluate
 from nuosc_dnn.reco.losses import angle_between
-from nuosc_dnn.reco.priors import Spectra, cells
+from nuosc_dnn.reco.priors import EnergyHistogram, cells
 from nuosc_dnn.reco.training import train
 
 
@@ -97,10 +97,10 @@ def test_neutral_weights_favour_no_energy_sign_or_generator(sample):
     random = np.random.default_rng(0)
     peaked = np.exp(-(np.log(sample.energy / 3) ** 2) / 2) * np.where(sample.neutrino > 0, 1, 0.3)
     generators = sample, sample[random.random(len(sample)) < peaked]
-    spectra = Spectra(2)
+    histogram = EnergyHistogram(2)
     for index, events in enumerate(generators):
-        spectra.fill(cells(events, index), events.weight)
-    factors, edges = spectra.neutral(), 0.01 * np.exp(0.05 * np.arange(90, 141, 10))
+        histogram.fill(cells(events, index), events.weight)
+    factors, edges = histogram.neutral(), 0.01 * np.exp(0.05 * np.arange(90, 141, 10))
     sums = np.array(
         [
             [np.histogram(events.energy, edges, weights=factors[cells(events, index)] * sign)[0] for sign in signs]

@@ -12,7 +12,7 @@ from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.response.model import SPECIES, Response
 from nuosc_dnn.response.registry import response
 from nuosc_dnn.workflows.paper.networks import Networks
-from nuosc_dnn.workflows.paper.samples import Sample, Samples
+from nuosc_dnn.workflows.paper.samples import EventSample, Samples
 
 CALORIMETRY, GAUSSIAN, MATRIX = "Calorimetry", "Network, Gaussian", "Network, full matrix"
 
@@ -38,7 +38,7 @@ class Inputs:
     seed: int
 
     @property
-    def beam(self) -> Sample:
+    def beam(self) -> EventSample:
         """The test events for beam neutrinos. In bins of true energy, a broad spectrum serves as well."""
         species = self.samples.species
         return self.samples.test("beam", species) or self.samples.test(species=species)

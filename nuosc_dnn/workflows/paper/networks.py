@@ -10,7 +10,7 @@ from nuosc_dnn.detector.detector import NEUTRON_SCENARIOS, Detector
 from nuosc_dnn.events.source import Source
 from nuosc_dnn.reco.model import Model, load_model, shipped_name
 from nuosc_dnn.reco.training import train
-from nuosc_dnn.workflows.paper.samples import HELD_OUT, Sample, Samples, as_dune_beam
+from nuosc_dnn.workflows.paper.samples import HELD_OUT, EventSample, Samples, as_dune_beam
 from nuosc_dnn.workflows.paper.stages import StagedFolder, key
 
 Setting = tuple[str, bool]  # the neutron scenario, and whether the events are atmospheric
@@ -26,12 +26,12 @@ def shipped_networks() -> Networks:
     return {setting: load_model("paper", Detector.paper(setting[0]), setting[1]) for setting in FILES}
 
 
-def training_events(samples: Samples, atmospheric: bool) -> Sample:
+def training_events(samples: Samples, atmospheric: bool) -> EventSample:
     """Atmospheric neutrinos have no peak in energy, so a broad sample is preferred for them."""
     return (atmospheric and samples.training("broad")) or samples.training()
 
 
-def beam_events(samples: Samples) -> Sample:
+def beam_events(samples: Samples) -> EventSample:
     """The events whose spectrum the beam networks take for granted; false if no file has a beam's."""
     return samples.training("beam", samples.species) or samples.test("beam", samples.species)
 

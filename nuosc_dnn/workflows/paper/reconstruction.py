@@ -14,7 +14,7 @@ from nuosc_dnn.reco.history import losses
 from nuosc_dnn.reco.model import load_model
 from nuosc_dnn.response.model import SPECIES
 from nuosc_dnn.workflows.paper.inputs import Inputs, Plan
-from nuosc_dnn.workflows.paper.samples import SYMBOLS, Sample, Samples, as_dune_beam
+from nuosc_dnn.workflows.paper.samples import SYMBOLS, EventSample, Samples, as_dune_beam
 
 _BINS = (0.2, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 10)
 _NEUTRONS = {"none": "no neutrons", "energy": "neutron energy", "direction": "neutron energy and direction"}
@@ -34,14 +34,14 @@ def _measure(
     return resolutions(evaluations, {} if atmospheric or alone else inputs.experiments, species)
 
 
-def _networks(inputs: Inputs, events: Sample, atmospheric: bool = False, name: str = "Network") -> dict[str, Curve]:
+def _networks(inputs: Inputs, events: EventSample, atmospheric: bool = False, name: str = "Network") -> dict[str, Curve]:
     return {
         f"{name}, {_NEUTRONS[neutrons]}": (events, inputs.networks[neutrons, atmospheric], neutrons)
         for neutrons in NEUTRON_SCENARIOS
     }
 
 
-def _calorimetry(events: Sample, with_neutrons: str, name: str = "Calorimetry") -> dict[str, Curve]:
+def _calorimetry(events: EventSample, with_neutrons: str, name: str = "Calorimetry") -> dict[str, Curve]:
     return {f"{name}, {_NEUTRONS[each]}": (events, "calorimetric", each) for each in ("none", with_neutrons)}
 
 

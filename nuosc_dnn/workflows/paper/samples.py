@@ -52,7 +52,7 @@ class _CutPart:
 
 
 @dataclass(frozen=True)
-class Sample:
+class EventSample:
     """A source of events: some files, or one species in them, and of split files one side."""
 
     files: tuple[InputFile, ...]
@@ -133,7 +133,7 @@ class Samples:
 
     def having(
         self, roles: Collection[Role], spectrum: str | None = None, species: int | None = None, side: Side = "test"
-    ) -> Sample:
+    ) -> EventSample:
         """Of the files in these roles, those with that spectrum and enough of that species; false if there are none."""
         chosen = [
             (file, path)
@@ -144,12 +144,12 @@ class Samples:
             chosen = []
         split = tuple(file.sha256 for file, _ in chosen if side and file.role == "split")
         files, paths = tuple(file for file, _ in chosen), [path for _, path in chosen]
-        return Sample(files, EventFiles(paths), _Cut(split, side, species))
+        return EventSample(files, EventFiles(paths), _Cut(split, side, species))
 
-    def training(self, spectrum: str | None = None, species: int | None = None) -> Sample:
+    def training(self, spectrum: str | None = None, species: int | None = None) -> EventSample:
         return self.having(("training", "split"), spectrum, species, "training")
 
-    def test(self, spectrum: str | None = None, species: int | None = None) -> Sample:
+    def test(self, spectrum: str | None = None, species: int | None = None) -> EventSample:
         return self.having(("test", "split"), spectrum, species)
 
     @property
