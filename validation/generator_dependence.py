@@ -47,17 +47,18 @@ def draw(curves: dict[str, dict[float, Point]], calorimetry: Point, figure: Figu
     ax = figure.subplots()
     for (name, points), colour in zip(curves.items(), COLOURS, strict=False):
         ax.plot(*np.transpose(list(points.values())), "o-", color=colour, label=f"best, {name}")
-        for place, (penalty, point) in enumerate(points.items()):
+        for penalty, point in points.items():
             ax.annotate(
                 f"{penalty:g}",
                 point,
-                (0, 8 if place % 2 else -16),
+                (0, 8) if name == UNSEEN else (-10, -14),
                 textcoords="offset points",
                 color=colour,
                 ha="center",
             )
     ax.plot(*calorimetry, "s", color=BASELINE, label="calorimetry")
     ax.set(xlabel="68% half-width of the energy [%]", ylabel="offset of a generator's energy scale [%]", ylim=(0, 3.5))
+    ax.margins(x=0.1)
     ax.legend(loc="lower right", title="Numbers are the penalty.")
 
 

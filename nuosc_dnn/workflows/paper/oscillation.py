@@ -19,7 +19,7 @@ ORDERING: list[Case] = [("mass_ordering", {"delta_cp": "-90deg"}), ("mass_orderi
 _FEW_EXPOSURES = (50, 150, 336, 624, 1000)
 _GAIN = (
     "If the baseline needs s times the exposure to reach the same figure, the gain is s − 1. Its error comes from the "
-    "finite number of events and from the baseline's grid of true energies. The detector is the paper's idealised one, "
+    "finite number of events. The detector is the paper's idealised one, "
     "so a network earns only what it adds to calorimetry."
 )
 

@@ -34,7 +34,9 @@ def _measure(
     return resolutions(evaluations, {} if atmospheric or alone else inputs.experiments, species)
 
 
-def _networks(inputs: Inputs, events: EventSample, atmospheric: bool = False, name: str = "Network") -> dict[str, Curve]:
+def _networks(
+    inputs: Inputs, events: EventSample, atmospheric: bool = False, name: str = "Network"
+) -> dict[str, Curve]:
     return {
         f"{name}, {_NEUTRONS[neutrons]}": (events, inputs.networks[neutrons, atmospheric], neutrons)
         for neutrons in NEUTRON_SCENARIOS
