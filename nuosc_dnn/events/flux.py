@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, naming, unknown_name
 from nuosc_dnn.events.root_file import opened_root
-from nuosc_dnn.events.tables.dialect import COMMENT
+from nuosc_dnn.events.tables.dialect import rows_of_numbers
 
 FluxShape = Callable[[Array], ArrayLike]
 """A density as a function of the energy in GeV."""
@@ -21,7 +21,6 @@ FluxContents = Literal["density", "counts"]
 
 _PER_ENERGY = re.compile(r"(/|per)[ (]*[GM]eV|[GM]eV\W*-\W*1|/ ?dE", re.IGNORECASE)
 _GLOBES_COLUMNS = (12, 14, 16, -12, -14, -16)
-_ENDS_IN_NUMBER = re.compile(r"(^|\s)[-+]?\.?\d\S*$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +72,7 @@ def read_flux(
             return _histogram(Path(path), histogram, contents)
         if contents == "counts":
             raise InputError("a table holds the flux per GeV. Only a ROOT histogram can hold counts")
-        energies, *columns = _table(content.decode("utf-8-sig", errors="replace")).T
+        energies, *columns = rows_of_numbers(content.decode("utf-8-sig", errors="replace")).T
         if len(columns) == len(_GLOBES_COLUMNS):
             return {code: Flux(energies, values) for code, values in zip(_GLOBES_COLUMNS, columns, strict=True)}
         if len(columns) != 1:
@@ -100,21 +99,3 @@ def _histogram(path: Path, name: str | None, contents: FluxContents | None) -> F
             f"{path.name}:{name}:density or {path.name}:{name}:counts (in read_flux, contents=)"
         )
     return Flux.from_histogram(edges, values / widths if contents == "counts" else values)
-
-
-def _table(text: str) -> Array:
-    rows: list[list[float]] = []
-    for number, line in enumerate(text.splitlines(), start=1):
-        cells = re.sub(r'[,;"]', " ", re.sub(COMMENT, "", line)).strip()
-        is_heading = not rows and not _ENDS_IN_NUMBER.search(cells)
-        if not cells or is_heading:
-            continue
-        try:
-            rows.append([float(cell) for cell in cells.split()])
-        except ValueError:
-            raise InputError(f"line {number}: {line.strip()!r} is not a row of numbers") from None
-        if len(rows[-1]) != len(rows[0]):
-            raise InputError(f"line {number}: {len(rows[-1])} numbers, where the first row has {len(rows[0])}")
-    if not rows:
-        raise InputError("no rows of numbers alone: the energy in GeV, and the flux")
-    return np.array(rows)

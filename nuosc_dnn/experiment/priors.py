@@ -1,5 +1,6 @@
 """What is known about the oscillation parameters from elsewhere: priors, bounds, and tables of χ²."""
 
+import hashlib
 import inspect
 import lzma
 import math
@@ -121,20 +122,27 @@ class PriorTable:
             path: Each line has the one or two quantities, in radians and eV², and then χ². ``#`` starts a comment.
             quantities: Their names. Or, for a file of NuFIT's, the name of a projection in it, such as ``T23/DCP``.
         """
+        from nuosc_dnn.events.tables.dialect import rows_of_numbers  # which loads pyarrow
+
         names = re.split(r"\s*[/,]\s*", quantities) if isinstance(quantities, str) else list(quantities)
         with naming(path):
             try:
-                text = (lzma.open if Path(path).suffix == ".xz" else open)(path, "rt", encoding="utf-8-sig")
-                with text:
-                    lines = text.read().replace(",", " ").splitlines()
-                is_nufit = all(name.upper() in _NUFIT_AXES for name in names)
-                *columns, chi2 = np.loadtxt(
-                    _projection(lines, "/".join(names).upper()) if is_nufit else lines, ndmin=2
-                ).T
-            except (OSError, ValueError, lzma.LZMAError) as error:
+                content = (
+                    lzma.decompress(Path(path).read_bytes()) if Path(path).suffix == ".xz" else Path(path).read_bytes()
+                )
+            except lzma.LZMAError as error:
                 raise InputError(str(error)) from None
+            text, is_nufit = (
+                content.decode("utf-8-sig", errors="replace"),
+                all(name.upper() in _NUFIT_AXES for name in names),
+            )
+            *columns, chi2 = rows_of_numbers(
+                _projection(text.splitlines(), "/".join(names).upper()) if is_nufit else text
+            ).T
             if len(columns) != len(names):
-                raise InputError(f"has {len(columns) + 1} columns, and not {', '.join(names)} and χ²")
+                raise InputError(
+                    f"has {len(columns) + 1} columns, and not {', '.join(names)} and χ², with decimal points"
+                )
             if is_nufit:
                 columns = [_NUFIT_AXES[name.upper()][1](each) for name, each in zip(names, columns, strict=True)]
                 names = [_NUFIT_AXES[name.upper()][0] for name in names]
@@ -148,15 +156,19 @@ class PriorTable:
                 raise InputError("the points must fill a rectangular grid, each once")
             values = np.full([len(each) for each in grids], np.nan)
             values[places] = chi2
-            return cls(dict(zip(names, grids, strict=True)), values, Path(path).name)
+            return cls(
+                dict(zip(names, grids, strict=True)),
+                values,
+                f"{Path(path).name} ({hashlib.sha256(content).hexdigest()[:8]})",
+            )
 
 
-def _projection(lines: Sequence[str], name: str) -> Sequence[str]:
+def _projection(lines: Sequence[str], name: str) -> str:
     heads = {number: line.split()[1] for number, line in enumerate(lines) if re.match(r"# \S+ projection", line)}
     if name not in heads.values():
         raise unknown_name("projection", name, heads.values())
     first = next(number for number, head in heads.items() if head == name)
-    return lines[first : min((number for number in heads if number > first), default=None)]
+    return "\n".join(lines[first : min((number for number in heads if number > first), default=None)])
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@ import csv
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
+from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.events.tables.column import EITHER_MARK
 
@@ -15,6 +18,7 @@ _ROOT_DESCRIPTOR = re.compile(r"\w+(/\w)?(:\w+(/\w)?)+")  # as TTree::ReadFile t
 # A spreadsheet's #DIV/0! or #N/A is a cell.
 SPREADSHEET_ERROR = r"#(?:[A-Z/0]+[!?]|N/A)"
 COMMENT = rf"(?!{SPREADSHEET_ERROR})#[^\n]*"
+_ENDS_IN_NUMBER = re.compile(r"(^|\s)[-+]?\.?\d\S*$")
 EMPTY_CELLS = r'[ \t;,|"]*'
 
 
@@ -101,3 +105,22 @@ def find_dialect(lines: list[str]) -> Dialect:
     ]
     decimal = _decimal(list(body.values())) or ("." if separator in ", " and '"' not in lines[first] else "")
     return Dialect(separator, names, "" if header is None else lines[header].rstrip("\n"), first, decimal)
+
+
+def rows_of_numbers(text: str) -> Array:
+    """A small table as [row, column], without its comments and its headings."""
+    rows: list[list[float]] = []
+    for number, line in enumerate(text.splitlines(), start=1):
+        cells = re.sub(r'[,;"]', " ", re.sub(COMMENT, "", line)).strip()
+        is_heading = not rows and not _ENDS_IN_NUMBER.search(cells)
+        if not cells or is_heading:
+            continue
+        try:
+            rows.append([float(cell) for cell in cells.split()])
+        except ValueError:
+            raise InputError(f"line {number}: {line.strip()!r} is not a row of numbers") from None
+        if len(rows[-1]) != len(rows[0]):
+            raise InputError(f"line {number}: {len(rows[-1])} numbers, where the first row has {len(rows[0])}")
+    if not rows:
+        raise InputError("no rows of numbers alone")
+    return np.array(rows)
