@@ -4,8 +4,9 @@ python benchmarks/new_physics.py LIBSNU.so [DEFINITION.glb]
 
 LIBSNU.so is snu.c of GLoBES's tools, built as a shared library with GLoBES 3.2.18's matter constant, 7.63247e-14.
 Both sides stay in the normal ordering. GLoBES makes local fits from both octants and from two values of each phase,
-at a few points, and its time is scaled up. It leaves neutral currents unoscillated, which spares it time; so for the
-sterile neutrino its χ² differs from ours. The last row is one call of ``nd.Likelihood`` against ``glbChiSys``.
+at a few points, and its time is scaled up. It leaves neutral currents unoscillated, which spares it time; for that, and because it
+does not average fast oscillations, its χ² for the sterile neutrino differs from ours.
+ The last row is one call of ``nd.Likelihood`` against ``glbChiSys``.
 """
 
 import math
@@ -40,13 +41,17 @@ ALL, POWELL, SAMPLED = -1, 1, 4
 class Snu:
     """libglobes in this process, with snu as its engine."""
 
+    is_started = False
+
     def __init__(self, library: str, definition: Path, flavours: int, experiment: nd.Experiment) -> None:
         self.c = c = CDLL(find_library(), RTLD_GLOBAL)
         snu, self.count = CDLL(library), 6 * flavours**2 - flavours
         c.glbAllocParams.restype = c.glbAllocProjection.restype = c_void_p
         c.glbChiNP.restype = c.glbChiSys.restype = c_double
         os.chdir(definition.parent)
-        c.glbInit(b"GLoBES")
+        if not Snu.is_started:  # a second start would free everything twice at the exit
+            c.glbInit(b"GLoBES")
+            Snu.is_started = True
         c.glbSelectMinimizer(POWELL)
         snu.snu_init_probability_engine(flavours, *((c_int * len(each))(*each) for each in ROTATIONS[flavours]))
         functions = snu.snu_probability_matrix, snu.snu_set_oscillation_parameters, snu.snu_get_oscillation_parameters
