@@ -4,9 +4,9 @@ python benchmarks/new_physics.py LIBSNU.so [DEFINITION.glb]
 
 LIBSNU.so is snu.c of GLoBES's tools, built as a shared library with GLoBES 3.2.18's matter constant, 7.63247e-14.
 Both sides stay in the normal ordering. GLoBES makes local fits from both octants and from two values of each phase,
-at a few points, and its time is scaled up. It leaves neutral currents unoscillated, which spares it time; for that, and because it
-does not average fast oscillations, its χ² for the sterile neutrino differs from ours.
- The last row is one call of ``nd.Likelihood`` against ``glbChiSys``.
+at a few points, and its time is scaled up. It leaves neutral currents unoscillated and does not average fast
+oscillations, so its χ² for the sterile neutrino differs from ours. The last row is one call of ``nd.Likelihood``
+against ``glbChiSys``.
 """
 
 import math
