@@ -113,12 +113,16 @@ class Config(_Section):
     detector: Annotated[Detector | None, BeforeValidator(lower_keys)] = None
     seed: int = Field(0, ge=0)
     baseline: str | None = None
+    scan: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = {}
     responses: dict[str, Annotated[ResponseChoice, _keyed("plugin")]] = {}
 
 
 def read_config(path: Path) -> Config:
+    settings = lower_keys(read_yaml(path))
+    if isinstance(name := settings.get("detector"), str) and (path.parent / name).is_file():
+        settings["detector"] = Detector.load(path.parent / name)
     try:
-        return Config.model_validate(read_yaml(path))
+        return Config.model_validate(settings)
     except ValidationError as error:
         raise InputError(str(invalid(str(path), error)).replace("experiment.0.", "experiment.")) from None
 
