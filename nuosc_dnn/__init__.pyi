@@ -55,6 +55,7 @@ from .response.matrix import MigrationMatrix as MigrationMatrix
 from .response.matrix_files import read_matrix as read_matrix
 from .response.model import Kernel as Kernel
 from .response.model import Response as Response
+from .response.recipes import with_other_generators as with_other_generators
 from .response.registry import plugins as plugins
 from .response.registry import response as response
 from .response.simulated_selection import response_from_selection as response_from_selection

@@ -134,6 +134,18 @@ def chosen_study(
     neutrons: Neutrons = None,
     detector: DetectorFile = None,
     seed: Annotated[int | None, typer.Option(min=0, help="The seed of the random numbers. [default: 0]")] = None,
+    other_generators: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--other-generator",
+            metavar="GLOB",
+            help="Another generator's events, to size the response's uncertainty. Repeatable. [default: the shipped ones]",
+        ),
+    ] = None,
+    known_response: Annotated[
+        bool,
+        typer.Option("--known-response", help="No uncertainty on the response or the spectrum, and no near detector."),
+    ] = False,
     *,
     fit_options: FitOptions,
 ) -> "Study":
@@ -149,7 +161,7 @@ def chosen_study(
         **options,
         exposure=exposure,
     )
-    study = fit_options.applied_to(study)
+    study = fit_options.applied_to(study).using(other_generators=other_generators or (), known_response=known_response)
     study = replace(study, fluxes=(flux or study.fluxes[0], original_flux or study.fluxes[1]))
     if neutrons and study.detector and not detector:
         return study.using(events, study.detector.with_neutrons(neutrons), seed)
@@ -161,6 +173,8 @@ def chosen_analysis(study: "Study", response: ResponseName = None) -> "Study":
     """The study, with the response already swapped into its experiment."""
     if response is None and study.events and not study.config.events:
         raise InputError("--events has no effect without --response")
+    if response is None and study.other_generators and not study.config.other_generators:
+        raise InputError("--other-generator has no effect without --response")
     if response is None and any(study.fluxes) and not study.config.flux:
         raise InputError("--flux reweights a response's events, and not the experiment: it needs --response")
     return replace(study, experiment=study.with_response(response)) if response else study

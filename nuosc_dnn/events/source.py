@@ -121,6 +121,11 @@ def read_events(paths: Paths | Source | None = None) -> Events:
     return Events.concatenate(as_source(paths).chunks())
 
 
+def shipped_generators() -> list[Source]:
+    """The shipped samples of NuWro, of GENIE with DUNE's tune, and of GiBUU. No shipped network was trained on them."""
+    return [EventFiles(sorted(_SAMPLE.glob(f"{name}_*.root"))) for name in ("nuwro", "genie_ar23", "gibuu")]
+
+
 def as_source(events: Paths | Source | None) -> Source:
     """Events and open files as they are, paths opened, and for None the shipped sample."""
     if events is None:

@@ -27,6 +27,11 @@ at its end (with several detectors: at the end of section {number}). It replaces
 efficiencies, which belong together. Your fluxes, exposure, rules and systematics stay. The bins and sampling points
 must be those of {entry}."""
 _EXPORTED = re.compile(r"drop_in(_\d+)?\.inc|experiment_\d+_\w+\.(dat|inc)")
+_KNOWN = (
+    "The response is written as known, as with --known-response. Its uncertainty among generators needs more sys() "
+    "parameters and terms than GLoBES takes, so it is left out, with the near detector and the uncertainty of the "
+    "spectrum that belong to it. Sensitivities from this file are therefore higher than those of nuosc-dnn's default."
+)
 _FIRST_ORDER = "AEDL can express these systematics only to first order, which holds for small pulls: {}."
 
 
@@ -161,6 +166,8 @@ def _header(experiment: Experiment, notes: list[str]) -> str:
 
 def exportable(experiment: Experiment) -> Experiment:
     """The experiment as far as AEDL can express it, with notes on what that leaves out."""
+    if experiment.is_uncertain:
+        experiment = experiment.with_known_response().noting(_KNOWN)
     modifiers = [
         each for dataset in experiment.datasets for channel in dataset.channels() for each in channel.modifiers
     ]

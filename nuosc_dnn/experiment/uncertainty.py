@@ -47,7 +47,8 @@ def _modifiers(
         size = each.size * each.species[list(SPECIES).index(parts[0].process.species)]
         if not size or each.event_class not in ("", *names):
             continue
-        modifier = partial(Modifier, Parameter(each.name + suffix, 1.0), source=_SOURCES[each.kind])
+        source = _SOURCES[each.kind] if any(each.species[2:]) else "νe against νμ"
+        modifier = partial(Modifier, Parameter(each.name + suffix, 1.0), source=source)
         shape = size * energy_shape(each.order, sample.edges if each.kind == "scale" else sample.energies)
         for name, part in zip(names, parts, strict=True):
             if each.kind == "share":  # what one class gains, the others lose

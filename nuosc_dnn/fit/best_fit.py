@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import PrivateAttr
+from scipy.special import chdtri
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, NuoscWarning
@@ -187,6 +188,11 @@ def _minuit_at(model: FitModel, objective: Objective, best: Array) -> Any:
     return prepared(model, objective, best).migrad().hesse()
 
 
+def rejected_above(degrees_of_freedom: int) -> float:
+    """The χ² beyond which a model is rejected at 3σ."""
+    return float(chdtri(max(degrees_of_freedom, 1), 0.0027))
+
+
 def _notes(model: FitModel, priors: list[Prior], contradicted: list[str]) -> Iterator[str]:
     experiment = model.experiment
     yield "Fitted to the given data." if experiment.has_data else "Fitted to Asimov data."
@@ -251,6 +257,9 @@ def fit(experiment: Experiment, *, minos: bool = False, fixed: Settings | None =
 
     priors = list(_priors(model, objective))
     notes = [*_notes(model, priors, contradicted), *model.notes_on_data(best), *experiment.notes]
+    degrees_of_freedom = model.fitted_bins - int((is_free & ~model.has_prior).sum())
+    if chi2 > rejected_above(degrees_of_freedom):
+        notes.insert(0, "THE MODEL DOES NOT DESCRIBE THESE DATA: χ² rejects it at over 3σ, so the errors mean little.")
     result = Fit(
         best=model.values_at(best),
         errors=errors,
@@ -258,7 +267,7 @@ def fit(experiment: Experiment, *, minos: bool = False, fixed: Settings | None =
         intervals=intervals,
         not_parabolic=contradicted,
         chi2=chi2,
-        degrees_of_freedom=model.fitted_bins - int((is_free & ~model.has_prior).sum()),
+        degrees_of_freedom=degrees_of_freedom,
         valid=bool(found.converged[0]),
         priors=priors,
         minima=list(_competing(model, found, np.flatnonzero(is_free[: model.first_density]))),

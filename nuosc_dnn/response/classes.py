@@ -14,24 +14,25 @@ from nuosc_dnn.reco.estimate import Estimate
 from nuosc_dnn.response.model import ClassMigration
 
 _SIGNS = {"nu": ("nue", "numu"), "nubar": ("nuebar", "numubar")}
-_CUT_MIGRATION = 1.0  # what NuWro and GENIE differ by in resolution classes, and in the number of protons
 DEFAULT_MIGRATION = 0.3
-_ELECTRON_PART = 0.25  # of the uncertainty, that the large νμ samples cannot calibrate
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Sorts events by ``quantity(seen, estimate)`` at the rising ``boundaries``; a value on one goes above it.
+    """Sorts events into classes, each of which becomes a sample of its own in the fit.
 
-    ``migration`` is the uncertainty of how the events divide: at 1σ, the highest class grows by that fraction relative
-    to the lowest. It acts on neutrinos and antineutrinos separately, once evenly and once as a tilt in the energy;
-    and a quarter as much again on νe alone.
+    Args:
+        name: Begins the names of the classes.
+        quantity: A function of the ``Observables`` and the ``Estimate`` that gives a number for each event.
+        boundaries: Rising values of that number. An event on a boundary goes into the class above it.
+
+    >>> class_names([Cut("protons", lambda seen, estimate: seen.protons.count, [1, 2])])
+    ('protons1', 'protons2', 'protons3')
     """
 
     name: str
     quantity: Callable[[Observables, Estimate], Array]
     boundaries: Sequence[float]
-    migration: float = _CUT_MIGRATION
 
     def __post_init__(self) -> None:
         if not len(self.boundaries) or (np.diff(self.boundaries) <= 0).any():
@@ -51,19 +52,6 @@ def class_labels(cuts: Sequence[Cut], seen: Observables, estimate: Estimate) -> 
             raise InputError(f"the cut {cut.name!r} must give one number, not NaN, for each of {len(seen)} events")
         labels = labels * (len(cut.boundaries) + 1) + np.digitize(values, cut.boundaries)
     return labels
-
-
-def cut_migrations(cuts: Sequence[Cut]) -> tuple[ClassMigration, ...]:
-    coordinates = np.array(list(product(*(np.linspace(0, 1, len(cut.boundaries) + 1) for cut in cuts)))).T
-    migrations = []
-    for (cut, along), (sign, species) in product(zip(cuts, coordinates, strict=True), _SIGNS.items()):
-        name, place = f"{cut.name}_migration", tuple(along.tolist())
-        migrations += [
-            ClassMigration(f"{name}_{sign}", cut.migration, species, place),
-            ClassMigration(f"{name}_{sign}_tilt", cut.migration, species, place, is_tilt=True),
-            ClassMigration(f"{name}_{species[0]}", cut.migration * _ELECTRON_PART, species[:1], place),
-        ]
-    return tuple(each for each in migrations if each.error)
 
 
 def default_migrations(names: Sequence[str], error: float = DEFAULT_MIGRATION) -> tuple[ClassMigration, ...]:

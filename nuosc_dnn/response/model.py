@@ -110,6 +110,7 @@ class Simulation:
     events: "Source"
     detector: "Detector"
     seed: int
+    other_generators: tuple["Source", ...] = ()  # none stands for the shipped ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,7 +211,9 @@ class Response:
         pairs = {name: (self.kernels.get(name, kernel), kernel) for name, kernel in other.kernels.items()}
         if any(set(first.classes) - set(second.classes) for first, second in pairs.values()):
             raise InputError("the data's response and the fit's must have the same classes")
-        return replace(other, kernels={name: _Completed(*pair) for name, pair in pairs.items()}, variations=())
+        return replace(
+            other, kernels={name: _Completed(*pair) for name, pair in pairs.items()}, variations=(), uncertainty=None
+        )
 
     def with_kernels(self, change: Callable[[Kernel], Kernel]) -> "Response":
         """Without its uncertainties, and with each distinct kernel changed once."""

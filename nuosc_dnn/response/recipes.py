@@ -1,13 +1,17 @@
 """Keeping the call that made a response, and making it again with other arguments."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec
 
 from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.events.source import Paths, Source, as_source
+from nuosc_dnn.response.generators import GeneratorUncertainty
 from nuosc_dnn.response.model import Recipe, Response
+from nuosc_dnn.response.summary import differences_between
 
 Arguments = ParamSpec("Arguments")
 
@@ -35,4 +39,35 @@ def remade(response: Response, compute: Compute | None, **changes: Any) -> Respo
     assert response.recipe is not None
     return replace(
         response.recipe.function(**{**arguments_of(response), **changes}, compute=compute), rival=response.rival
+    )
+
+
+def with_other_generators(
+    response: Response, generators: Sequence[Paths | Source], compute: Compute | None = None
+) -> Response:
+    """The response, with its uncertainty sized from these generators in place of the shipped ones.
+
+    Args:
+        response: One that was made from generator events. Any other is returned as it is.
+        generators: The events of each other generator, as a path, a glob or a list of those.
+        compute: Where their chunks are counted.
+
+    >>> import nuosc_dnn as nd
+    >>> gibuu = nd.__path__[0] + "/data/events/gibuu_*.root"
+    >>> sized = nd.with_other_generators(nd.response("calorimetric"), [gibuu])
+    >>> sized.uncertainty.differences[0].name
+    'scale'
+    """
+    if not (generators and response.simulation and response.uncertainty and "events" in arguments_of(response)):
+        return response
+    sources = tuple(map(as_source, [generators] if isinstance(generators, str | Path) else generators))
+    return replace(
+        response,
+        uncertainty=GeneratorUncertainty(
+            lambda: differences_between(
+                response.kernels, [remade(response, compute, events=each).kernels for each in sources]
+            )
+        ),
+        simulation=replace(response.simulation, other_generators=sources),
+        provenance=response.provenance.including(*(each.provenance for each in sources), other_generators=len(sources)),
     )

@@ -1,5 +1,6 @@
 """A response from generator events, a detector and an estimator."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,21 +12,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nuosc_dnn.core.errors import NuoscWarning
 from nuosc_dnn.core.parallel import Arrays, Compute, as_array, fingerprint, from_array
 from nuosc_dnn.detector.detector import PARTICLES, Detector
 from nuosc_dnn.events.changed import file_digests
 from nuosc_dnn.events.selection import Tally
-from nuosc_dnn.events.source import Part, Paths, Source, as_source
+from nuosc_dnn.events.source import Part, Paths, Source, as_source, shipped_generators
 from nuosc_dnn.reco.calorimetry import calorimetric
 from nuosc_dnn.reco.estimate import Estimator
 from nuosc_dnn.reco.familiarity import EventSums
 from nuosc_dnn.reco.model import Model
 from nuosc_dnn.reco.pipeline import Audit, Reconstruction
 from nuosc_dnn.response.building import Shape, check_scale, check_shape, energy_response, process_of, scale_votes
-from nuosc_dnn.response.classes import Cut, class_labels, class_names, cut_migrations
+from nuosc_dnn.response.classes import Cut, class_labels, class_names
 from nuosc_dnn.response.counts import Generated, Selected, Totals, Truths
+from nuosc_dnn.response.generators import Difference, GeneratorUncertainty
 from nuosc_dnn.response.model import Response, Simulation
 from nuosc_dnn.response.recipes import keeps_recipe
+from nuosc_dnn.response.summary import differences_between
 
 
 def settings_of(reconstruction: Reconstruction) -> dict[str, Any]:
@@ -75,6 +79,16 @@ def _identity(source: Source, job: Callable[[Part], Arrays], settings: dict[str,
     return fingerprint(file_digests(source), settings, size, probes)
 
 
+def _shipped_differences(
+    made: Response, source: Source, model: Model | None, again: Callable[[Source], Response]
+) -> tuple[Difference, ...]:
+    """How the response differs with each shipped generator, other than one that it is made from or was trained on."""
+    others = [each for each in shipped_generators() if file_digests(each) != file_digests(source)]
+    others = [each for each in others if not model or any(model.unseen(chunk).any() for chunk in each.chunks())]
+    with warnings.catch_warnings(action="ignore", category=NuoscWarning):  # they would be about our own events
+        return differences_between(made.kernels, [again(each).kernels for each in others])
+
+
 @keeps_recipe
 def response_from_estimator(
     estimator: str | Path | Estimator,
@@ -87,9 +101,23 @@ def response_from_estimator(
     stand_in: bool = False,
     compute: Compute | None = None,
 ) -> Response:
-    """Stream the events (by default the shipped sample) through the detector and the estimator, and count them.
+    """The response of an estimator to generator events in a simulated detector.
 
-    ``estimator`` is a function or torch module from ``Observables`` to energies in GeV, a model, or a model's name.
+    It is uncertain by as much as it differs with the shipped generators; ``with_other_generators`` takes others.
+
+    Args:
+        estimator: A function or torch module from ``Observables`` to energies in GeV, a model, or a model's name.
+        events: The generator events. By default they are the shipped NuWro sample.
+        detector: By default the realistic one, or a model's own.
+        seed: The seed of the detector's smearing.
+        shape: ``full``, or ``gaussian`` for an unbiased Gaussian of the same standard deviation.
+        cuts: They sort the events into classes.
+        stand_in: Whether νμ events may describe νe where there are few of those, and the reverse. In the paper's
+            detector, which treats the two alike, they always do.
+        compute: Where the chunks of events are counted.
+
+    >>> response_from_estimator(lambda seen: seen.lepton.energy + 1.2 * seen.hadronic_energy)
+    <Response for nue, nuebar, numu, numubar>
     """
     source, classes = as_source(events), class_names(cuts)
     check_shape(shape, classes)
@@ -109,14 +137,18 @@ def response_from_estimator(
         votes, audit = votes + own_votes, audit + unpacked(account)
     audit.report()
     check_scale(votes, "Events and estimators give energies in GeV")
-    return energy_response(
+    again = partial(
+        response_from_estimator, estimator, detector=detector, seed=seed, cuts=cuts, stand_in=stand_in, compute=compute
+    )
+    made: Response = energy_response(
         totals.generated,
         totals.selected(),
         classes,
         shape,
         "flavour" if stand_in or reconstruction.detector.treats_flavours_alike else "none",
-        migrations=cut_migrations(cuts),
+        uncertainty=GeneratorUncertainty(lambda: _shipped_differences(made, source, model, again)),
         notes=tuple(f"{note[0].upper()}{note[1:]}." for note in audit.notes()),
         provenance=provenance,
         simulation=Simulation(source, reconstruction.detector, seed),
     )
+    return made

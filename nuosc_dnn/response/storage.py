@@ -19,6 +19,7 @@ from nuosc_dnn.response.calibration import Calibration
 from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.counts import effective_count
 from nuosc_dnn.response.gaussian import Gaussian
+from nuosc_dnn.response.generators import Difference, GeneratorUncertainty
 from nuosc_dnn.response.matrix import MOST_CELLS, MigrationMatrix, TrueBins
 from nuosc_dnn.response.model import GROUPS, ClassMigration, Kernel, Response, Variation
 from nuosc_dnn.response.sampled import Sampled
@@ -134,6 +135,7 @@ def save_response(response: Response | MigrationMatrix, path: str | Path, overwr
         "kernels": numbered(response.kernels),
         "migrations": [asdict(migration) for migration in response.migrations],
         "variations": [[each.name, each.sigmas, list(map(numbered, each.kernels))] for each in response.variations],
+        "differences": response.uncertainty and [asdict(each) for each in response.uncertainty.differences],
         "notes": response.notes,
         "provenance": response.provenance.model_dump(mode="json"),
     }
@@ -162,12 +164,14 @@ def from_arrays(arrays: dict[str, Any], true_bins: TrueBins | None = None) -> Re
     def named(numbers: Mapping[str, int]) -> dict[str, Kernel]:
         return {name: distinct[number] for name, number in numbers.items()}
 
+    differences = TypeAdapter(tuple[Difference, ...] | None).validate_python(header.get("differences"))
     return Response(
         named(header["kernels"]),
         TypeAdapter(tuple[ClassMigration, ...]).validate_python(header["migrations"]),
         tuple(header["notes"]),
         Provenance.model_validate(header["provenance"]),
         tuple(Variation(name, tuple(sigmas), tuple(map(named, each))) for name, sigmas, each in header["variations"]),
+        uncertainty=None if differences is None else GeneratorUncertainty(partial(tuple, differences)),
     )
 
 

@@ -33,6 +33,7 @@ class Gain(Record):
         sampling_error: From the grid of true energies.
         noise_bias: What the noise in the matrices had added to ``gain``. It has been taken out of every gain.
         parts: For a selection, what its ``energy``, ``efficiency``, ``backgrounds`` and ``uncertainties`` add.
+        value_without: The figure as it would be without each kind of uncertainty in turn.
     """
 
     value: float
@@ -51,6 +52,7 @@ class Gain(Record):
     sampling_error: float | None
     noise_bias: float | None
     parts: dict[str, GainPart] = {}
+    value_without: dict[str, float] = {}
     reason: str | None
     converged: bool
 
@@ -130,6 +132,25 @@ class Comparison(Result):
             tables += self._table(f"Where the gain of {name} over {self.baseline_name} comes from [%]", columns)
         return tables
 
+    def _costs(self) -> list[Table]:
+        """For the last response that has several kinds of uncertainty. The result holds those of the others too."""
+        names = [name for name, gains in self.shown.items() if any(each.value_without for each in gains.values())]
+        if not names:
+            return []
+
+        def cost(name: str, gain: Gain, source: str) -> str:
+            if source not in gain.value_without:
+                return "–"
+            with_it, without = (figure(name).displayed(each) for each in (gain.value, gain.value_without[source]))
+            return f"{100 * (with_it / without - 1):+z.1f}"
+
+        gains = self.shown[names[-1]]
+        sources = dict.fromkeys(source for each in gains.values() for source in each.value_without)
+        columns: dict[str, Any] = {
+            source: [cost(name, each, source) for name, each in gains.items()] for source in sources
+        }
+        return self._table(f"What each kind of uncertainty does to the figures of {names[-1]} [%]", columns)
+
     def tables(self) -> list[Table]:
         exposure = f", {self.exposure:.4g} kt·MW·yr" if self.exposure else ""
         truth = ", ".join(
@@ -162,5 +183,6 @@ class Comparison(Result):
                 ),
             ),
             self._values(),
+            *self._costs(),
             *([Table("Notes", (), (), [*reasons, *self.notes])] if reasons or self.notes else []),
         ]

@@ -25,6 +25,7 @@ STANDARD_FIGURES = ("cp_violation", "non_maximal", "mass_ordering", *MEASURED)
 MOST_EXPOSURE = 1000.0  # times the nominal one; what is not reached by then counts as out of reach
 
 _CIRCLE = np.linspace(-np.pi, np.pi, 73)
+_SAME_VALLEYS = 0.4  # in the logarithm of the exposure
 _SAME_READING = 2e-4
 
 
@@ -76,7 +77,8 @@ class Figure(ABC):
     ) -> float | None:
         """The multiple of the exposure at which the figure reaches ``value``; None if none does.
 
-        The minima of ``near``, or of a first search, are followed to the answer, and another search checks it.
+        The minima of ``near``, or of a first search, are followed to the answer, and another search checks it
+        unless that is close to the exposure of ``near``.
         """
         readings = [near] if near else []
 
@@ -85,7 +87,8 @@ class Figure(ABC):
             return self.strength(readings[-1].value) / self.strength(value)
 
         scale = first_crossing(progress, guess, MOST_EXPOSURE, growth=10.0)
-        if scale is None or abs(progress(scale, search=True) - 1) < _SAME_READING:
+        is_close = near is not None and scale is not None and abs(math.log(scale)) < _SAME_VALLEYS
+        if scale is None or is_close or abs(progress(scale, search=True) - 1) < _SAME_READING:
             return scale
         return first_crossing(partial(progress, search=True), scale, MOST_EXPOSURE, growth=10.0)
 

@@ -32,8 +32,10 @@ class Measurement:
     shifts: Mapping[Figure, Shifts]
 
 
-def _read(likelihood: FitModel, figure: Figure) -> Any:
-    return figure.read(likelihood)
+def _read(likelihood: FitModel, known: Mapping[Figure, Reading], figure: Figure) -> Any:
+    """The ends of an interval are followed from where they are with the response known, which is far quicker."""
+    near = known.get(figure)
+    return figure.read(likelihood, near=near if near and near.ends else None)
 
 
 class Measurer:
@@ -54,8 +56,9 @@ class Measurer:
     def __call__(self, experiment: Experiment) -> Measurement:
         if (key := tuple(setup.identity for setup in experiment.setups)) not in self._measurements:
             fine = experiment.with_setups(lambda setup: replace(setup, fineness=setup.fineness or 1.0))
+            known = self(experiment.with_known_response()).readings if experiment.is_uncertain else {}
             likelihood = FitModel(fine)
-            found: Any = self.compute.map(partial(_read, likelihood), self.figures, f"Fitting {experiment.name}")
+            found: Any = self.compute.map(partial(_read, likelihood, known), self.figures, f"Fitting {experiment.name}")
             readings = dict(zip(self.figures, found, strict=True))
             self._measurements[key] = Measurement(likelihood, readings, shifts(likelihood, readings, self._sketches))
         return self._measurements[key]

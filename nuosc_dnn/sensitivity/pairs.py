@@ -9,6 +9,8 @@ from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.experiment.binning import Swap
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.response.gaussian import Gaussian
+from nuosc_dnn.response.generators import GeneratorUncertainty
+from nuosc_dnn.sensitivity.breakdown import values_without
 from nuosc_dnn.sensitivity.comparison import Comparison, Gain, GainPart
 from nuosc_dnn.sensitivity.figures import Figure, figure
 from nuosc_dnn.sensitivity.gains import Equivalent, Measurement, Measurer, equivalent
@@ -17,11 +19,15 @@ CALORIMETRY, CLASSED_CALORIMETRY = "calorimetric", "calorimetric_classes"
 
 
 class Contender(NamedTuple):
-    """An experiment, and the same with each calorimetric plugin, of which ``rival`` is the one that counts."""
+    """An experiment, and the same with each calorimetric plugin, of which ``rival`` is the one that counts.
+
+    If it or the baseline is uncertain among generators, ``stand_in`` is the uncertainty for whichever is not.
+    """
 
     experiment: Experiment
     calorimetry: Mapping[str, Experiment] = {}
     rival: str | None = None
+    stand_in: GeneratorUncertainty | None = None
 
 
 def _selection_of(experiment: Experiment) -> Swap | None:
@@ -36,6 +42,23 @@ def _within(experiment: Experiment, other: Experiment) -> Experiment:
         return experiment
     limited = replace(own, within=others.response)
     return experiment.with_swaps(lambda swap: limited if swap is own else swap)
+
+
+def _uncertain(experiment: Experiment, stand_in: GeneratorUncertainty) -> Experiment:
+    return experiment.with_setups(lambda setup: setup if setup.uncertainty else replace(setup, stand_in=stand_in))
+
+
+def _treatment(experiments: Mapping[str, Experiment]) -> list[str]:
+    """A sentence on what the gains include."""
+    if not (names := [name for name, each in experiments.items() if each.is_uncertain]):
+        is_simulated = any(swap.response.simulation for each in experiments.values() for swap in each.swaps)
+        return ["The responses are taken to be known exactly."] if is_simulated else []
+    has_near = any(setup.near or setup.role == "near" for name in names for setup in experiments[name].setups)
+    start = "Both sides" if len(names) == len(experiments) else f"For {', '.join(names)}, both sides"
+    return [
+        f"{start} have a response that is uncertain among generators, and an uncertain flux × cross section"
+        + (", which a near detector constrains." if has_near else ".")
+    ]
 
 
 def _halfway(baseline: Experiment, selection: Swap, part: Any) -> Experiment:
@@ -57,7 +80,7 @@ def _gain(pairs: Mapping[str, tuple[Measurement, Measurement, str]], rival: str 
     known: dict[tuple[Measurement, Measurement], Equivalent] = {}
     for baseline, other, name in pairs.values():
         known[baseline, other] = known.get((baseline, other)) or equivalent(merit, baseline, other, name)
-    found = {kind: known[pair[:2]] for kind, pair in pairs.items()}
+    found = {kind: known[pairs[kind][:2]] for kind in sorted(pairs, key=lambda kind: kind != "main")}
     main, (baseline, own, _) = found["main"], pairs["main"]
     has_errors = all(_has_known_events(each.likelihood.experiment) for each in (baseline, own))
 
@@ -89,6 +112,7 @@ def _gain(pairs: Mapping[str, tuple[Measurement, Measurement, str]], rival: str 
         sampling_error=None if main.gain is None else abs(main.grid),
         noise_bias=None if main.gain is None else main.noise_bias,
         parts={name: GainPart(gain=each.gain, error=error(each)) for name, each in parts.items()},
+        value_without=values_without(own.likelihood, merit, own.readings[merit]),
         reason=next((each.reason for each in found.values() if each.reason), None),
         converged=own.readings[merit].converged and baseline.readings[merit].converged,
     )
@@ -110,16 +134,19 @@ def compare_experiments(
     names: Sequence[str],
     compute: Compute,
     has_parts: bool = True,
-) -> Comparison:
-    """The gain of each of the others over the baseline, in the figures of these names."""
+) -> tuple[Comparison, dict[str, Experiment]]:
+    """The gain of each of the others over the baseline, and each one's baseline as it was treated."""
     figures = list(dict.fromkeys(map(figure, names)))
     measured = Measurer(figures, compute)
-    gains, shown = {}, {}
-    for name, (experiment, calorimetry, rival) in others.items():
+    gains, shown, baselines = {}, {}, {}
+    for name, (experiment, calorimetry, rival, stand_in) in others.items():
         base, own = _within(baseline, experiment), _within(experiment, baseline)
+        if stand_in:
+            base, own, *rivals = (_uncertain(each, stand_in) for each in (base, own, *calorimetry.values()))
+            calorimetry = dict(zip(calorimetry, rivals, strict=True))
         pairs = {
-            "main": (base, own, baseline_name),
             "known": (base.with_known_response(), own.with_known_response(), baseline_name),
+            "main": (base, own, baseline_name),
         }
         pairs |= {plugin: (each, own, plugin) for plugin, each in calorimetry.items()}
         if has_parts and (selection := _selection_of(own)):
@@ -132,18 +159,21 @@ def compare_experiments(
             {kind: (measured(first), measured(second), label) for kind, (first, second, label) in pairs.items()},
             rival,
         )
+        baselines[name] = base
         found: Any = compute.map(job, figures, f"Gains of {name}")
         gains[name], shown[name] = {each.name: gain for each, gain in zip(figures, found, strict=True)}, own
     everyone = [each for other in others.values() for each in (other.experiment, *other.calorimetry.values())]
     settings = {name: each.experiment.provenance.settings.get("response") for name, each in others.items()}
     first = next(iter(gains.values()))
-    return Comparison(
+    result = Comparison(
         experiment=baseline.name,
         exposure=baseline.exposure,
         truth=baseline.truth,
         baseline_name=baseline_name,
         baseline={name: gain.baseline_value for name, gain in first.items()},
         gains=gains,
+        treatment=_treatment(shown),
         notes=_notes(baseline, baseline_name, shown),
         provenance=baseline.record().including(*(each.provenance for each in everyone), responses=settings),
     )
+    return result, baselines

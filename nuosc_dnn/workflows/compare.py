@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from nuosc_dnn.core.errors import InputError, unknown_name
@@ -12,7 +13,9 @@ from nuosc_dnn.events.source import EventFiles, Paths, Source
 from nuosc_dnn.experiment.binning import Swap
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.response.gaussian import Gaussian
+from nuosc_dnn.response.generators import GeneratorUncertainty
 from nuosc_dnn.response.model import Response, Simulation
+from nuosc_dnn.response.recipes import with_other_generators
 from nuosc_dnn.response.registry import plugin_names, response
 from nuosc_dnn.sensitivity.comparison import OWN_RESPONSE, Comparison
 from nuosc_dnn.sensitivity.figures import STANDARD_FIGURES, figure
@@ -32,7 +35,7 @@ def _experiment_with(study: Study, name: str, given: Experiment | Response) -> E
         raise InputError(
             f"{name} has another truth or other priors than {study.experiment.name}, so no gain is defined"
         )
-    return experiment
+    return experiment.with_known_response() if study.known_response else experiment
 
 
 def _experiments(study: Study, responses: Responses, baseline: str | None, compute: Compute) -> dict[str, Experiment]:
@@ -65,34 +68,52 @@ class _Calorimetry:
 
     @staticmethod
     def _key(simulation: Simulation, plugin: str) -> object:
-        events = simulation.events.paths if isinstance(simulation.events, EventFiles) else id(simulation.events)
+        sources = (simulation.events, *simulation.other_generators)
+        events = tuple(each.paths if isinstance(each, EventFiles) else id(each) for each in sources)
         return plugin, events, simulation.detector, simulation.seed
 
-    def _instead_of(self, swap: Swap, plugin: str) -> Swap:
+    def _response(self, plugin: str, simulation: Simulation | None) -> Response:
         study = self.study
-        simulation = swap.response.simulation or Simulation(
-            study.source, study.detector or Detector.realistic(), study.seed
-        )
+        simulation = simulation or Simulation(study.source, study.detector or Detector.realistic(), study.seed)
         if (key := self._key(simulation, plugin)) not in self.responses:
-            self.responses[key] = response(plugin, compute=self.compute, **vars(simulation))
-        return replace(swap, response=self.responses[key])
+            options = dict(vars(simulation))
+            others = options.pop("other_generators")
+            made = response(plugin, compute=self.compute, **options)
+            self.responses[key] = with_other_generators(made, others, self.compute)
+        return self.responses[key]
 
-    def contender(self, experiment: Experiment) -> Contender:
-        responses = [swap.response for swap in experiment.swaps]
+    def _instead_of(self, swap: Swap, plugin: str) -> Swap:
+        """Calorimetry is as well known as what it is set against."""
+        is_known = swap.is_known or swap.response.uncertainty is None
+        return replace(swap, response=self._response(plugin, swap.response.simulation), is_known=is_known)
+
+    def _stand_in(self, *experiments: Experiment) -> GeneratorUncertainty | None:
+        """The uncertainty of calorimetry, on the events of the first response that is uncertain among generators."""
+        uncertain = [
+            swap.response
+            for each in experiments
+            for swap in each.swaps
+            if swap.response.uncertainty and not swap.is_known
+        ]
+        return self._response(CALORIMETRY, uncertain[0].simulation).uncertainty if uncertain else None
+
+    def contender(self, experiment: Experiment, baseline: Experiment) -> Contender:
+        responses, alone = (
+            [swap.response for swap in experiment.swaps],
+            Contender(experiment, stand_in=self._stand_in(experiment, baseline)),
+        )
         formulas = [all(isinstance(kernel, Gaussian) for kernel in each.kernels.values()) for each in responses]
         if not responses or not all(
             each.simulation or is_formula for each, is_formula in zip(responses, formulas, strict=True)
         ):
-            return Contender(experiment)
-        rival = responses[-1].rival
-        plugins = dict.fromkeys([rival, CLASSED_CALORIMETRY] if responses[-1].has_classes else [rival])
-        rivals = {}
-        for plugin in plugins:
-            changed = experiment.with_swaps(lambda swap, plugin=plugin: self._instead_of(swap, plugin))  # type: ignore[misc]
+            return alone
+        rival, rivals = responses[-1].rival, {}
+        for plugin in dict.fromkeys([rival, CLASSED_CALORIMETRY] if responses[-1].has_classes else [rival]):
+            changed = experiment.with_swaps(partial(self._instead_of, plugin=plugin))
             rivals[plugin] = replace(changed, name=f"{experiment.name.partition(' with ')[0]} with {plugin}")
         # A formula also holds where the events do not reach, as at a reactor.
-        is_reached = any(setup.takes_last_response for setup in rivals[rival].setups) if all(formulas) else True
-        return Contender(experiment, rivals, rival) if is_reached else Contender(experiment)
+        is_reached = not all(formulas) or any(setup.takes_last_response for setup in rivals[rival].setups)
+        return alone._replace(calorimetry=rivals, rival=rival) if is_reached else alone
 
 
 def compare(
@@ -103,6 +124,8 @@ def compare(
     events: Paths | Source | None = None,
     detector: Detector | None = None,
     seed: int | None = None,
+    other_generators: Sequence[Paths | Source] = (),
+    known_response: bool = False,
     figures: Sequence[str] = STANDARD_FIGURES,
     has_parts: bool = True,
     output: str | Path | None = None,
@@ -123,6 +146,9 @@ def compare(
         events: The generator events for the responses that are built here.
         detector: The detector for those.
         seed: The seed of its smearing.
+        other_generators: The events of other generators, which size the uncertainty of the responses from events.
+            By default the shipped ones do.
+        known_response: Leave out that uncertainty, that of the spectrum, and the near detector.
         figures: The names of the figures of merit.
         has_parts: Whether a selection's gain is split into its parts, which takes twice as long.
         output: A folder for results.json, the plots and an HTML report.
@@ -135,7 +161,8 @@ def compare(
     >>> round(result.gains["twice"]["cp_violation"].gain, 2)
     1.0
     """
-    study, compute = as_study(experiment).using(events, detector, seed), Compute.of(compute)
+    study = as_study(experiment).using(events, detector, seed, other_generators, known_response)
+    compute = Compute.of(compute)
     names = [figure(name).name for name in figures]
     if output is not None:
         from nuosc_dnn.workflows import report
@@ -156,12 +183,12 @@ def compare(
         )
     else:
         reference, baseline_name = _experiment_with(study, "the baseline", baseline), "the given baseline"
-    contenders = {name: calorimetry.contender(each) for name, each in others.items()}
+    contenders = {name: calorimetry.contender(each, reference) for name, each in others.items()}
     log.info("Fitting")
-    result = compare_experiments(
+    result, baselines = compare_experiments(
         replace(reference, name=study.experiment.name), baseline_name, contenders, names, compute, has_parts
     )
     result = result.model_copy(update={"provenance": result.provenance.including(seed=study.seed)})
     if output is not None:
-        report.write_report(result, reference, others, Path(output), overwrite, compute)
+        report.write_report(result, next(iter(baselines.values())), others, Path(output), overwrite, compute)
     return result

@@ -10,6 +10,7 @@ from nuosc_dnn.core.errors import InputError, invalid, unknown_name
 from nuosc_dnn.core.yaml_file import lower_keys, read_yaml
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.experiment.exposure import Stage
+from nuosc_dnn.experiment.near_detector import DEFAULT_FLOOR
 from nuosc_dnn.experiment.systematics import Systematic
 
 BUILT_IN = "dune"
@@ -76,6 +77,13 @@ class TabulatedPrior(_Section):
     inverted: str | None = None
 
 
+class NearDetectorChoice(_Section):
+    """Without a definition, it is a small copy of the far detector."""
+
+    definition: Annotated[Definition | None, _keyed("file")] = None
+    floor: float = DEFAULT_FLOOR
+
+
 class ResponseChoice(_Section):
     """Every other key is an option of the plugin."""
 
@@ -112,6 +120,9 @@ class Config(_Section):
     original_flux: str | None = None
     detector: Annotated[Detector | None, BeforeValidator(lower_keys)] = None
     seed: int = Field(0, ge=0)
+    other_generators: Annotated[list[Texts], BeforeValidator(_listed)] = []
+    known_response: bool = False
+    near_detector: Annotated[NearDetectorChoice | None, _keyed("definition")] = None
     baseline: str | None = None
     scan: dict[str, Annotated[list[float], BeforeValidator(_listed)]] = {}
     responses: dict[str, Annotated[ResponseChoice, _keyed("plugin")]] = {}

@@ -3,15 +3,18 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from nuosc_dnn.core.output import refuse_existing, staged_directory
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.progress import log
 from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.plots import comparison, sensitivity, spectra, style
 from nuosc_dnn.sensitivity.comparison import Comparison
-from nuosc_dnn.sensitivity.significance import cp_violation
+from nuosc_dnn.sensitivity.hypotheses import HYPOTHESES
+from nuosc_dnn.sensitivity.significance import Significance, cp_violation, truths_along
 from nuosc_dnn.workflows.html import Section, write_page
 
 _PLOTS = {
@@ -25,7 +28,7 @@ _MEANING = (
     "Errors come from the finite number of events, and from the experiment's grid of true energies."
 )
 _CAVEAT = (
-    "The simulated detector is idealised, so even calorimetry gains over a collaboration's own response. "
+    "The simulated detector is not the collaboration's, so even calorimetry differs from the experiment's own response. "
     "An estimator earns only what it adds to calorimetry."
 )
 
@@ -34,6 +37,18 @@ def check_place(folder: Path, overwrite: bool) -> None:
     refuse_existing(
         (folder / name for name in ("results.json", "report.html", *(f"{plot}.png" for plot in _PLOTS))), overwrite
     )
+
+
+def _cp_curve(experiment: Experiment, compute: Compute) -> Significance:
+    """The minima of an uncertain response are followed from those of the known one, which are far quicker to find."""
+    known = cp_violation(experiment.with_known_response() if experiment.is_uncertain else experiment, compute=compute)
+    if not experiment.is_uncertain:
+        return known
+    model = FitModel(experiment)
+    starts = np.transpose([known.best_fit[name] for name in model.names[: model.first_density]])
+    truths = truths_along(model, "delta_cp", known.true_values)
+    minima = HYPOTHESES["cp_violation"].exclusion(model, truths, compute=compute, start=starts)
+    return known.model_copy(update={"chi2": np.maximum(minima.chi2, 0)})
 
 
 def write_report(
@@ -45,7 +60,7 @@ def write_report(
     compute: Compute,
 ) -> None:
     everyone = {style.BASELINE_MARK + result.baseline_name: baseline} | {name: others[name] for name in result.shown}
-    curves = {name: cp_violation(experiment, compute=compute) for name, experiment in everyone.items()}
+    curves = {name: _cp_curve(experiment, compute) for name, experiment in everyone.items()}
     drawings: dict[str, tuple[Callable[[Figure], object], tuple[float, float]]] = {
         "gains": (lambda figure: comparison.gains(result, figure.add_subplot()), (8, 4.6)),
         "cp_violation": (lambda figure: sensitivity.significance(curves, figure.add_subplot()), (8, 4.6)),

@@ -82,12 +82,21 @@ class Study:
     seed: int = 0
     fluxes: tuple[str | None, str | None] = (None, None)  # the wanted one and the events' original one
     known_response: bool = False
+    other_generators: "Sequence[Paths | Source]" = ()
 
     def using(
-        self, events: "Paths | Source | None" = None, detector: Detector | None = None, seed: int | None = None
+        self,
+        events: "Paths | Source | None" = None,
+        detector: Detector | None = None,
+        seed: int | None = None,
+        other_generators: "Sequence[Paths | Source]" = (),
+        known_response: bool = False,
     ) -> "Study":
         """With whatever is given here in place of the config's."""
+        if known_response and other_generators:
+            raise InputError("a known response has no uncertainty to size: give either it or other generators")
         given = {"events": events or None, "detector": detector, "seed": seed}
+        given |= {"other_generators": other_generators or None, "known_response": known_response or None}
         changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         for name, choice in self.config.responses.items():
             for key in sorted(changes.keys() & (choice.model_extra or {}).keys()):
@@ -99,6 +108,13 @@ class Study:
         from nuosc_dnn.events.reweighting import with_flux
 
         return with_flux(self.events, *self.fluxes)
+
+    @cached_property
+    def _other_sources(self) -> "list[Source]":
+        from nuosc_dnn.events.source import as_source
+
+        given = self.other_generators
+        return [as_source(each) for each in ([given] if isinstance(given, str | Path) else given)]
 
     def _choice(self, name: str) -> ResponseChoice:
         from nuosc_dnn.response.registry import plugin_names
@@ -147,13 +163,14 @@ class Study:
         return found if isinstance(found, TableResponse) else None
 
     def response(self, name: str, compute: Compute | None = None, **changes: Any) -> "Response":
+        from nuosc_dnn.response.recipes import with_other_generators
         from nuosc_dnn.response.registry import options_of, plugin, response
 
         choice, options = self._choice(name), self.options(name)
         if "compute" in options_of(plugin(choice.plugin)):
             options["compute"] = compute
         with _at(self._place(name)):
-            return response(choice.plugin, **options | changes)
+            return with_other_generators(response(choice.plugin, **options | changes), self._other_sources, compute)
 
     def responses(self, names: Sequence[str], compute: Compute | None = None) -> dict[str, "Response"]:
         """The responses of these names. Those that read the same tables do so in one pass."""
@@ -170,6 +187,10 @@ class Study:
 
     def swapped(self, response: "Response", channels: Sequence[str] = ()) -> Experiment:
         """The experiment with this response in it."""
+        from nuosc_dnn.response.recipes import with_other_generators
+
+        if response.simulation and not response.simulation.other_generators:
+            response = with_other_generators(response, self._other_sources)
         swapped = self.experiment.with_response(response, channels=channels)
         return swapped.with_known_response() if self.known_response else swapped
 
@@ -223,6 +244,9 @@ def load_study(
             _read(definition, folder, variables or {}, places, named, stand_ins) for definition in config.experiment
         ]
         experiment = combine(parts, config.shared_systematics) if len(parts) > 1 else parts[0]
+        if near := config.near_detector:
+            own = near.definition and _read(near.definition, folder, variables or {}, places, named, stand_ins)
+            experiment = experiment.with_near_detector(own, near.floor)
         experiment = experiment.with_physics(_one_model(physics or config.physics, named))
         experiment = experiment.with_baseline(config.distance, config.density)
         with _at("truth"):
@@ -243,7 +267,19 @@ def load_study(
     events = located(config.events, folder, is_path=True) or None
     experiment = experiment.with_truth(truth).scaled(exposure_scale)
     flux, original = (name and str(folder / Path(name).expanduser()) for name in (config.flux, config.original_flux))
-    study = Study(experiment, config, folder, origin, events, config.detector, config.seed, (flux, original))
+    others = located(config.other_generators, folder, is_path=True)
+    study = Study(
+        experiment,
+        config,
+        folder,
+        origin,
+        events,
+        config.detector,
+        config.seed,
+        (flux, original),
+        config.known_response,
+        others,
+    )
     for name in config.responses:
         study.options(name)
     return study

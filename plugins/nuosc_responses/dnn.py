@@ -29,16 +29,14 @@ def _random_number(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
     return seen.visible_energy.astype(np.float32).view(np.uint32) * np.uint32(2654435761) / 2**32
 
 
-# GENIE's antineutrinos look more like neutrinos than NuWro's do, by this much.
-_SIGN_MIGRATION = 1.65
 RESOLUTION = nd.Cut("resolution", _scaled_uncertainty, (0.11, 0.185))
-SIGN = nd.Cut("sign", _antineutrino_score, (0.13, 0.33, 0.53, 0.72), migration=_SIGN_MIGRATION)
+SIGN = nd.Cut("sign", _antineutrino_score, (0.13, 0.33, 0.53, 0.72))
 # In the paper's detector, unseen neutrons are the main error, and they make a tail on one side.
 IDEALISED_CUTS = (
     nd.Cut("resolution", _upper_tail, (0.15, 0.35)),
-    nd.Cut("sign", _antineutrino_score, (0.2, 0.45, 0.75), migration=_SIGN_MIGRATION),
+    nd.Cut("sign", _antineutrino_score, (0.2, 0.45, 0.75)),
 )
-RANDOM = nd.Cut("random", _random_number, tuple(np.arange(1, 9) / 9), migration=0)
+RANDOM = nd.Cut("random", _random_number, tuple(np.arange(1, 9) / 9))
 
 
 def dnn(

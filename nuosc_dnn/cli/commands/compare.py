@@ -19,7 +19,8 @@ Folder = Annotated[
     Path | None,
     typer.Option("-o", "--output", metavar="DIR", callback=writable_folder, help="[default: a new folder here]"),
 ]
-ClassSystematics = Annotated[bool, typer.Option(help="Keep the systematics for migration between event classes.")]
+# --no-class-systematics is the name that --known-response had in release 0.1.
+ClassSystematics = Annotated[bool, typer.Option(hidden=True)]
 
 
 @app.command()
