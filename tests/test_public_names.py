@@ -17,7 +17,8 @@ PUBLIC = {
         Parameters Paths plots plugins precision probabilities profile Provenance pseudo_experiments rates
         read_events read_flux read_matrix reconstruct resolutions Response response response_from_columns
         response_from_energies response_from_estimator reweight save_response scan_detector Shape Source Stage
-        SampleColumns staged table_plugin TableResponse Study summarise_events train true_direction with_other_generators write_aedl
+        SampleColumns staged table_plugin TableResponse Study summarise_events train true_direction
+        with_other_generators write_aedl
     """,
     "nuosc_dnn.plots": """
         against_cut

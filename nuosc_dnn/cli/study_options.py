@@ -139,7 +139,7 @@ def chosen_study(
         typer.Option(
             "--other-generator",
             metavar="GLOB",
-            help="Another generator's events, to size the response's uncertainty. Repeatable. [default: the shipped ones]",
+            help="Another generator's events, to size the uncertainty. Repeatable. [default: the shipped ones]",
         ),
     ] = None,
     known_response: Annotated[

@@ -31,8 +31,8 @@ class Systematic(BaseModel):
 
     ``energy_scale``: E → (1 + a) E. ``resolution``: E − ⟨E⟩ → (1 + a)(E − ⟨E⟩), at each true energy.
     ``tilt``: counts × (1 + a ln(E / E₀)), with E₀ the spectrum's geometric mean. ``normalisation``: counts × (1 + a).
-    ``spectrum``: flux × cross section changes smoothly with the true energy, with a parameter at each of several energies
-    for neutrinos and for antineutrinos.
+    ``spectrum``: flux × cross section changes smoothly with the true energy, with a parameter at each of several
+    energies for neutrinos and for antineutrinos.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -48,7 +48,7 @@ class TrueCells:
 
     @property
     def baseline(self) -> float:
-        return max(trajectory.length for trajectory in self.trajectories)
+        return max((trajectory.length for trajectory in self.trajectories), default=0.0)
 
     @property
     def rock(self) -> tuple[bytes, ...]:

@@ -108,7 +108,7 @@ def _size(values: Array, variances: Array, weights: Array | float = 1.0) -> floa
 
 
 def _mean(values: Array, variances: Array, factors: Sequence[float]) -> tuple[Array, Array]:
-    """Over the signs, on the second axis, each times its factor. A sign that is missing leaves the mean of the other."""
+    """Over the signs, on the second axis, each times its factor. A missing sign leaves the mean of the other."""
     known = np.isfinite(values)
     count = np.where(known.all(axis=1) | (min(factors) > 0), known.sum(axis=1), 0)
     total = np.einsum("gs...,s->g...", np.where(known, values, 0), factors)

@@ -28,8 +28,8 @@ _MEANING = (
     "Errors come from the finite number of events, and from the experiment's grid of true energies."
 )
 _CAVEAT = (
-    "The simulated detector is not the collaboration's, so even calorimetry differs from the experiment's own response. "
-    "An estimator earns only what it adds to calorimetry."
+    "The simulated detector is not the collaboration's, so even calorimetry differs from the experiment's own "
+    "response. An estimator earns only what it adds to calorimetry."
 )
 
 
