@@ -43,16 +43,17 @@ def _name_by_sources(function: Callable[..., Any]) -> None:
     )
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], allocates: bool = True) -> Any:
     """Compile a function that Python calls, and cache it on disk."""
     _name_by_sources(function)
-    compiled = _njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = _njit(nogil=True, _nrt=allocates, no_cfunc_wrapper=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable, as in some containers: each run then compiles anew
         compiled.enable_caching()
     return compiled
 
 
 # Called from kernels. These allocate nothing, so they can skip the reference counting of their arrays.
+lean_kernel = partial(kernel, allocates=False)
 routine = _njit(_nrt=False, **_OPTIONS, **_FROM_KERNELS_ONLY)
 inline = _njit(_nrt=False, forceinline=True, **_OPTIONS, **_FROM_KERNELS_ONLY)
 

@@ -9,7 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import call, inline, kernel, routine
+from nuosc_dnn.core.kernels import call, inline, lean_kernel, routine
 from nuosc_dnn.fit.layout import FORMS, Layout
 from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros, fill_table, predict
 from nuosc_dnn.oscillation.dual import LANES, add_to_lane, load, load_lane, store, zero
@@ -164,7 +164,7 @@ def _add_external_priors(scratch: Scratch, gradient: Array, curvature: Array) ->
     return terms[0]
 
 
-@kernel
+@lean_kernel
 def evaluate(
     layout: Layout, objective: Objective, x: Array, scratch: Scratch, gradient: Array, curvature: Array
 ) -> float:
