@@ -5,6 +5,9 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 
 import nuosc_dnn as nd
+from nuosc_dnn.oscillation.cells import Trajectory, TrueCells
+from nuosc_dnn.oscillation.probabilities import tabulated
+from nuosc_dnn.oscillation.table import TableRows
 
 POTENTIAL, KM = 7.63247e-14 * 0.5, 1 / 1.97327e-10
 
@@ -116,3 +119,38 @@ def test_a_hamiltonian_that_cannot_be_one_is_refused(matrix, hint):
 def test_a_parameter_of_another_model_names_that_model(dune):
     with pytest.raises(nd.InputError, match="model nsi"):
         dune.with_truth(eps_emu=0.1)
+
+
+def test_an_installed_package_offers_a_model_by_name(nuosc, tmp_path, monkeypatch):
+    (tmp_path / "my_models.py").write_text(
+        "import nuosc_dnn as nd, numpy as np\n"
+        "def term(p, energy, potential, antineutrino):\n"
+        "    return (-1 if antineutrino else 1) * potential * np.diag([p['x'], 0, 0])\n"
+        "model = nd.Physics.from_hamiltonian('mine', [nd.Parameter('x')], term)\n"
+    )
+    (record := tmp_path / "my_models-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: my_models\nVersion: 1\n")
+    (record / "entry_points.txt").write_text("[nuosc_dnn.physics]\nmine = my_models:model\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    own, built_in = (
+        nuosc("chi2", "--physics", *each).out.splitlines()[0]
+        for each in (["mine", "--at", "x=0.5"], ["nsi", "--at", "eps_ee=0.5"])
+    )
+    assert own == built_in != "χ² = 0.0000"
+
+
+@pytest.mark.parametrize("model", ["standard", "nsi"])
+def test_a_cell_is_the_mean_over_its_energies_and_its_paths(model):
+    paths = tuple(
+        Trajectory(np.array([length, 500.0]), np.array([3.0, 9]), np.array([0.5, 0.4]))
+        for length in (1e3, 2e3, 3e3, 4e3)
+    )
+    cells, rows = TrueCells(np.array([1.0, 2, 4]), paths, energy_points=2, paths_per_cell=2), TableRows()
+    p = nd.Parameters().under(model)
+    rows.first(cells, len(p.physics.names), -1, 1, 0)
+    points = [
+        nd.probabilities(nd.Parameters(), [1.25, 1.75, 2.5, 3.5], path.lengths, [3, 7.2], antineutrino=True)
+        for path in paths
+    ]
+    mean = np.array(points)[..., 1, 0].reshape(2, 2, 2, 2).mean(axis=(1, 3))
+    np.testing.assert_allclose(tabulated(p, rows.flights()), mean.ravel(), atol=1e-10)
