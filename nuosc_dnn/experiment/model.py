@@ -459,7 +459,7 @@ class Experiment:
             raise InputError(f"the near detector's floor is a fraction above 0 and below 1, not {floor:g}")
         if definition is not None and (len(definition.setups) != 1 or definition.swaps):
             raise InputError("a near detector's definition is one detector, with its own response")
-        near = NearDetector(definition and definition.setups[0].renamed("near", {}).own, floor)
+        near = NearDetector(definition.setups[0].renamed("near", {}).own if definition else None, floor)
         roles = ("alone",) if definition else ("alone", "near")
         changed = self.with_setups(lambda setup: replace(setup, near_detector=near) if setup.role in roles else setup)
         if not any(setup.near or (setup.role == "near" and not definition) for setup in changed.setups):

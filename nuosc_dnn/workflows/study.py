@@ -95,9 +95,9 @@ class Study:
         """With whatever is given here in place of the config's."""
         if known_response and other_generators:
             raise InputError("a known response has no uncertainty to size: give either it or other generators")
-        given = {"events": events or None, "detector": detector, "seed": seed}
+        given: dict[str, Any] = {"events": events or None, "detector": detector, "seed": seed}
         given |= {"other_generators": other_generators or None, "known_response": known_response or None}
-        changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        changes = {name: value for name, value in given.items() if value is not None}
         for name, choice in self.config.responses.items():
             for key in sorted(changes.keys() & (choice.model_extra or {}).keys()):
                 warnings.warn(f"{self.origin}: the response {name} keeps its own {key}", NuoscWarning, stacklevel=2)
@@ -245,7 +245,7 @@ def load_study(
         ]
         experiment = combine(parts, config.shared_systematics) if len(parts) > 1 else parts[0]
         if near := config.near_detector:
-            own = near.definition and _read(near.definition, folder, variables or {}, places, named, stand_ins)
+            own = _read(near.definition, folder, variables or {}, places, named, stand_ins) if near.definition else None
             experiment = experiment.with_near_detector(own, near.floor)
         experiment = experiment.with_physics(_one_model(physics or config.physics, named))
         experiment = experiment.with_baseline(config.distance, config.density)
