@@ -120,7 +120,8 @@ def shifts(
     """For each figure that has been read from this likelihood."""
     points, setups = _Points(likelihood, readings), enumerate(likelihood.experiment.setups)
     # Where nothing oscillates, a change of the response is the same in the data and in the fit, and cancels.
-    far = {index: (setup.dataset, sketches(setup)) for index, setup in setups if not setup.own.cells.is_near}
+    acts_nearby = likelihood.experiment.truth.physics.acts_nearby
+    far = {index: (each.dataset, sketches(each)) for index, each in setups if acts_nearby or not each.own.cells.is_near}
     nominal = points.log_strengths(np.zeros(1))
     coarser = {
         index: (points.spectra(index, fine), points.spectra(index, each.coarser)) for index, (fine, each) in far.items()

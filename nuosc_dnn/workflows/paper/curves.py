@@ -105,7 +105,7 @@ def exposure_curves(
     seed: int = 0,
     compute: Compute | None = None,
 ) -> ExposureCurves:
-    """Figs. 5b and 6 of arXiv:2405.15867. The ``responses`` go into the first of the ``experiments``.
+    """Figs. 5b and 6 of arXiv:2405.15867. The ``responses`` go into the first of the ``experiments``, as known.
 
     A case is a figure of merit such as ``"dm31"``, or a pair such as ``("cp_violation", {"delta_cp": "-45deg"})``.
     """
@@ -114,7 +114,8 @@ def exposure_curves(
     if twice := experiments.keys() & responses.keys():
         raise InputError(f"{min(twice)!r} names both an experiment and a response")
     name, baseline = next(iter(experiments.items()))
-    everyone = {**experiments, **{key: baseline.with_response(each) for key, each in responses.items()}}
+    known = {key: baseline.with_response(each).with_known_response() for key, each in responses.items()}
+    everyone = {**experiments, **known}
     pairs = [(case, {}) if isinstance(case, str) else case for case in cases]
     wanted = [(figure(merit).name, settings, baseline.truth.updated(settings)) for merit, settings in pairs]
     panels, notes = {}, []
@@ -125,7 +126,9 @@ def exposure_curves(
             key: against_exposure(each.with_truth(truth), merits, exposures, compute=compute)
             for key, each in everyone.items()
         }
-        found = compare(baseline.with_truth(truth), responses, figures=merits, seed=seed, compute=compute)
+        found = compare(
+            baseline.with_truth(truth), responses, figures=merits, known_response=True, seed=seed, compute=compute
+        )
         notes += found.notes
         for merit in merits:
             panels[merit, truth] = {

@@ -38,7 +38,9 @@ def spectrum(inputs: Inputs) -> Plan:
         first = next(iter(inputs.experiments.values()))
         exposure = known_exposure(first)
         own = {name: each.scaled(exposure / known_exposure(each)) for name, each in inputs.experiments.items()}
-        return event_spectra(own | {name: first.with_response(each) for name, each in inputs.responses.items()})
+        return event_spectra(
+            own | {name: first.with_response(each).with_known_response() for name, each in inputs.responses.items()}
+        )
 
     return Plan(measure, _caption(inputs))
 
