@@ -1,63 +1,65 @@
-"""NuWro's response fitted to other models' data: python validation/mock_studies.py TDR.glb EVENTS_FOLDER PLOT.png"""
+"""Fits to a generator that the response has never met: python validation/mock_studies.py TDR.glb EVENTS MODELS PLOT.png
+
+MODELS holds without_nuwro.safetensors and so on, from scripts/train_models.py --only 'best-beam-*' --without NAME.
+"""
 
 from pathlib import Path
 
 import numpy as np
 import typer
 from matplotlib.figure import Figure
-from published import GENIE, WIDE, Samples, Tdr, show
+from published import GENIE, WIDE, Samples, Tdr, held_out, show
 
 import nuosc_dnn as nd
-from nuosc_dnn.oscillation.parameters import display_factor
 from nuosc_dnn.plots.style import save, style
 from nuosc_dnn.workflows.mock_data import SHIFTED, MockData
 
-RESPONSES = ("calorimetric", "paper_matrix", "best_unclassed", "calorimetric_classes", "best")
+SHIPPED = Path(nd.__file__).parent / "data" / "events"
+CUTS = {"NuWro": "nuwro_*_sample.root", "GENIE": "genie_ar23_*.root", "GiBUU": "gibuu_*.root"}
 HEADER = ("δCP", "θ23", "Δm²31", "χ²")
-_FORMATS = ("{:.1f}°", "{:.2f}°", "{:.3f}")
+POINTS = 9
 
 
 def worst(result: MockData) -> list[str]:
     assert all(result.valid)
-    cells = (
-        f"{np.abs(result.shift_sigma[name]).max():.2f}σ "
-        f"({form.format(display_factor(name) * np.abs(result.shift[name]).max())})"
-        for name, form in zip(SHIFTED, _FORMATS, strict=True)
-    )
-    return [*cells, f"{result.chi2.max():.0f}"]
+    return [*(f"{np.abs(result.shift_sigma[name]).max():.2f}" for name in SHIFTED), f"{result.chi2.max():.0f}"]
 
 
-def main(tdr: Tdr, samples: Samples, plot: Path) -> None:
-    plain, wide = nd.load_experiment(tdr), samples / WIDE
-    guarded = plain.with_systematic("energy_scale", 0.02).with_systematic("resolution", 0.2)
-    studies = {
-        "GENIE data": {"data": samples / GENIE},
-        "20% of the proton energy moved to neutrons": {"proton_energy_moved": 0.2},
+def left_out(tdr: nd.Experiment, name: str, data: nd.Events, models: Path) -> dict[str, MockData]:
+    """The first of the other two generators is the fit's, and the second sizes its uncertainty."""
+    nominal, other = (SHIPPED / files for each, files in CUTS.items() if each != name)
+    best = nd.response("dnn", model=models / f"without_{name.lower()}.safetensors", events=nominal)
+    calorimetric = nd.response("calorimetric", events=nominal)
+    return {
+        "calorimetric": nd.mock_data(tdr, calorimetric, data, other_generators=[other], points=POINTS),
+        "best": nd.mock_data(tdr, best, data, other_generators=[other], points=POINTS),
+        "best, taken as known": nd.mock_data(tdr, best, data, known_response=True, points=POINTS),
     }
-    results = {}
-    for title, options in studies.items():
-        results[title] = {name: nd.mock_data(plain, name, events=wide, **options) for name in RESPONSES}
-        others = {
-            "best, without class systematics": nd.mock_data(
-                plain, "best", events=wide, class_systematics=False, **options
-            ),
-            "best, with 2% energy scale and 20% resolution": nd.mock_data(guarded, "best", events=wide, **options),
-        }
-        show(f"{title}: largest shifts", HEADER, {x: worst(each) for x, each in (results[title] | others).items()})
-    # One of the two files was trained on, so a tenth of the events is left: about as many as GENIE has for tests.
-    other = nd.read_events([samples / "nuwro_numu_fhc_b.root", samples / "nuwro_numubar_train.root"])
-    other = other[nd.load_model("best").unseen(other)]
-    control = {name: worst(nd.mock_data(plain, name, other, events=wide)) for name in ("calorimetric", "best")}
-    show(f"Control: {len(other):,} other NuWro events", HEADER, control)
+
+
+def main(tdr: Tdr, samples: Samples, models: Path, plot: Path) -> None:
+    experiment, results = nd.load_experiment(tdr), {}
+    for name, data in held_out(samples).items():
+        results[name] = left_out(experiment, name, data, models)
+        show(f"{name} left out: largest shifts [σ]", HEADER, {x: worst(each) for x, each in results[name].items()})
 
     def draw(figure: Figure) -> None:
-        for ax, (title, found) in zip(figure.subplots(1, 2, sharey=True), results.items(), strict=True):
-            nd.plots.mock_data({name: found[name] for name in ("calorimetric", "calorimetric_classes", "best")}, ax)
-            ax.set_title(title)
+        for ax, (name, found) in zip(figure.subplots(1, 3, sharey=True), results.items(), strict=True):
+            nd.plots.mock_data(found, ax)
+            ax.set_title(f"Data from {name}")
             ax.label_outer()
 
     with style():
-        save(draw, plot, size=(10, 4))
+        save(draw, plot, size=(12, 4))
+
+    studies = {
+        "Another tune of GENIE": {"data": samples / GENIE},
+        "20% of the proton energy moved to neutrons": {"proton_energy_moved": 0.2},
+        "Other NuWro events": {"data": samples / WIDE},
+    }
+    for title, options in studies.items():
+        rows = {x: worst(nd.mock_data(experiment, x, points=POINTS, **options)) for x in ("calorimetric", "best")}
+        show(f"{title}, with the shipped responses", HEADER, rows)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from nuosc_dnn.experiment.grid import refined
 from nuosc_dnn.experiment.near_detector import NearDetector, Role, derived_from, with_floor
 from nuosc_dnn.experiment.swap import swapped
 from nuosc_dnn.experiment.systematics import Systematic, with_systematic
-from nuosc_dnn.experiment.uncertainty import with_differences
+from nuosc_dnn.experiment.uncertainty import with_differences, without_noise
 from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.generators import GeneratorUncertainty
 
@@ -56,6 +56,10 @@ class Setup:
         return next(filter(None, own), self.stand_in)
 
     @cached_property
+    def _defined(self) -> Dataset:
+        return without_noise(self.own) if self.stand_in else self.own
+
+    @cached_property
     def binnings(self) -> tuple[Mapping[str, Binning], ...]:
         return tuple(binnings(self.own, swap) for swap in self.swaps)
 
@@ -75,7 +79,7 @@ class Setup:
 
     @cached_property
     def _nominal(self) -> tuple[Dataset, bool]:
-        return self._swapped(refined(self.own, self.fineness), self.swaps, None)
+        return self._swapped(refined(self._defined, self.fineness), self.swaps, None)
 
     @property
     def nominal(self) -> Dataset:
@@ -116,7 +120,7 @@ class Setup:
     def as_analysed_by(self, model: "Setup") -> Dataset:
         """This detector's events in the model's bins. A difference of their energy scales is not calibrated away."""
         analysed = {rule: binning for found in model.binnings for rule, binning in found.items()}
-        return model._with_any_floor(self._swapped(refined(self.own, model.fineness), self.swaps, analysed)[0])
+        return model._with_any_floor(self._swapped(refined(self._defined, model.fineness), self.swaps, analysed)[0])
 
     def sketch(self, fineness: float = 0.0, group: int | None = None) -> Dataset:
         """The nominal expectation alone, on a grid of this fineness, and with one group's Monte Carlo noise or none."""
@@ -129,7 +133,7 @@ class Setup:
         # The calibration has noise too, unless the events are so many that they are counted straight into the bins.
         is_counted = any(isinstance(each, Counted) for swap in swaps for each in swap.response.kernels.values())
         source = self if group is None or is_counted else replace(self, swaps=swaps)
-        return source._swapped(refined(self.own, fineness), swaps, None)[0]
+        return source._swapped(refined(self._defined, fineness), swaps, None)[0]
 
     def with_data(self, counts: Mapping[str, Array]) -> "Setup":
         changed = replace(self, data={**self.data, **counts})

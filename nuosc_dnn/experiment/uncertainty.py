@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import signal_like
-from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Modifier, Sample, sparse
+from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, sparse
 from nuosc_dnn.experiment.swap import class_shares
 from nuosc_dnn.response.generators import Difference, energy_shape
 from nuosc_dnn.response.matrix import column_medians, rebinned
@@ -19,6 +20,39 @@ _SOURCES = {"share": "class shares", "scale": "energy scale", "lower_width": "re
 
 _STRETCH = 0.1  # by which a width is changed to find the slope of the response
 _NEGLIGIBLE = 1e-4
+_WINDOW = 0.1  # in ln E
+
+
+@lru_cache(64)
+def _pooled(own: Migration, edges: tuple[float, ...], true_edges: tuple[float, ...]) -> Migration:
+    """Each column takes the mean distribution of E_reco / E_true in a window of true energies around it."""
+    matrix, axis, widths = own.matrix.toarray(), np.array(edges), np.diff(true_edges)
+    energies, totals, pooled = true_edges[:-1] + widths / 2, matrix.sum(axis=0), matrix.copy()
+    for cell in np.flatnonzero(totals > 0):
+        ratios = energies / energies[cell]
+        near = (np.abs(np.log(ratios)) < 3 * _WINDOW) & (totals > 0)
+        weights = np.exp(-((np.log(ratios[near]) / _WINDOW) ** 2) / 2) * (widths / energies)[near]
+        column = rebinned(matrix[:, near], axis, axis[:, None] * ratios[near]) @ weights
+        if column.any():
+            pooled[:, cell] = column * totals[cell] / column.sum()
+    return replace(own, matrix=sparse(pooled))
+
+
+def without_noise(dataset: Dataset) -> Dataset:
+    """With the signal's listed matrices smoothed, as a response from events is.
+
+    A fit would take their noise and their steps for marks, by which to measure the energy's scale and resolution.
+    """
+    if len(dataset.cells.trajectories) > 1:
+        return dataset
+    usual, true_edges = signal_like(dataset), tuple(dataset.cells.edges)
+
+    def smooth(sample: Sample, channel: Channel) -> Channel:
+        if channel.name not in usual or channel.migration.widths is not None:
+            return channel
+        return replace(channel, migration=_pooled(channel.migration, tuple(sample.edges), true_edges))
+
+    return dataset.with_channels(smooth)
 
 
 def _stretch(channel: Channel, sample: Sample, is_lower: bool) -> csr_array:

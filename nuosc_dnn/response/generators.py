@@ -27,7 +27,7 @@ MARGIN = 1.5
 # Generators that differ can still agree in one pattern by chance. So each has a least size, for a constant, a slope
 # and a bend in the energy. A pattern with fewer numbers has fewer shapes.
 LEAST = {
-    "scale": (0.03, 0.015, 0.01, 0.05, 0.05),
+    "scale": (0.03, 0.03, 0.025, 0.05, 0.05),
     "scale_by_sign": (0.01, 0.0),
     "lower_width": (0.15, 0.15, 0.1),
     "lower_width_by_sign": (0.0,),

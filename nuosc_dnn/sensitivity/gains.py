@@ -48,7 +48,8 @@ class Measurer:
 
     def _sketches(self, setup: Setup) -> Sketches:
         """Only a few are kept, since those of a response with classes take tens of megabytes."""
-        key = setup.own, setup.fineness, tuple(replace(swap, is_known=True) for swap in setup.swaps)
+        swaps = tuple(replace(swap, is_known=True) for swap in setup.swaps)
+        key = setup.own, setup.fineness, swaps, setup.stand_in is None
         found = self._latest.pop(key, None) or Sketches.of(setup)
         self._latest = dict(list(self._latest.items())[-2:]) | {key: found}
         return found
