@@ -18,5 +18,6 @@ from .model import Table as Table
 from .model import Term as Term
 from .reading.reader import read as read
 from .reading.reader import read_smearing as read_smearing
+from .reading.tables import read_table as read_table
 from .writing.writer import write as write
 from .writing.writer import write_smearing as write_smearing

@@ -35,6 +35,8 @@ from .fit.best_fit import fit as fit
 from .fit.likelihood import Likelihood as Likelihood
 from .fit.points import chi2 as chi2
 from .fit.points import chi2_values as chi2_values
+from .oscillation.earth import Earth as Earth
+from .oscillation.oscillogram import oscillogram as oscillogram
 from .oscillation.parameters import Parameters as Parameters
 from .oscillation.physics import Physics as Physics
 from .oscillation.physics import physics as physics
@@ -66,6 +68,7 @@ from .response.table_plan import SampleColumns as SampleColumns
 from .response.table_plan import TableResponse as TableResponse
 from .response.tables import response_from_columns as response_from_columns
 from .response.tables import table_plugin as table_plugin
+from .sensitivity.by_bin import chi2_by_bin as chi2_by_bin
 from .sensitivity.exposure import against_exposure as against_exposure
 from .sensitivity.exposure import exposure_to_reach as exposure_to_reach
 from .sensitivity.precision import precision as precision

@@ -17,18 +17,19 @@ PUBLIC = {
         Parameters Paths plots plugins precision probabilities profile Provenance pseudo_experiments rates
         read_events read_flux read_matrix reconstruct resolutions Response response response_from_columns
         response_from_energies response_from_estimator reweight save_response scan_detector Shape Source Stage
-        SampleColumns staged table_plugin TableResponse Study summarise_events train true_direction
-        with_other_generators write_aedl
+        SampleColumns staged table_plugin TableResponse Study summarise_events train true_direction write_aedl
+        chi2_by_bin Earth oscillogram with_other_generators
     """,
     "nuosc_dnn.plots": """
         against_cut
         against_detector against_exposure contour correlations distribution_panels energy_distribution event_spectra
         exposure_panels feldman_cousins gains loss loss_panels migration mock_data precision profile
         pseudo_experiments resolution resolution_panels response significance spectrum
+        oscillogram sensitivity_map zenith_spectrum
     """,
     "globes_bridge": """
         AedlError AedlWarning Channel ChiFunction CrossSection Definition Detector find_library Fit Flux Globes
-        GlobesError Minimum read read_smearing Rule Smearing Systematic Table Term write write_smearing
+        GlobesError Minimum read read_smearing read_table Rule Smearing Systematic Table Term write write_smearing
     """,
 }
 

@@ -1,6 +1,7 @@
 """Fluxes and cross sections, from files or built in."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 
@@ -33,7 +34,16 @@ def _is_title(cells: list[str]) -> bool:
 
 
 def _table(files: Files, block: Block, keyword: str) -> Table:
-    path = files.find(block[keyword], block.places[keyword])
+    place = block.places[keyword]
+    return _rows_of(files, files.find(block[keyword], place), f", named in {place}")
+
+
+def read_table(path: str | Path) -> Table:
+    """A file of fluxes or of cross sections by itself: rows of a point, and of νe, νμ, ντ and their antiparticles."""
+    return _rows_of(Files(Path(path), ()), Path(path))
+
+
+def _rows_of(files: Files, path: Path, origin: str = "") -> Table:
     rows: list[list[float]] = []
     for number, line in enumerate(files.text(path).split("\n"), 1):
         cells = re.sub('[,;"]', " ", line).split()
@@ -53,7 +63,7 @@ def _table(files: Files, block: Block, keyword: str) -> Table:
             raise Place(path, number).error(f"the energy {cells[0]!r} is not a finite number")
     columns = np.array(rows).T
     if len(rows) < 2 or not columns[0, 1:].max() > columns[0, 0]:
-        raise AedlError(f"{path}, named in {block.places[keyword]}: a table needs two or more rows, by rising energy")
+        raise AedlError(f"{path}{origin}: a table needs two or more rows, by rising energy")
     return Table(columns[0], columns[1:].reshape(2, 3, -1))
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nuosc_dnn.events.source import Source
 
 ExperimentName = Annotated[
-    str, typer.Argument(metavar="[EXPERIMENT]", help="A .glb file, a fit config (YAML), or 'dune', which is built in.")
+    str, typer.Argument(metavar="[EXPERIMENT]", help="A .glb file, a fit config (YAML), 'dune' or 'atmospheric'.")
 ]
 Truth = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A true value, such as theta23=40deg.")

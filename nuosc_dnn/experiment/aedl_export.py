@@ -166,6 +166,8 @@ def _header(experiment: Experiment, notes: list[str]) -> str:
 
 def exportable(experiment: Experiment) -> Experiment:
     """The experiment as far as AEDL can express it, with notes on what that leaves out."""
+    if any(setup.atmosphere for setup in experiment.setups):
+        raise InputError("AEDL has no zenith angle, so an atmospheric experiment cannot be exported. Save its response")
     if experiment.is_uncertain:
         experiment = experiment.with_known_response().noting(_KNOWN)
     modifiers = [

@@ -28,7 +28,7 @@ class Swap:
 
     ``channels`` are patterns of more channels than the usual ones. A selection can go in by parts: its ``energy``
     alone, or its ``signal`` with the efficiency as well. With ``within``, it holds only where that other one does too.
-    A response that ``is_known`` goes in without its uncertainties.
+    A response that ``is_known`` goes in without its uncertainties. One that ``is_own`` is part of the definition.
     """
 
     response: Response
@@ -37,6 +37,7 @@ class Swap:
     keeps_classes: bool = True
     within: Response | None = None
     is_known: bool = False
+    is_own: bool = False
 
 
 @dataclass(frozen=True, eq=False)

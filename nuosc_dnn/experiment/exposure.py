@@ -32,6 +32,8 @@ class Stage(BaseModel):
 
 def staged(experiment: Experiment, plan: Sequence[Stage], years: float) -> Experiment:
     """The experiment as it stands after that many years of the plan."""
+    if any(setup.atmosphere for setup in experiment.setups):
+        raise InputError("a run plan is for a beam. For atmospheric neutrinos, give exposures in kt·yr or multiples")
     if not 0 < years <= (length := sum(stage.years for stage in plan)) * (1 + 1e-12):
         raise InputError(f"the run plan lasts {length:g} years, and {years:g} are asked for")
     starts = np.cumsum([0, *(stage.years for stage in plan)])

@@ -38,10 +38,10 @@ def refined(dataset: Dataset, fineness: float) -> Dataset:
     """With each true bin cut into parts across which the phase changes little. ``fineness`` 2 makes twice as many.
 
     Each bin keeps its unoscillated events. A listed matrix holds for all parts of its bin, and a formula is integrated
-    over each. Grids of many trajectories average the probabilities within their cells, and are left as they are.
+    over each.
     """
     cells = dataset.cells
-    if not fineness or len(cells.trajectories) > 1:
+    if not fineness:
         return dataset
     parts = _parts(dataset, fineness)
     parent = np.repeat(np.arange(len(parts)), parts)

@@ -70,8 +70,16 @@ class Experiment:
 
     @property
     def far_detector(self) -> Dataset:
-        """The dataset with the longest baseline."""
-        return max(self.setups, key=lambda setup: setup.own.cells.baseline).dataset
+        """The dataset with the longest baseline. An atmospheric one counts only where there is no beam."""
+        return self.far_setup.dataset
+
+    @property
+    def far_setup(self) -> Setup:
+        return max(self.setups, key=lambda setup: (not setup.atmosphere, setup.own.cells.baseline))
+
+    @property
+    def exposure_unit(self) -> str:
+        return "kt·yr" if self.far_setup.atmosphere else "kt·MW·yr"
 
     @property
     def swaps(self) -> tuple[Swap, ...]:
@@ -355,8 +363,7 @@ class Experiment:
     @property
     def antineutrino_fraction(self) -> float:
         """The share of the far detector's running that is in antineutrino mode."""
-        far = max((setup.own for setup in self.setups), key=lambda dataset: dataset.cells.baseline)
-        beams = {channel.process.beam for channel in far.channels() if channel.is_signal}
+        beams = {channel.process.beam for channel in self.far_setup.own.channels() if channel.is_signal}
         return sum(beam.running for beam in beams if beam.is_antineutrino_mode) / sum(beam.running for beam in beams)
 
     def scaled(self, factor: float, *, antineutrino_fraction: float | None = None) -> "Experiment":
@@ -380,7 +387,7 @@ class Experiment:
             by_mode = factor * (1 - antineutrino_fraction) / (1 - own), factor * antineutrino_fraction / own
             settings["antineutrino_fraction"] = antineutrino_fraction
         changed = self._without_stale_data("exposure").with_setups(
-            lambda setup: setup.scaled(lambda beam: by_mode[beam.is_antineutrino_mode])
+            lambda setup: setup.scaled(lambda beam: factor if setup.atmosphere else by_mode[beam.is_antineutrino_mode])
         )
         return replace(changed, exposure=self.exposure and factor * self.exposure).noting(**settings)
 
@@ -428,16 +435,17 @@ class Experiment:
         check_patterns("rule", response.samples, (sample.name for sample in self._samples()))
         named = [name for name in response.kernels if name.startswith("#")]
         check_patterns("smearing", named, (channel.migration.name for channel in self._channels()))
-        changed = self._without_stale_data("response").with_setups(
-            lambda setup: replace(setup, swaps=(*setup.swaps, swap))
-        )
+        changed = self._without_stale_data("response").with_setups(lambda setup: setup.with_swap(swap))
         if not any(setup.takes_last_response for setup in changed.setups):
             raise InputError(
                 f"the response covers no true-energy column of any charged-current signal of {self.name}. "
                 "Check that its energies are in GeV and span the experiment's, and that it has enough events"
             )
         provenance = changed.provenance.including(response.provenance, response=response.provenance.settings)
-        return replace(changed, provenance=provenance).noting(*response.notes)
+        notes = list(response.notes)
+        if any(setup.atmosphere for setup in self.setups) and not (response.atmospheric or response).directions:
+            notes.append("The response has no directions, so atmospheric events keep those of the summed momentum.")
+        return replace(changed, provenance=provenance).noting(*notes)
 
     def with_near_detector(self, definition: "Experiment | None" = None, floor: float = DEFAULT_FLOOR) -> "Experiment":
         """Add a near detector, with the far detector's estimator and classes.

@@ -1,5 +1,6 @@
 """Expected event counts."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from nuosc_dnn.core.arrays import StoredArray
@@ -35,11 +36,16 @@ class DetectorRates(Record):
     channel_totals: list[tuple[str, float]]
     true_edges: StoredArray | None = None
     channels: list[ChannelRates] = []
+    cos_zenith_edges: StoredArray | None = None  # with these, arrays run over zenith × energy, the energy fastest
 
 
 class Rates(Result):
+    """``interactions`` are the atmospheric charged-current events of each species, before any selection."""
+
     truth: Parameters
     detectors: list[DetectorRates]
+    interactions: dict[str, float] = {}
+    unoscillated_interactions: dict[str, float] = {}
 
     def channel(self, name: str, detector: int = 0) -> ChannelRates:
         """The spectra of the channel of this name, before and after smearing."""
@@ -62,19 +68,25 @@ class Rates(Result):
         ]
 
     def tables(self) -> list[Table]:
-        return [
+        rows = [
+            [name, f"{self.unoscillated_interactions[name]:.6g}", f"{n:.6g}"] for name, n in self.interactions.items()
+        ]
+        title, header = "Atmospheric charged-current interactions", ("species", "unoscillated", "oscillated")
+        of_detectors = [
             Table(
                 "Expected events" + (f" in detector {number}" if len(self.detectors) > 1 else ""),
                 ("rule", "signal", "background", "signal in window", "background in window"),
-                [_row(rule) for rule in detector.rules],
+                [_row(rule, len(detector.bin_centers)) for rule in detector.rules],
             )
             for number, detector in enumerate(self.detectors, start=1)
         ]
+        return [*of_detectors, Table(title, header, rows)] if rows else of_detectors
 
 
-def _row(rule: RuleRates) -> list[str]:
+def _row(rule: RuleRates, energy_bins: int) -> list[str]:
     parts = (slice(None), slice(*rule.window))
-    return [rule.name, *(f"{counts[part].sum():.6g}" for part in parts for counts in (rule.signal, rule.background))]
+    spectra = [counts.reshape(-1, energy_bins) for counts in (rule.signal, rule.background)]
+    return [rule.name, *(f"{counts[:, part].sum():.6g}" for part in parts for counts in spectra)]
 
 
 def detector_rates(dataset: Dataset, parameters: Parameters, density_scale: float = 1.0) -> DetectorRates:
@@ -103,6 +115,7 @@ def detector_rates(dataset: Dataset, parameters: Parameters, density_scale: floa
         channel_totals=[(each.name, each.reconstructed.sum()) for each in by_channel],
         true_edges=dataset.cells.edges,
         channels=by_channel,
+        cos_zenith_edges=dataset.samples[0].axes.get("cos_zenith"),
     )
 
 
@@ -110,4 +123,17 @@ def rates(experiment: Experiment, at: Settings | Parameters | None = None) -> Ra
     """Signal and background of each rule in every bin, also outside the energy window; by default at the truth."""
     parameters = experiment.truth.updated(at or {})
     detectors = [detector_rates(dataset, parameters) for dataset in experiment.datasets]
-    return Rates(truth=parameters, detectors=detectors, provenance=experiment.record())
+    oscillated: dict[str, float] = defaultdict(float)
+    unoscillated: dict[str, float] = defaultdict(float)
+    for dataset in (setup.dataset for setup in experiment.setups if setup.atmosphere):
+        spectra = Spectra(dataset, parameters)
+        for process in (each for each in dataset.processes if not each.is_neutral_current):
+            oscillated[process.species] += spectra.interactions(process).sum()
+            unoscillated[process.species] += process.events.sum() * (process.initial == process.final)
+    return Rates(
+        truth=parameters,
+        detectors=detectors,
+        interactions=oscillated,
+        unoscillated_interactions=unoscillated,
+        provenance=experiment.record(),
+    )

@@ -62,7 +62,7 @@ class Resolutions(Result):
 
 
 def _matrix_resolution(experiment: Experiment, species: str, bins: Array) -> MatrixResolution:
-    dataset = experiment.far_detector
+    dataset = experiment.far_setup.along_energy
     found = [
         (sample, channel)
         for sample in dataset.samples

@@ -6,16 +6,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parameter import Parameter
+from nuosc_dnn.experiment.atmospheric import Atmosphere
 from nuosc_dnn.experiment.binning import Binning, Swap, binnings
 from nuosc_dnn.experiment.dataset import Beam, Channel, Dataset, Modifier, Sample, Statistic
 from nuosc_dnn.experiment.grid import refined
 from nuosc_dnn.experiment.near_detector import NearDetector, Role, derived_from, with_floor
+from nuosc_dnn.experiment.sky import Detail, over_the_sky, with_angle_errors
 from nuosc_dnn.experiment.swap import swapped
 from nuosc_dnn.experiment.systematics import Systematic, with_systematic
 from nuosc_dnn.experiment.uncertainty import with_differences
 from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.generators import GeneratorUncertainty
+from nuosc_dnn.response.model import SPECIES, Pointing, Response
 
 DEFAULT_SPECTRUM_ERROR = 0.05
 NEAR_MARK = "near:"  # before the name of a near detector's sample
@@ -33,6 +37,9 @@ class Setup:
 
     A response that is uncertain among generators brings an uncertain spectrum and a near detector with it. For a
     response without such an uncertainty, another's can ``stand_in``. ``suffix`` ends the names of all their parameters.
+
+    With an ``atmosphere``, ``own`` is summed over all directions, and the zenith axis is added last of all. The
+    ``own_directions`` then hold wherever no response brings any.
     """
 
     own: Dataset
@@ -44,6 +51,8 @@ class Setup:
     data: Mapping[str, Array] = field(default_factory=dict)
     role: Role = "other"
     suffix: str = ""
+    atmosphere: Atmosphere | None = None
+    own_directions: Mapping[str, Pointing] = field(default_factory=dict)
 
     @property
     def identity(self) -> Hashable:
@@ -58,6 +67,46 @@ class Setup:
     @cached_property
     def binnings(self) -> tuple[Mapping[str, Binning], ...]:
         return tuple(binnings(self.own, swap) for swap in self.swaps)
+
+    def with_swap(self, swap: Swap) -> "Setup":
+        """With one more response. One that covers all of an atmospheric detector's signal displaces its own."""
+        if self.atmosphere is None:
+            return replace(self, swaps=(*self.swaps, swap))
+        response = swap.response.atmospheric or swap.response
+        if response.simulation and not response.simulation.atmospheric:
+            raise InputError(
+                "this response was simulated for a beam, whose direction it knows. For an atmospheric experiment, make "
+                "it with atmospheric=True; a plugin must take that option and pass it to response_from_estimator"
+            )
+        edges, kernels = self.own.cells.edges, response.kernels
+        is_whole = all(
+            each in kernels and kernels[each].on_grid(edges, edges[[0, -1]]).covered.all() for each in SPECIES
+        )
+        kept = (each for each in self.swaps if not (each.is_own and is_whole))
+        return replace(self, swaps=(*kept, replace(swap, response=response)))
+
+    def with_own_response(self, response: Response) -> "Setup":
+        """An atmospheric detector, with this as the response that it has unless another is swapped in."""
+        others = (each for each in self.swaps if not each.is_own)
+        is_known = any(each.is_own and each.is_known for each in self.swaps)
+        changed = replace(
+            self, swaps=(Swap(response, is_known=is_known, is_own=True),), own_directions=response.directions
+        )
+        return reduce(Setup.with_swap, others, changed)
+
+    def _refined(self, fineness: float) -> Dataset:
+        return self.atmosphere.regridded(self.own, fineness) if self.atmosphere else refined(self.own, fineness)
+
+    def _with_zenith(self, dataset: Dataset, fineness: float, detail: Detail, group: int | None = None) -> Dataset:
+        if self.atmosphere is None:
+            return dataset
+        last = {name: swap.response.directions.get(name) for swap in self.swaps for name in swap.response.kernels}
+        directions = {
+            name: each if group is None else each.replica(group)
+            for name, each in last.items()
+            if each and not self.swaps[-1].response.samples
+        }
+        return over_the_sky(dataset, self.atmosphere, fineness, directions, self.own_directions, detail)
 
     def _swapped(
         self, dataset: Dataset, swaps: tuple[Swap, ...], analysed: Mapping[str, Binning] | None
@@ -75,11 +124,16 @@ class Setup:
 
     @cached_property
     def _nominal(self) -> tuple[Dataset, bool]:
-        return self._swapped(refined(self.own, self.fineness), self.swaps, None)
+        return self._swapped(self._refined(self.fineness), self.swaps, None)
 
-    @property
+    @cached_property
     def nominal(self) -> Dataset:
         """The dataset with its responses, and without the data or the systematics that were added."""
+        return self._with_zenith(self._nominal[0], self.fineness, "nominal")
+
+    @property
+    def along_energy(self) -> Dataset:
+        """The same, with the energy as its only axis."""
         return self._nominal[0]
 
     @property
@@ -92,11 +146,13 @@ class Setup:
         dataset, systematics = self._nominal[0], self.systematics
         if self.uncertainty:
             dataset = with_differences(dataset, self.uncertainty.differences, self.suffix)
+            dataset = with_angle_errors(dataset, self.suffix) if self.atmosphere else dataset
             if not any(each.kind == "spectrum" for each in systematics):
                 systematics += (
                     Systematic(kind="spectrum", error=DEFAULT_SPECTRUM_ERROR, name="spectrum" + self.suffix),
                 )
-        return self._with_any_floor(reduce(with_systematic, systematics, dataset))
+        dataset = self._with_any_floor(reduce(with_systematic, systematics, dataset))
+        return self._with_zenith(dataset, self.fineness, "whole")
 
     @cached_property
     def near(self) -> "Setup | None":
@@ -116,7 +172,8 @@ class Setup:
     def as_analysed_by(self, model: "Setup") -> Dataset:
         """This detector's events in the model's bins. A difference of their energy scales is not calibrated away."""
         analysed = {rule: binning for found in model.binnings for rule, binning in found.items()}
-        return model._with_any_floor(self._swapped(refined(self.own, model.fineness), self.swaps, analysed)[0])
+        dataset = model._with_any_floor(self._swapped(self._refined(model.fineness), self.swaps, analysed)[0])
+        return self._with_zenith(dataset, model.fineness, "nominal")
 
     def sketch(self, fineness: float = 0.0, group: int | None = None) -> Dataset:
         """The nominal expectation alone, on a grid of this fineness, and with one group's Monte Carlo noise or none."""
@@ -129,7 +186,7 @@ class Setup:
         # The calibration has noise too, unless the events are so many that they are counted straight into the bins.
         is_counted = any(isinstance(each, Counted) for swap in swaps for each in swap.response.kernels.values())
         source = self if group is None or is_counted else replace(self, swaps=swaps)
-        return source._swapped(refined(self.own, fineness), swaps, None)[0]
+        return self._with_zenith(source._swapped(self._refined(fineness), swaps, None)[0], fineness, "sketch", group)
 
     def with_data(self, counts: Mapping[str, Array]) -> "Setup":
         changed = replace(self, data={**self.data, **counts})

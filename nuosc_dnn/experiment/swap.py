@@ -144,7 +144,7 @@ class _Swapper:
 
     def _columns(self, kernel: Kernel, binning: Binning, edges: Array, channel: Channel) -> _Columns:
         # Where GLoBES takes a formula at the centres of the true bins, so is the one that replaces it.
-        is_refined = len(self.dataset.cells.edges) > len(self.defined_edges)
+        is_refined = len(self.dataset.cells.edges) > len(self.defined_edges) or bool(self.dataset.cells.averaging)
         at_centers = channel.migration.widths is not None and isinstance(kernel, Gaussian) and not is_refined
         key = kernel, edges.tobytes(), binning.merging.tobytes(), at_centers
         if key not in self.columns:

@@ -28,6 +28,7 @@ from nuosc_dnn.oscillation.table import DENSITY, NONE
 MOST_NUISANCES = 1000
 DM31_RANGE = (1.5e-3, 3.5e-3)  # of |Δm²31| in eV², which fits search unless it has bounds
 
+_RESOLVED_RATIO = 1500.0  # km/GeV, where the second dip of νμ disappearance lies
 _MOST_STARTS = 200  # along Δm²31, in each ordering
 _SHALLOWEST_ALIAS = 0.01  # in χ²
 _NO_OBJECTIVE = Objective(np.zeros(0), 1.0, *np.zeros((4, 0)))
@@ -171,10 +172,12 @@ class FitModel:
             layout.strip_rows, np.abs(layout.strip_weights).reshape(-1, STRIP) @ np.ones(STRIP), flights.rows
         )
         ratios, ends = np.zeros(flights.rows), np.append(0, flights.lengths.cumsum())
-        for flight in flights.records[flights.records["is_first"] > 0]:
-            energies = flights.energies[flight["first_energy"] : flight["end_energy"] : flight["points"]]
+        for flight in flights.records:
+            energies = flights.energies[flight["first_energy"] : flight["end_energy"]]
             for row in flight["rows"][flight["rows"] != NONE]:
                 ratios[row : row + len(energies)] = (ends[flight["end_layer"]] - ends[flight["first_layer"]]) / energies
+        for mean in flights.means.records:  # the broad resolution of averaged cells hides all but their slow phases
+            ratios[mean["first_row"] :][: mean["cells"]] = _RESOLVED_RATIO
         # A near detector's many events must not hide those of a far one, so rows without a phase do not count.
         events[ratios < 100] = 0
         ratio = np.quantile(ratios, 0.8, weights=events, method="inverted_cdf") if events.any() else 0.0

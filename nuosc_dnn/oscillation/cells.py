@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nuosc_dnn.core.arrays import Array
 
@@ -21,6 +22,18 @@ class Trajectory:
 
 
 @dataclass(frozen=True, eq=False)
+class Averaging:
+    """The cells' probabilities as ``weights`` [cell, node] times those at the nodes of all trajectories in turn.
+
+    Each trajectory has the ``energies`` of its nodes, and the ``widths`` that they stand for.
+    """
+
+    energies: tuple[Array, ...]
+    widths: tuple[Array, ...]
+    weights: csr_array
+
+
+@dataclass(frozen=True, eq=False)
 class TrueCells:
     """A grid of trajectories × true energies in GeV. Arrays over the cells are flat, and the energy varies fastest.
 
@@ -28,19 +41,17 @@ class TrueCells:
     A detector that ``is_near`` is so close that three flavours count as unoscillated, which spares the fit all folding.
     A sterile neutrino still oscillates there.
 
-    A cell's probability is the mean over ``energy_points`` evenly spaced energies, and over ``paths_per_cell``
-    consecutive trajectories.
+    A cell's probability is the one at its centre, or else an ``averaging`` over one or several trajectories.
     """
 
     edges: Array
     trajectories: tuple[Trajectory, ...]
     filter_width: float = 0.0
     is_near: bool = False
-    energy_points: int = 1
-    paths_per_cell: int = 1
+    averaging: Averaging | None = None
 
     def __len__(self) -> int:
-        return len(self.trajectories) // self.paths_per_cell * (len(self.edges) - 1)
+        return self.averaging.weights.shape[0] if self.averaging else len(self.trajectories) * (len(self.edges) - 1)
 
     @property
     def energies(self) -> Array:

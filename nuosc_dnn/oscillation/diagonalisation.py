@@ -16,7 +16,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, kernel, routine
 from nuosc_dnn.oscillation.dual import LANES, Number, chain, load, store, value, variable, zero
 from nuosc_dnn.oscillation.propagation import KILOMETRE, POTENTIAL, Numbers, sin_cos
-from nuosc_dnn.oscillation.table import ACTIVE, DENSITY, NONE, add_to_cell
+from nuosc_dnn.oscillation.table import ACTIVE, DENSITY, NONE
 
 SLOW_SPLITTINGS = (0.01, 0.03)  # eV²; between these, the averaging over each bin sets in
 
@@ -349,7 +349,6 @@ def _fill(
                         ):
                             is_first = layer == flight.first_layer
                             _cross_layer(states, vectors[block], turns, heavy, is_first, initial, waves[block, initial])
-            cell, point = divmod(index, flight.points)
             lever = baseline * energy_widths[flight.first_energy + index] / (4e9 * energy * energy)
             for block in range(blocks):
                 coherence = _coherence(_parameter(x, lanes[block], averaged, averaged), lever)
@@ -370,9 +369,9 @@ def _fill(
                             chance = _overlap(whole, whole) + 2.0 * (coherence - 1.0) * beat
                         active = active + chance
                         if row != NONE:
-                            add_to_cell(flight, table[block], row + cell, point, chance)
+                            store(table[block], row + index, chance)
                     if is_summed:
-                        add_to_cell(flight, table[block], rows[4 * initial + ACTIVE] + cell, point, active)
+                        store(table[block], rows[4 * initial + ACTIVE] + index, active)
 
 
 @inline

@@ -22,6 +22,7 @@ from nuosc_dnn.oscillation.table import (
     NONE,
     Flights,
     ProbabilityTable,
+    fill_means,
     three_flavour_context,
     three_flavour_routine,
 )
@@ -91,7 +92,14 @@ class Physics:
     def table(self, flights: Flights, varied: Sequence[int], parameters: int) -> tuple[ProbabilityTable, Hook]:
         """A table with the derivatives by at least the ``varied`` parameters, and the call that fills it."""
         table = ProbabilityTable.sized_for(flights, varied, parameters)
-        return table, Hook.of_python(self._filler(table))
+        fill_nodes = self._filler(table)
+
+        def fill() -> None:
+            fill_nodes()
+            for block in table.values if len(flights.means.records) else ():
+                fill_means(*flights.means, block)
+
+        return table, Hook.of_python(fill)
 
     def _filler(self, table: ProbabilityTable) -> Callable[[], None]:
         raise InputError(f"a stored result does not hold the model of {', '.join(self.names[len(THREE_FLAVOURS) :])}")
@@ -199,7 +207,7 @@ class _Hamiltonian(Physics):
         nodes = _Nodes(table.flights) if self.terms else None
         size = len(self.splittings) + 1
         added = np.zeros((len(table.lanes), len(nodes.energies) if nodes else 0, size, size, 2, LANES))
-        arguments = (0,) * size, model, index[self.averaged], table.flights[:-1], table.point, table.lanes
+        arguments = (0,) * size, model, index[self.averaged], table.flights[:-2], table.point, table.lanes
         flat = added.reshape(*added.shape[:2], 2 * size * size * LANES)
 
         def fill() -> None:
@@ -273,11 +281,11 @@ class _Probabilities(Physics):
                 or not np.isfinite(given).all()
             ):
                 raise InputError(f"{self.name} must give finite probabilities as [{len(energies)} energies, 3, 3]")
-            chances = flight["weight"] * given[:, :3, :3].reshape(-1, flight["points"], 3, 3).sum(axis=1)
+            chances = given[:, :3, :3]
             with_active = np.dstack([chances, chances.sum(axis=2)]).reshape(len(chances), -1)
             for row, chance in zip(flight["rows"].tolist(), with_active.T, strict=True):
                 if row != NONE:
-                    column[row : row + len(chance)] += chance
+                    column[row : row + len(chance)] = chance
         return column
 
 

@@ -14,7 +14,7 @@ from nuosc_dnn.oscillation.table import Flights, one_flight
 
 
 @inline
-def _put(out: Array, index: int, nine: Numbers) -> None:
+def put_nine(out: Array, index: int, nine: Numbers) -> None:
     for pair in range(9):
         out[9 * index + pair] = min(max(nine[pair], 0.0), 1.0)
 
@@ -26,10 +26,10 @@ def _fill(out: Array, x: Array, energies: Array, sign: float, lengths: Array, de
         # A loop of its own, which the compiler runs on several energies at once.
         length, density = lengths[0], densities[0]
         for index in range(len(energies)):
-            _put(out, index, in_one_layer(mixed, energies[index], sign, length, density))
+            put_nine(out, index, in_one_layer(mixed, energies[index], sign, length, density))
     else:
         for index in range(len(energies)):
-            _put(out, index, transitions(mixed, energies[index], sign, lengths, densities, 1.0, width))
+            put_nine(out, index, transitions(mixed, energies[index], sign, lengths, densities, 1.0, width))
 
 
 def tabulated(parameters: Parameters, flights: Flights, density_scale: float = 1.0) -> Array:
@@ -37,7 +37,8 @@ def tabulated(parameters: Parameters, flights: Flights, density_scale: float = 1
     table, fill = parameters.physics.table(flights, [], len(parameters.physics.names) + 1)
     table.point[:] = *parameters.as_array(), density_scale
     fill()
-    return np.maximum(table.values[0, :, 0], 0)
+    # The weights of an average are not all positive, so that a cell beside a deep dip can lie just below zero.
+    return np.maximum(table.values[0, :, 0], -np.inf if len(flights.means.records) else 0)
 
 
 def probabilities(

@@ -56,6 +56,11 @@ def _mix(x: Number, a: Numbers, y: Number, b: Numbers) -> Numbers:
 
 
 @inline
+def _complement(a: Numbers) -> Numbers:
+    return 1.0 - a[0], -1.0 * a[1], -1.0 * a[2], 1.0 - a[3], -1.0 * a[4], 1.0 - a[5]
+
+
+@inline
 def _half_square(a: Numbers) -> Number:
     """tr(a²) / 2"""
     return 0.5 * (a[0] * a[0] + a[3] * a[3] + a[5] * a[5]) + a[1] * a[1] + a[2] * a[2] + a[4] * a[4]
@@ -90,7 +95,7 @@ def _outer_root(p: Number, determinant: Number) -> Number:
 
 
 @inline
-def _split(masses: Numbers, energy: float, length: float, density: Number) -> Numbers:
+def split(masses: Numbers, energy: float, length: float, density: Number) -> Numbers:
     """H' L = phase × outer + rest, up to a multiple of 1.
 
     ``outer`` projects on the best separated state and ``pair`` on the other two, on which ``rest`` has the eigenvalues
@@ -112,26 +117,33 @@ def _split(masses: Numbers, energy: float, length: float, density: Number) -> Nu
     norm = _reciprocal(3.0 * squared - p)
     b, diagonal = _mix(norm, cofactors, norm * root, a), norm * squared
     outer = (b[0] + diagonal, b[1], b[2], b[3] + diagonal, b[4], b[5] + diagonal)
-    pair = (1.0 - outer[0], -1.0 * outer[1], -1.0 * outer[2], 1.0 - outer[3], -1.0 * outer[4], 1.0 - outer[5])
     phase, half = 1.5 * root, 0.5 * root
     c = _mix(1.0, a, -1.0 * phase, outer)
     rest = (c[0] + half, c[1], c[2], c[3] + half, c[4], c[5] + half)
     gap_squared = _half_square(rest) + _TINY
     gap = math.sqrt(value(gap_squared))
-    return phase, outer, chain(gap_squared, gap, 0.5 / gap), pair, rest
+    return phase, outer, chain(gap_squared, gap, 0.5 / gap), _complement(outer), rest
 
 
 @inline
 def _evolution(masses: Numbers, energy: float, length: float, density: Number) -> Numbers:
     """The real and imaginary parts of exp(−i H' L)."""
-    phase, outer, gap, pair, rest = _split(masses, energy, length, density)
-    sin_phase, cos_phase = sin_cos(phase)
-    sin_gap, cos_gap = sin_cos(gap)
-    return _mix(cos_phase, outer, cos_gap, pair), _mix(-1.0 * sin_phase, outer, -1.0 * sin_gap * _reciprocal(gap), rest)
+    phase, outer, gap, _, rest = split(masses, energy, length, density)
+    return evolved(phase, outer, gap, _reciprocal(gap), rest)
 
 
 @inline
-def _rows(x: Numbers, y: Numbers) -> Numbers:
+def evolved(phase: Number, outer: Numbers, gap: Number, over_gap: Number, rest: Numbers) -> Numbers:
+    """The same from the parts of H' L. ``over_gap`` × ``rest`` has the eigenvalues ±1."""
+    sin_phase, cos_phase = sin_cos(phase)
+    sin_gap, cos_gap = sin_cos(gap)
+    return _mix(cos_phase, outer, cos_gap, _complement(outer)), _mix(
+        -1.0 * sin_phase, outer, -1.0 * sin_gap * over_gap, rest
+    )
+
+
+@inline
+def in_full(x: Numbers, y: Numbers) -> Numbers:
     """The symmetric matrix x + i y in full."""
     e_mu, e_tau, mu_tau = (x[1], y[1]), (x[2], y[2]), (x[4], y[4])
     return ((x[0], y[0]), e_mu, e_tau), (e_mu, (x[3], y[3]), mu_tau), (e_tau, mu_tau, (x[5], y[5]))
@@ -149,7 +161,7 @@ def _squared(z: Numbers) -> Number:
 
 
 @inline
-def _flavour_probabilities(s: Numbers, rotation: Numbers, sign: float) -> Numbers:
+def flavour_probabilities(s: Numbers, rotation: Numbers, sign: float) -> Numbers:
     """|W s W†|² for e→e, e→μ, μ→e and μ→μ. Unitarity gives the other five."""
     c23, real, imaginary = rotation[0], rotation[1], sign * rotation[2]
     to_mu = (
@@ -162,34 +174,34 @@ def _flavour_probabilities(s: Numbers, rotation: Numbers, sign: float) -> Number
     return _squared(s[0][0]), _squared(to_mu[0]), _squared(mu_to_e), _squared(mu_to_mu)
 
 
-@routine
-def _row_times(row: Numbers, s: Numbers, column: int) -> Numbers:
-    a, b, c = s[0][column], s[1][column], s[2][column]
-    x, y, z = row
+@inline
+def dot(row: Numbers, column: Numbers) -> Numbers:
+    (x, y, z), (a, b, c) = row, column
     return (
         x[0] * a[0] - x[1] * a[1] + y[0] * b[0] - y[1] * b[1] + z[0] * c[0] - z[1] * c[1],
         x[0] * a[1] + x[1] * a[0] + y[0] * b[1] + y[1] * b[0] + z[0] * c[1] + z[1] * c[0],
     )
 
 
+@inline
+def _times(rows: Numbers, column: Numbers) -> Numbers:
+    return dot(rows[0], column), dot(rows[1], column), dot(rows[2], column)
+
+
 @routine
 def _through_layers(
     mixed: Numbers, energy: float, sign: float, lengths: Array, densities: Array, scale: Number
 ) -> Numbers:
-    zero = (0.0 * scale, 0.0 * scale)
-    one = (zero[0] + 1.0, zero[1])
-    s = ((one, zero, zero), (zero, one, zero), (zero, zero, one))
+    """Only what begins as νe and as νμ is followed, in the basis of H'."""
+    c23, real, imaginary, zero = mixed[1][0], mixed[1][1], sign * mixed[1][2], 0.0 * scale
+    electron = ((zero + 1.0, zero), (zero, zero), (zero, zero))
+    muon = ((zero, zero), (c23, zero), (real, -1.0 * imaginary))
     for layer in range(len(lengths)):
-        real, imaginary = _evolution(mixed[0], energy, lengths[layer], sign * densities[layer] * scale)
-        rows = _rows(real, imaginary)
-        product = s
-        for index in range(3):
-            row = rows[index]
-            first = 0 * index  # not a literal, so that one compiled routine serves every column
-            new_row = (_row_times(row, s, first), _row_times(row, s, first + 1), _row_times(row, s, first + 2))
-            product = (product[1], product[2], new_row)
-        s = product
-    return _flavour_probabilities(s, mixed[1], sign)
+        x, y = _evolution(mixed[0], energy, lengths[layer], sign * densities[layer] * scale)
+        electron, muon = _times(in_full(x, y), electron), _times(in_full(x, y), muon)
+    e_to_mu = _rotate(electron[1], electron[2], c23, real, imaginary)
+    mu_to_mu = _rotate(muon[1], muon[2], c23, real, imaginary)
+    return _squared(electron[0]), _squared(e_to_mu), _squared(muon[0]), _squared(mu_to_mu)
 
 
 @routine
@@ -198,7 +210,7 @@ def _filtered(mixed: Numbers, energy: float, sign: float, length: float, density
 
     Over the three cyclic pairs of eigenstates A, B, |A + d e^{−iΔ} B|² − |d B|² sums to just that.
     """
-    phase, outer, gap, pair, rest = _split(mixed[0], energy, length, density)
+    phase, outer, gap, pair, rest = split(mixed[0], energy, length, density)
     half, over_gap = 0.0 * gap + 0.5, 0.5 * _reciprocal(gap)
     states = (outer, _mix(half, pair, over_gap, rest), _mix(half, pair, -1.0 * over_gap, rest))
     phases = (phase, gap, -1.0 * gap)
@@ -210,10 +222,10 @@ def _filtered(mixed: Numbers, energy: float, sign: float, length: float, density
         exponent = (-0.5 * (width / energy) ** 2) * (difference * difference)
         damping = chain(exponent, math.exp(value(exponent)), math.exp(value(exponent)))
         sine, cosine = sin_cos(difference)
-        both = _rows(_mix(1.0, a, damping * cosine, b), _mix(0.0, a, -1.0 * damping * sine, b))
-        plus = _flavour_probabilities(both, mixed[1], sign)
-        minus = _flavour_probabilities(
-            _rows(_mix(0.0, a, damping, b), (zero, zero, zero, zero, zero, zero)), mixed[1], sign
+        both = in_full(_mix(1.0, a, damping * cosine, b), _mix(0.0, a, -1.0 * damping * sine, b))
+        plus = flavour_probabilities(both, mixed[1], sign)
+        minus = flavour_probabilities(
+            in_full(_mix(0.0, a, damping, b), (zero, zero, zero, zero, zero, zero)), mixed[1], sign
         )
         total = (
             total[0] + plus[0] - minus[0], total[1] + plus[1] - minus[1],
@@ -223,7 +235,7 @@ def _filtered(mixed: Numbers, energy: float, sign: float, length: float, density
 
 
 @inline
-def _completed(four: Numbers) -> Numbers:
+def completed(four: Numbers) -> Numbers:
     ee, em, me, mm = four
     return ee, em, 1.0 - ee - em, me, mm, 1.0 - me - mm, 1.0 - ee - me, 1.0 - em - mm, ee + em + me + mm - 1.0
 
@@ -232,7 +244,7 @@ def _completed(four: Numbers) -> Numbers:
 def in_one_layer(mixed: Numbers, energy: float, sign: float, length: float, density: Number) -> Numbers:
     """``transitions`` without a filter and without a branch."""
     real, imaginary = _evolution(mixed[0], energy, length, sign * density)
-    return _completed(_flavour_probabilities(_rows(real, imaginary), mixed[1], sign))
+    return completed(flavour_probabilities(in_full(real, imaginary), mixed[1], sign))
 
 
 @inline
@@ -241,7 +253,7 @@ def transitions(
 ) -> Numbers:
     """The nine probabilities, at index 3 × initial + final. ``scale`` multiplies the densities."""
     if len(lengths) > 1:
-        return _completed(_through_layers(mixed, energy, sign, lengths, densities, scale))
+        return completed(_through_layers(mixed, energy, sign, lengths, densities, scale))
     if filter_width > 0:
-        return _completed(_filtered(mixed, energy, sign, lengths[0], sign * densities[0] * scale, filter_width))
+        return completed(_filtered(mixed, energy, sign, lengths[0], sign * densities[0] * scale, filter_width))
     return in_one_layer(mixed, energy, sign, lengths[0], densities[0] * scale)

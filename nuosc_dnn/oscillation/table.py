@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from nuosc_dnn.core.arrays import Array, record
-from nuosc_dnn.core.kernels import callback, inline, pointer
+from nuosc_dnn.core.kernels import callback, kernel, pointer
 from nuosc_dnn.oscillation.cells import Trajectory, TrueCells
 from nuosc_dnn.oscillation.dual import LANES, aligned, load, store, variable, zero
 from nuosc_dnn.oscillation.propagation import mixing, transitions
@@ -25,15 +26,24 @@ ACTIVE = 3  # as a final flavour: any of e, μ and τ
 TRANSITIONS = 12  # one is numbered 4 × initial + final
 
 # The neutrinos of one sign on one trajectory. ``rows`` is where each transition starts in the table, and ``density``
-# is the place of the density scale among the parameters. A cell's probability is ``weight`` times the sum over its
-# ``points`` energies and over its flights, of which one ``is_first``.
+# is the place of the density scale among the parameters.
 _FLIGHT = record(
-    "first_energy end_energy points first_layer end_layer density is_first",
+    "first_energy end_energy first_layer end_layer density",
     sign=float,
     filter_width=float,
-    weight=float,
     rows=(np.int64, TRANSITIONS),
 )
+# One transition of cells that are averaged: where its cells, its nodes and its weights begin.
+_MEAN = record("first_row cells first_node first_start")
+
+
+class Means(NamedTuple):
+    """How the rows of averaged cells follow from those of their nodes, which come after all cells in the table."""
+
+    records: NDArray[np.void] = np.empty(0, _MEAN)
+    starts: NDArray[np.int64] = np.empty(0, np.int64)
+    nodes: NDArray[np.uint32] = np.empty(0, np.uint32)
+    weights: Array = np.empty(0)
 
 
 class Flights(NamedTuple):
@@ -46,6 +56,7 @@ class Flights(NamedTuple):
     electrons: Array  # the density in g/cm³ at which half of the nucleons would give as many electrons
     neutrons: Array  # the same for neutrons
     rows: int
+    means: Means = Means()
 
 
 class TableRows:
@@ -59,7 +70,7 @@ class TableRows:
     def first(self, cells: TrueCells, density: int, sign: int, initial: int, final: int) -> int:
         """The row of the first cell. Detectors with equal cells share their rows."""
         if (cells, sign) not in self._by_identity:
-            key = cells.rock, cells.edges.tobytes(), cells.filter_width, cells.energy_points, cells.paths_per_cell, sign
+            key = cells.rock, cells.edges.tobytes(), cells.filter_width, cells.averaging, sign
             source = self._sources.setdefault(key, (cells, density, sign, [NONE] * TRANSITIONS))
             self._by_identity[cells, sign] = source[-1]
         rows, transition = self._by_identity[cells, sign], 4 * initial + final
@@ -70,23 +81,36 @@ class TableRows:
     def flights(self) -> Flights:
         records, energies, widths = [], [np.empty(0)], [np.empty(0)]
         paths: list[Trajectory] = []
-        first_energy = first_layer = 0
+        first_energy, first_layer, count, means = 0, 0, self._count, Means()
         for cells, density, sign, rows in self._sources.values():
-            points, group = cells.energy_points, cells.paths_per_cell
-            width = np.diff(cells.edges) / points
-            energies.append((cells.edges[:-1, None] + np.outer(width, np.arange(points) + 0.5)).ravel())
-            widths.append(np.repeat(width, points))
-            span = first_energy, first_energy + len(energies[-1]), points
-            for number, path in enumerate(cells.trajectories):
-                starts = [row if row == NONE else row + number // group * len(width) for row in rows]
-                layers = first_layer, first_layer + len(path.lengths)
-                weight = 1 / (points * group)
-                records.append((*span, *layers, density, number % group == 0, sign, cells.filter_width, weight, starts))
-                first_layer = layers[1]
-            first_energy = span[1]
+            if averaging := cells.averaging:
+                energies += averaging.energies
+                widths += averaging.widths
+                means, rows, count = _with_nodes(means, averaging.weights, rows, count)
+            else:
+                energies += [cells.energies] * len(cells.trajectories)
+                widths += [np.diff(cells.edges)] * len(cells.trajectories)
+            for path, own in zip(cells.trajectories, energies[len(paths) + 1 :], strict=True):
+                spans = first_energy, first_energy + len(own), first_layer, first_layer + len(path.lengths)
+                records.append((*spans, density, sign, cells.filter_width, rows))
+                first_energy, first_layer = spans[1::2]
+                rows = [row if row == NONE else row + len(own) for row in rows]
             paths += cells.trajectories
         arrays = np.concatenate(energies), np.concatenate(widths), *_layers(paths)
-        return Flights(np.array(records, _FLIGHT), *arrays, self._count)
+        return Flights(np.array(records, _FLIGHT), *arrays, count, means)
+
+
+def _with_nodes(means: Means, weights: csr_array, rows: list[int], count: int) -> tuple[Means, list[int], int]:
+    """Add rows for the nodes of these transitions after the ``count`` that there are, and say where they start."""
+    (cells, nodes), records, starts = weights.shape, [], []
+    for row in rows:
+        starts.append(NONE if row == NONE else count)
+        if row != NONE:
+            records.append((row, cells, count, len(means.starts)))
+            count += nodes
+    added = np.array(records, _MEAN), weights.indptr + len(means.nodes), weights.indices, weights.data
+    joined = (np.append(old, new.astype(old.dtype)) for old, new in zip(means, added, strict=True))
+    return Means._make(joined), starts, count
 
 
 def _layers(paths: Sequence[Trajectory]) -> tuple[Array, Array, Array]:
@@ -100,7 +124,7 @@ def one_flight(energies: Array, path: Trajectory, sign: float, filter_width: flo
     """For the nine transitions between flavours, one after the other, at exactly these energies."""
     count = len(energies)
     rows = [NONE if final == ACTIVE else (3 * initial + final) * count for initial in range(3) for final in range(4)]
-    flight = 0, count, 1, 0, len(path.lengths), density, True, sign, filter_width, 1.0, rows
+    flight = 0, count, 0, len(path.lengths), density, sign, filter_width, rows
     return Flights(np.array([flight], _FLIGHT), energies, np.zeros(count), *_layers([path]), 9 * count)
 
 
@@ -122,10 +146,15 @@ class ProbabilityTable:
         return cls(flights, lanes, np.zeros(parameters), values)
 
 
-@inline
-def add_to_cell(flight: Any, table: Array, row: int, point: int, probability: Any) -> None:
-    earlier = zero() if flight.is_first and point == 0 else load(table, row)
-    store(table, row, earlier + flight.weight * probability)
+@kernel
+def fill_means(records: Array, starts: Array, nodes: Array, weights: Array, table: Array) -> None:
+    """In one block of the table, once the nodes are filled."""
+    for mean in records:
+        for cell in range(mean.cells):
+            total = zero()
+            for entry in range(starts[mean.first_start + cell], starts[mean.first_start + cell + 1]):
+                total = total + weights[np.uint64(entry)] * load(table, mean.first_node + nodes[np.uint64(entry)])
+            store(table, mean.first_row + cell, total)
 
 
 _ANY_LENGTH = 1 << 40
@@ -149,14 +178,19 @@ def _fill_three_flavours(context: Any) -> None:
     for flight in flights:
         scale, layers = variable(x[flight.density], 7), slice(flight.first_layer, flight.end_layer)
         rows, sign, width = flight.rows, flight.sign, flight.filter_width
-        cell = point = 0
-        for energy in energies[flight.first_energy : flight.end_energy]:
+        for cell, energy in enumerate(energies[flight.first_energy : flight.end_energy]):
             nine = transitions(mixed, energy, sign, lengths[layers], electrons[layers], scale, width)
             for initial in range(3):
                 for final in range(3):
                     if rows[4 * initial + final] != NONE:
-                        add_to_cell(flight, table, rows[4 * initial + final] + cell, point, nine[3 * initial + final])
-            cell, point = (cell + 1, 0) if point + 1 == flight.points else (cell, point + 1)
+                        store(table, rows[4 * initial + final] + cell, nine[3 * initial + final])
+    if context[7]:
+        means, starts = (
+            carray(pointer(context[8]), context[7], _MEAN),
+            carray(pointer(context[9]), _ANY_LENGTH, np.int64),
+        )
+        nodes = carray(pointer(context[10]), _ANY_LENGTH, np.uint32)
+        fill_means(means, starts, nodes, carray(pointer(context[11]), _ANY_LENGTH, np.float64), table)
 
 
 @cache
@@ -167,4 +201,5 @@ def three_flavour_routine() -> Any:
 def three_flavour_context(table: ProbabilityTable) -> NDArray[np.int64]:
     flights = table.flights
     arrays = flights.energies, flights.lengths, flights.electrons, table.point, table.values
-    return np.array([flights.records.ctypes.data, len(flights.records), *(each.ctypes.data for each in arrays)])
+    means = len(flights.means.records), *(each.ctypes.data for each in flights.means)
+    return np.array([flights.records.ctypes.data, len(flights.records), *(each.ctypes.data for each in arrays), *means])

@@ -1,3 +1,6 @@
+from .atmospheric import oscillogram as oscillogram
+from .atmospheric import sensitivity_map as sensitivity_map
+from .atmospheric import zenith_spectrum as zenith_spectrum
 from .comparison import gains as gains
 from .comparison import mock_data as mock_data
 from .cut_scan import against_cut as against_cut

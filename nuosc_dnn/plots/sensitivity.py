@@ -112,7 +112,8 @@ def against_exposure(
     """One figure, by default the first, against the years of a run plan or the exposure."""
     ax, named = axes_or_new(ax), by_name(results)
     merit = figure(name or next(iter(next(iter(named.values())).values)))
-    candidates = {"years": "years", "exposure": "exposure [kt·MW·yr]", "exposure_scale": "exposure / nominal"}
+    units = " or ".join(dict.fromkeys(each.exposure_unit for each in named.values()))
+    candidates = {"years": "years", "exposure": f"exposure [{units}]", "exposure_scale": "exposure / nominal"}
     axis = next(key for key in candidates if all(getattr(each, key) is not None for each in named.values()))
     for key, result in named.items():
         ax.plot(getattr(result, axis), merit.displayed(result.values[merit.name]), **line_style(key))

@@ -18,14 +18,15 @@ _MOST_PANELS = 4
 
 
 def _each(
-    experiments: Experiment | Mapping[str, Experiment], rule: str, detector: int
+    experiments: Experiment | Mapping[str, Experiment], rule: str, detector: int, is_summed: bool = False
 ) -> Iterator[tuple[str, Dataset, list[Sample], Spectra]]:
     for name, experiment in by_name(experiments).items():
-        rules = experiment.datasets[detector].rules() if 0 <= detector < len(experiment.datasets) else {}
+        datasets = [setup.along_energy for setup in experiment.setups] if is_summed else []
+        datasets += experiment.datasets[len(datasets) :]
+        rules = datasets[detector].rules() if 0 <= detector < len(datasets) else {}
         if rule not in rules:
             raise unknown_name("rule", rule, rules)
-        dataset = experiment.datasets[detector]
-        yield name, dataset, rules[rule], Spectra(dataset, experiment.truth)
+        yield name, datasets[detector], rules[rule], Spectra(datasets[detector], experiment.truth)
 
 
 def _finely_binned(sample: Sample) -> tuple[float, float]:
@@ -43,8 +44,11 @@ def spectrum(
     ax = axes_or_new(ax)
     for number, (name, _, samples, spectra) in enumerate(_each(experiments, rule, detector)):
         edges, (low, high) = samples[0].edges, samples[0].window
-        background = np.sum([spectra.background(each) for each in samples], axis=0)
-        total = background + np.sum([spectra.signal(each) for each in samples], axis=0)
+        background, signal = (
+            np.reshape(list(map(part, samples)), (-1, len(edges) - 1)).sum(axis=0)
+            for part in (spectra.background, spectra.signal)
+        )
+        total = background + signal
         if number == 0:
             ax.stairs(
                 (background / np.diff(edges))[low:high],
@@ -67,7 +71,7 @@ def response(
 ) -> Axes:
     """The standard deviation of E_reco / E_true for one rule's selected signal, from the experiment's matrices."""
     ax = axes_or_new(ax)
-    for name, dataset, samples, spectra in _each(experiments, rule, detector):
+    for name, dataset, samples, spectra in _each(experiments, rule, detector, is_summed=True):
         signal = (channel for sample in samples for channel in sample.channels if channel.is_signal)
         counts = sum(channel.response.toarray() * spectra.interactions(channel.process) for channel in signal)
         if np.any(counts):

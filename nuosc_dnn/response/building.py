@@ -15,6 +15,7 @@ from nuosc_dnn.events.selection import HIGH_ENERGY
 from nuosc_dnn.response.classes import default_migrations
 from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.counts import HIGHEST, LOWEST, Generated, Integers, Selected, Truths, effective_count
+from nuosc_dnn.response.directions import AngleTotals, counted_angles
 from nuosc_dnn.response.matrix import ALL, WIDEST_FACTOR
 from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES, SAMPLE_MARK, SPECIES, Kernel, Response
 from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled
@@ -113,6 +114,7 @@ def energy_response(
     classes: tuple[str, ...],
     shape: Shape,
     stand_in: Literal["none", "flavour", "all"],
+    angles: AngleTotals | None = None,
     **fields: Any,
 ) -> Response:
     """The response of an energy estimator, for the species that the events describe.
@@ -131,7 +133,9 @@ def energy_response(
         if sizes[species] < min(_THIN_SAMPLE, sizes[other] / 5):
             kernels[species] = own[other]
             notes.append(f"{other} events stand in for {species}, of which there are {sizes[species]:.0f}.")
-    return Response({name: kernels[name] for name in SPECIES if name in kernels}, notes=tuple(notes), **fields)
+    kernels = {name: kernels[name] for name in SPECIES if name in kernels}
+    directions = angles.beside(kernels, len(classes)) if angles else {}
+    return Response(kernels, notes=tuple(notes), directions=directions, **fields)
 
 
 def rows_in_common(passes: Sequence[Any]) -> Array:
@@ -176,6 +180,7 @@ def response_from_energies(
     neutrino: ArrayLike | None = None,
     weight: ArrayLike = 1.0,
     classes: ArrayLike | None = None,
+    angle: ArrayLike | None = None,
     shape: Shape = "full",
     stand_in: bool = False,
     classes_know_sign: bool = False,
@@ -188,6 +193,7 @@ def response_from_energies(
         neutrino: PDG codes, ±12 or ±14. Without them, the events describe every species.
         weight: The events' weights.
         classes: A label for each event. Each class becomes a sample of its own in the fit.
+        angle: Between the true and the reconstructed direction, in radians, for atmospheric experiments.
         shape: ``full``, or ``gaussian`` for an unbiased Gaussian of the same standard deviation.
         stand_in: Whether νμ events may describe νe where there are few of those, and the reverse.
         classes_know_sign: Confirms that classes which separate ν from ν̄ almost perfectly are not cut on the truth.
@@ -220,12 +226,18 @@ def response_from_energies(
     selected = Selected.of(truths, reconstructed, weight, labels)
     if not classes_know_sign:
         check_classes_are_blind(selected)
+    angles = AngleTotals()
+    if angle is not None:
+        if np.size(angle) != true.size:
+            raise InputError(f"there are {np.size(angle):,} angles for {true.size:,} events")
+        angles.add(*counted_angles(truths, reconstructed, np.asarray(angle, float).ravel(), weight, labels))
     return energy_response(
         Generated.of(truths, weight),
         selected,
         class_names,
         shape,
         "all" if neutrino is None else "flavour" if stand_in else "none",
+        angles,
         migrations=default_migrations(class_names),
         provenance=Provenance(settings={"shape": shape, "events": true.size}),
     )

@@ -48,6 +48,19 @@ class Kernel(Protocol):
         """
 
 
+class Pointing(Protocol):
+    """The angle between the true and the reconstructed direction of one species. ``Directions`` has it from events."""
+
+    def at(self, energies: Array) -> Array:
+        """P(angle bin) as [true energy, angle], whatever the class and the reconstructed energy."""
+
+    def on_grid(self, energies: Array, reco_edges: Array, classes: Array) -> Array:
+        """P(angle bin) as [reconstructed bin, true energy, angle]. ``classes`` has a 1 for each that is meant."""
+
+    def replica(self, group: int) -> "Pointing":
+        """With the same group's noise as the kernel's replica."""
+
+
 @dataclass(frozen=True, eq=False)
 class _Completed:
     """One kernel where it covers the true energy, and another elsewhere."""
@@ -110,6 +123,7 @@ class Simulation:
     events: "Source"
     detector: "Detector"
     seed: int
+    atmospheric: bool = False
     other_generators: tuple["Source", ...] = ()  # none stands for the shipped ones
 
 
@@ -138,6 +152,8 @@ class Response:
         rival: The plugin whose gain on those events does not count as this response's own.
         uncertainty: How it differs among generators. With this, it brings a near detector into an experiment too.
         recipe: How to make it again, for mock data and scans.
+        directions: For each species, how well its direction is reconstructed. Only atmospheric experiments need that.
+        atmospheric: What atmospheric detectors take in place of this response, where they are fitted with a beam.
 
     >>> import nuosc_dnn as nd
     >>> nd.Response({"nue": nd.Gaussian(lambda energy: 0.1 * energy)})
@@ -153,6 +169,8 @@ class Response:
     rival: str = "calorimetric"
     uncertainty: GeneratorUncertainty | None = None
     recipe: Recipe | None = None
+    directions: Mapping[str, Pointing] = field(default_factory=dict)
+    atmospheric: "Response | None" = None
 
     def __post_init__(self) -> None:
         classes: dict[str, set[tuple[str, ...]]] = {}
@@ -212,7 +230,12 @@ class Response:
         if any(set(first.classes) - set(second.classes) for first, second in pairs.values()):
             raise InputError("the data's response and the fit's must have the same classes")
         return replace(
-            other, kernels={name: _Completed(*pair) for name, pair in pairs.items()}, variations=(), uncertainty=None
+            other,
+            kernels={name: _Completed(*pair) for name, pair in pairs.items()},
+            variations=(),
+            uncertainty=None,
+            directions={**other.directions, **(self.directions if self.classes == other.classes else {})},
+            atmospheric=other.atmospheric and (self.atmospheric or self).on_top_of(other.atmospheric),
         )
 
     def with_kernels(self, change: Callable[[Kernel], Kernel]) -> "Response":

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from nuosc_dnn.core.errors import NuoscWarning
 from nuosc_dnn.core.parallel import Arrays, Compute, as_array, fingerprint, from_array
 from nuosc_dnn.detector.detector import PARTICLES, Detector
+from nuosc_dnn.detector.observe import true_direction
 from nuosc_dnn.events.changed import file_digests
 from nuosc_dnn.events.selection import Tally
 from nuosc_dnn.events.source import Part, Paths, Source, as_source, shipped_generators
@@ -26,6 +27,7 @@ from nuosc_dnn.reco.pipeline import Audit, Reconstruction
 from nuosc_dnn.response.building import Shape, check_scale, check_shape, energy_response, process_of, scale_votes
 from nuosc_dnn.response.classes import Cut, class_labels, class_names
 from nuosc_dnn.response.counts import Generated, Selected, Totals, Truths
+from nuosc_dnn.response.directions import AngleTotals, angles_between, counted_angles
 from nuosc_dnn.response.generators import Difference, GeneratorUncertainty
 from nuosc_dnn.response.model import Response, Simulation
 from nuosc_dnn.response.recipes import keeps_recipe
@@ -55,7 +57,14 @@ def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part)
     events, labels = found.events, class_labels(cuts, found.seen, found.estimate)
     truths, reconstructed = Truths.of(events.energy, process_of(events.neutrino)), found.estimate.energy
     counts = *Generated.of(truths, events.weight), *Selected.of(truths, reconstructed, events.weight, labels)
-    return *counts, scale_votes(events.energy, reconstructed), packed(found.audit)
+    angles: Any = np.empty(0, np.int64), np.empty(0)
+    if reconstruction.atmospheric:
+        pointing = found.seen.visible_momentum if found.estimate.direction is None else found.estimate.direction
+        errors = angles_between(np.asarray(pointing, float), true_direction(events, reconstruction.seed))
+        # An event without any measured momentum points nowhere, and so is on average at right angles.
+        errors[~np.any(pointing, axis=1)] = np.pi / 2
+        angles = counted_angles(truths, reconstructed, errors, events.weight, labels)
+    return *counts, *angles, scale_votes(events.energy, reconstructed), packed(found.audit)
 
 
 def packed(audit: Audit) -> NDArray[Any]:
@@ -99,6 +108,7 @@ def response_from_estimator(
     shape: Shape = "full",
     cuts: Sequence[Cut] = (),
     stand_in: bool = False,
+    atmospheric: bool = False,
     compute: Compute | None = None,
 ) -> Response:
     """The response of an estimator to generator events in a simulated detector.
@@ -114,6 +124,8 @@ def response_from_estimator(
         cuts: They sort the events into classes.
         stand_in: Whether νμ events may describe νe where there are few of those, and the reverse. In the paper's
             detector, which treats the two alike, they always do.
+        atmospheric: Whether the events come from all directions. If the estimator gives no direction, that of the
+            visible momentum is taken.
         compute: Where the chunks of events are counted.
 
     >>> response_from_estimator(lambda seen: seen.lepton.energy + 1.2 * seen.hadronic_energy)
@@ -121,10 +133,10 @@ def response_from_estimator(
     """
     source, classes = as_source(events), class_names(cuts)
     check_shape(shape, classes)
-    reconstruction = Reconstruction.of(estimator, detector, atmospheric=False, seed=seed)
+    reconstruction = Reconstruction.of(estimator, detector, atmospheric=atmospheric, seed=seed)
     model = reconstruction.estimator if isinstance(reconstruction.estimator, Model) else None
     provenance = source.provenance.including(**settings_of(reconstruction), shape=shape)
-    is_sum = reconstruction.estimator is calorimetric and not cuts
+    is_sum = reconstruction.estimator is calorimetric and not cuts and not atmospheric
     job = partial(_count_part, _without_directions(reconstruction) if is_sum else reconstruction, cuts)
     compute = Compute.of(compute)
     identity = (
@@ -132,13 +144,22 @@ def response_from_estimator(
     )
     audit = Audit(domain=model.card.domain if model else None)
     totals, votes = Totals(), scale_votes(np.empty(0), np.empty(0))
-    for *counts, own_votes, account in compute.map(job, source.parts(compute.chunk_size), "Chunks of events", identity):
+    angles, parts = AngleTotals(), compute.map(job, source.parts(compute.chunk_size), "Chunks of events", identity)
+    for *counts, angle_keys, angle_weights, own_votes, account in parts:
+        angles.add(angle_keys, angle_weights)
         totals.add(Generated(*counts[: len(Generated._fields)]), [Selected(*counts[len(Generated._fields) :])])
         votes, audit = votes + own_votes, audit + unpacked(account)
     audit.report()
     check_scale(votes, "Events and estimators give energies in GeV")
     again = partial(
-        response_from_estimator, estimator, detector=detector, seed=seed, cuts=cuts, stand_in=stand_in, compute=compute
+        response_from_estimator,
+        estimator,
+        detector=detector,
+        seed=seed,
+        cuts=cuts,
+        stand_in=stand_in,
+        atmospheric=atmospheric,
+        compute=compute,
     )
     made: Response = energy_response(
         totals.generated,
@@ -146,9 +167,10 @@ def response_from_estimator(
         classes,
         shape,
         "flavour" if stand_in or reconstruction.detector.treats_flavours_alike else "none",
+        angles,
         uncertainty=GeneratorUncertainty(lambda: _shipped_differences(made, source, model, again)),
         notes=tuple(f"{note[0].upper()}{note[1:]}." for note in audit.notes()),
         provenance=provenance,
-        simulation=Simulation(source, reconstruction.detector, seed),
+        simulation=Simulation(source, reconstruction.detector, seed, atmospheric),
     )
     return made

@@ -18,6 +18,7 @@ from nuosc_dnn.events.file import naming
 from nuosc_dnn.response.calibration import Calibration
 from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.counts import effective_count
+from nuosc_dnn.response.directions import Directions
 from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.response.generators import Difference, GeneratorUncertainty
 from nuosc_dnn.response.matrix import MOST_CELLS, MigrationMatrix, TrueBins
@@ -119,6 +120,8 @@ def save_response(response: Response | MigrationMatrix, path: str | Path, overwr
     >>> nd.save_response(nd.response("gaussian", resolution=0.1), file)
     """
     response = response if isinstance(response, Response) else Response.for_all(response)
+    if response.atmospheric:
+        raise InputError("this holds two responses, for a beam and for atmospheric events. Save each by itself")
     every = [response.kernels, *(kernels for variation in response.variations for kernels in variation.kernels)]
     numbers = {
         kernel: number for number, kernel in enumerate(dict.fromkeys(k for each in every for k in each.values()))
@@ -136,10 +139,13 @@ def save_response(response: Response | MigrationMatrix, path: str | Path, overwr
         "migrations": [asdict(migration) for migration in response.migrations],
         "variations": [[each.name, each.sigmas, list(map(numbered, each.kernels))] for each in response.variations],
         "differences": response.uncertainty and [asdict(each) for each in response.uncertainty.differences],
+        "directions": list(response.directions),
         "notes": response.notes,
         "provenance": response.provenance.model_dump(mode="json"),
     }
     arrays = {f"{number}.{name}": each for number, (_, own) in enumerate(pieces) for name, each in own.items()}
+    for species, directions in response.directions.items():
+        arrays |= {f"directions.{species}.{name}": each for name, each in vars(directions).items()}
     arrays[HEADER] = json.dumps(header)
     with staged_file(path, overwrite) as scratch, scratch.open("wb") as stream:
         np.savez_compressed(stream, **arrays)
@@ -172,6 +178,10 @@ def from_arrays(arrays: dict[str, Any], true_bins: TrueBins | None = None) -> Re
         Provenance.model_validate(header["provenance"]),
         tuple(Variation(name, tuple(sigmas), tuple(map(named, each))) for name, sigmas, each in header["variations"]),
         uncertainty=None if differences is None else GeneratorUncertainty(partial(tuple, differences)),
+        directions={
+            species: Directions(*(arrays[f"directions.{species}.{each.name}"] for each in fields(Directions)))
+            for species in header.get("directions", ())
+        },
     )
 
 

@@ -83,6 +83,7 @@ class Comparison(Result):
 
     experiment: str
     exposure: float | None
+    exposure_unit: str = "kt·MW·yr"
     truth: Parameters
     baseline_name: str = OWN_RESPONSE
     baseline: dict[str, float]
@@ -152,7 +153,7 @@ class Comparison(Result):
         return self._table(f"What each kind of uncertainty does to the figures of {names[-1]} [%]", columns)
 
     def tables(self) -> list[Table]:
-        exposure = f", {self.exposure:.4g} kt·MW·yr" if self.exposure else ""
+        exposure = f", {self.exposure:.4g} {self.exposure_unit}" if self.exposure else ""
         truth = ", ".join(
             f"{label(name)} = {shown(name, getattr(self.truth, name))}" for name in ("theta23", "delta_cp", "dm31")
         )

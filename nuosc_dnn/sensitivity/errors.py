@@ -45,7 +45,7 @@ class Sketches(NamedTuple):
         return cls(setup.sketch(setup.fineness / 2), [setup.sketch(group=group) for group in groups])
 
 
-def _deviance(data: Array, expected: Array) -> Array:
+def deviance(data: Array, expected: Array) -> Array:
     data, expected = np.maximum(data, 0), np.maximum(expected, 1e-9 * np.maximum(data, 1e-200))
     return 2 * (expected - data + data * np.log(np.maximum(data, 1e-300) / expected))
 
@@ -101,7 +101,7 @@ class _Points:
             if statistic.kind == "summed":
                 expected[:, span] = expected[:, span].mean(axis=1, keepdims=True)
         weights = 1 / (1 + likelihood.saturation)
-        return [_deviance(expected[truths], expected[minima]) @ weights for truths, minima in self.places]
+        return [deviance(expected[truths], expected[minima]) @ weights for truths, minima in self.places]
 
     def log_strengths(self, changes: Array) -> Array:
         """Of each figure, when the expectations are multiplied by 1 + ``changes``."""

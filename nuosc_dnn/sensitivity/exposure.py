@@ -25,14 +25,15 @@ class ExposureScan(Result):
 
     experiment: str
     exposure_scale: StoredArray
-    exposure: StoredArray | None  # kt·MW·yr
+    exposure: StoredArray | None
+    exposure_unit: str = "kt·MW·yr"
     years: StoredArray | None
     values: dict[str, StoredArray]
     converged: dict[str, list[bool]]
     notes: list[str]
 
     def tables(self) -> list[Table]:
-        axes = {"years": self.years, "kt·MW·yr": self.exposure, "× nominal": self.exposure_scale}
+        axes = {"years": self.years, self.exposure_unit: self.exposure, "× nominal": self.exposure_scale}
         columns = {name: [f"{x:.4g}" for x in values] for name, values in axes.items() if values is not None}
         for name, values in self.values.items():
             marked = zip(figure(name).displayed(values), self.converged[name], strict=True)
@@ -88,6 +89,7 @@ def against_exposure(
         experiment=experiment.name,
         exposure_scale=scales,
         exposure=None if experiment.exposure is None else np.multiply(scales, experiment.exposure),
+        exposure_unit=experiment.exposure_unit,
         years=years,
         values=dict(zip(names, values, strict=True)),
         converged=dict(zip(names, converged.tolist(), strict=True)),
@@ -104,11 +106,12 @@ class Reach(Result):
     sigma: float
     exposure_scale: float | None = None
     exposure: float | None = None
+    exposure_unit: str = "kt·MW·yr"
     years: float | None = None
     reason: str | None = None
 
     def tables(self) -> list[Table]:
-        found = {"years": self.years, "kt·MW·yr": self.exposure, "× nominal": self.exposure_scale}
+        found = {"years": self.years, self.exposure_unit: self.exposure, "× nominal": self.exposure_scale}
         cells = {name: f"{value:.4g}" for name, value in found.items() if value is not None}
         title = f"{figure(self.figure).title.removesuffix(' [σ]')} at {self.sigma:g}σ: {self.experiment}"
         return [
@@ -142,6 +145,7 @@ def exposure_to_reach(experiment: Experiment, name: str, sigma: float, *, plan: 
         sigma=sigma,
         exposure_scale=scale,
         exposure=scale and experiment.exposure and scale * experiment.exposure,
+        exposure_unit=experiment.exposure_unit,
         years=years,
         reason=None if scale else reason,
         provenance=experiment.record(run_plan=[stage.model_dump() for stage in plan]),

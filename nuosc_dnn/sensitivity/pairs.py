@@ -168,6 +168,7 @@ def compare_experiments(
     result = Comparison(
         experiment=baseline.name,
         exposure=baseline.exposure,
+        exposure_unit=baseline.exposure_unit,
         truth=baseline.truth,
         baseline_name=baseline_name,
         baseline={name: gain.baseline_value for name, gain in first.items()},

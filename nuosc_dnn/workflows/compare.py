@@ -12,6 +12,7 @@ from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.events.source import EventFiles, Paths, Source
 from nuosc_dnn.experiment.binning import Swap
 from nuosc_dnn.experiment.model import Experiment
+from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.response.generators import GeneratorUncertainty
 from nuosc_dnn.response.model import Response, Simulation
@@ -70,11 +71,11 @@ class _Calorimetry:
     def _key(simulation: Simulation, plugin: str) -> object:
         sources = (simulation.events, *simulation.other_generators)
         events = tuple(each.paths if isinstance(each, EventFiles) else id(each) for each in sources)
-        return plugin, events, simulation.detector, simulation.seed
+        return plugin, events, simulation.detector, simulation.seed, simulation.atmospheric
 
-    def _response(self, plugin: str, simulation: Simulation | None) -> Response:
-        study = self.study
-        simulation = simulation or Simulation(study.source, study.detector or Detector.realistic(), study.seed)
+    def _response(self, plugin: str, simulation: Simulation | None, is_atmospheric: bool = False) -> Response:
+        study, detector = self.study, self.study.detector or Detector.realistic()
+        simulation = simulation or Simulation(study.source, detector, study.seed, is_atmospheric)
         if (key := self._key(simulation, plugin)) not in self.responses:
             options = dict(vars(simulation))
             others = options.pop("other_generators")
@@ -82,10 +83,14 @@ class _Calorimetry:
             self.responses[key] = with_other_generators(made, others, self.compute)
         return self.responses[key]
 
-    def _instead_of(self, swap: Swap, plugin: str) -> Swap:
+    def _instead_of(self, setup: Setup, plugin: str) -> Setup:
         """Calorimetry is as well known as what it is set against."""
-        is_known = swap.is_known or swap.response.uncertainty is None
-        return replace(swap, response=self._response(plugin, swap.response.simulation), is_known=is_known)
+
+        def changed(swap: Swap) -> Swap:
+            made = self._response(plugin, swap.response.simulation, bool(setup.atmosphere))
+            return replace(swap, response=made, is_known=swap.is_known or swap.response.uncertainty is None)
+
+        return replace(setup, swaps=tuple(swap if swap.is_own else changed(swap) for swap in setup.swaps))
 
     def _stand_in(self, *experiments: Experiment) -> GeneratorUncertainty | None:
         """The uncertainty of calorimetry, on the events of the first response that is uncertain among generators."""
@@ -99,7 +104,7 @@ class _Calorimetry:
 
     def contender(self, experiment: Experiment, baseline: Experiment) -> Contender:
         responses, alone = (
-            [swap.response for swap in experiment.swaps],
+            [swap.response for swap in experiment.swaps if not swap.is_own],
             Contender(experiment, stand_in=self._stand_in(experiment, baseline)),
         )
         formulas = [all(isinstance(kernel, Gaussian) for kernel in each.kernels.values()) for each in responses]
@@ -109,7 +114,7 @@ class _Calorimetry:
             return alone
         rival, rivals = responses[-1].rival, {}
         for plugin in dict.fromkeys([rival, CLASSED_CALORIMETRY] if responses[-1].has_classes else [rival]):
-            changed = experiment.with_swaps(partial(self._instead_of, plugin=plugin))
+            changed = experiment.with_setups(partial(self._instead_of, plugin=plugin))
             rivals[plugin] = replace(changed, name=f"{experiment.name.partition(' with ')[0]} with {plugin}")
         # A formula also holds where the events do not reach, as at a reactor.
         is_reached = not all(formulas) or any(setup.takes_last_response for setup in rivals[rival].setups)
@@ -179,7 +184,7 @@ def compare(
     elif baseline is None:
         reference, baseline_name = (
             study.experiment,
-            OWN_RESPONSE if not study.experiment.swaps else "the given experiment",
+            OWN_RESPONSE if all(swap.is_own for swap in study.experiment.swaps) else "the given experiment",
         )
     else:
         reference, baseline_name = _experiment_with(study, "the baseline", baseline), "the given baseline"

@@ -12,8 +12,9 @@ from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.experiment.exposure import Stage
 from nuosc_dnn.experiment.near_detector import DEFAULT_FLOOR
 from nuosc_dnn.experiment.systematics import Systematic
+from nuosc_dnn.oscillation.earth import PRODUCTION_HEIGHT
 
-BUILT_IN = "dune"
+BUILT_IN, ATMOSPHERIC = "dune", "atmospheric"
 
 
 def _listed(value: Any) -> Any:
@@ -55,10 +56,23 @@ class _Section(BaseModel):
         return {key: value for key, value in settings.items() if value is not None}
 
 
+class Atmospheric(_Section):
+    """An atmospheric experiment. What is not given is built in."""
+
+    flux: str | None = None
+    earth: str | None = None
+    cross_sections: str | None = None
+    neutral_current_cross_sections: str | None = None
+    exposure: Positive = 400.0  # kt·yr
+    true_energies: tuple[Positive, Positive] = (0.2, 20.0)  # GeV
+    production_height: Positive = PRODUCTION_HEIGHT  # km
+
+
 class Definition(_Section):
-    """One AEDL file."""
+    """One AEDL file, or an atmospheric experiment."""
 
     file: str
+    atmospheric: Atmospheric | None = None
     variables: dict[str, float | list[float]] = {}
     search_path: Texts = []
     exposure: Positive | None = None  # what the file's own exposure is, in kt·MW·yr
@@ -67,6 +81,21 @@ class Definition(_Section):
     distance: Positive | None = None  # km
     density: float | None = None  # g/cm³
     systematics: Systematics = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _either_kind(cls, settings: Any) -> Any:
+        if not isinstance(settings, dict):
+            return settings
+        named = {str(key).lower(): value for key, value in settings.items()}
+        is_named = str(named.get("file")).lower() == ATMOSPHERIC
+        if not is_named and (ATMOSPHERIC not in named or (named.get("file") and named[ATMOSPHERIC] is None)):
+            return settings
+        if named.get("file") and not is_named:
+            raise ValueError("an experiment is either a file or atmospheric. To fit both, list two experiments")
+        if named.get("exposure"):
+            raise ValueError("give the exposure in kt·yr under the key atmospheric")
+        return named | {"file": ATMOSPHERIC, ATMOSPHERIC: named.get(ATMOSPHERIC) or {}}
 
 
 class TabulatedPrior(_Section):

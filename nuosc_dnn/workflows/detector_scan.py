@@ -85,14 +85,18 @@ def _network(maker: Maker) -> tuple[str, str] | None:
     return None
 
 
-def _trained(events: Source, method: str, detector: Detector, seed: int, epochs: int | None, compute: Compute) -> Model:
-    path = None
+def _trained(
+    events: Source, method: str, detector: Detector, study: Study, epochs: int | None, compute: Compute
+) -> Model:
+    path, seed, is_atmospheric = None, study.seed, bool(study.experiment.far_setup.atmosphere)
     if compute.checkpoints is not None and (digests := file_digests(events)):
-        key = fingerprint(version("nuosc-dnn"), digests, events.provenance.settings, method, detector, seed, epochs)
+        key = fingerprint(
+            version("nuosc-dnn"), digests, events.provenance.settings, method, detector, seed, epochs, is_atmospheric
+        )
         path = Path(compute.checkpoints) / f"{key[:20]}.safetensors"
         if path.exists():
             return load_model(path, detector)
-    model = train(events, method, detector, seed=seed, epochs=epochs)
+    model = train(events, method, detector, is_atmospheric, seed=seed, epochs=epochs)
     if path:
         model.save(path, overwrite=True)
     return model
@@ -144,7 +148,7 @@ def scan_detector(
             if network := methods[name]:
                 argument, method = network
                 if (method, changed) not in models:
-                    models[method, changed] = _trained(source, method, changed, study.seed, epochs, compute)
+                    models[method, changed] = _trained(source, method, changed, study, epochs, compute)
                 options[argument] = models[method, changed]
             response = makers[name].made(detector=changed, **options)
             swapped[f"{name} at {value!r}"] = replace(makers[name].swapped(response), name=f"{name} at {value:g}")

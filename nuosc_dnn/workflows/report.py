@@ -1,6 +1,7 @@
 """What ``compare`` writes: results.json, the plots, and one HTML page with all of them."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.progress import log
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.model import FitModel
-from nuosc_dnn.plots import comparison, sensitivity, spectra, style
+from nuosc_dnn.plots import atmospheric, comparison, sensitivity, spectra, style
+from nuosc_dnn.sensitivity.by_bin import chi2_by_bin
 from nuosc_dnn.sensitivity.comparison import Comparison
 from nuosc_dnn.sensitivity.hypotheses import HYPOTHESES
 from nuosc_dnn.sensitivity.significance import Significance, cp_violation, truths_along
@@ -20,6 +22,7 @@ from nuosc_dnn.workflows.html import Section, write_page
 _PLOTS = {
     "gains": "Exposure gains",
     "cp_violation": "CP violation",
+    "atmospheric": "Atmospheric neutrinos: probabilities, events, and where the mass ordering shows",
     "spectra": "Spectra, with the event classes added up",
     "responses": "Resolution in the matrices, with the event classes added up",
 }
@@ -51,6 +54,15 @@ def _cp_curve(experiment: Experiment, compute: Compute) -> Significance:
     return known.model_copy(update={"chi2": np.maximum(minima.chi2, 0)})
 
 
+def _atmospheric_panels(name: str, experiment: Experiment, figure: Figure) -> None:
+    axes, by_bin = figure.subplots(3, 2), chi2_by_bin(experiment)
+    for column, flavour in enumerate(("nue", "numu")):
+        atmospheric.oscillogram(experiment, "numu", flavour, ax=axes[0, column])
+        atmospheric.zenith_spectrum(experiment, f"{flavour}_like", axes[1, column])
+        atmospheric.sensitivity_map(by_bin, f"{flavour}_like", axes[2, column])
+    figure.suptitle(f"With {style.text(name)}")
+
+
 def write_report(
     result: Comparison,
     baseline: Experiment,
@@ -60,18 +72,22 @@ def write_report(
     compute: Compute,
 ) -> None:
     everyone = {style.BASELINE_MARK + result.baseline_name: baseline} | {name: others[name] for name in result.shown}
-    curves = {name: _cp_curve(experiment, compute) for name, experiment in everyone.items()}
     drawings: dict[str, tuple[Callable[[Figure], object], tuple[float, float]]] = {
         "gains": (lambda figure: comparison.gains(result, figure.add_subplot()), (8, 4.6)),
-        "cp_violation": (lambda figure: sensitivity.significance(curves, figure.add_subplot()), (8, 4.6)),
         "spectra": (lambda figure: spectra.panels(spectra.spectrum, everyone, figure), (8, 6)),
         "responses": (lambda figure: spectra.panels(spectra.response, everyone, figure), (8, 6)),
     }
+    if not baseline.far_setup.atmosphere:
+        curves = {name: _cp_curve(experiment, compute) for name, experiment in everyone.items()}
+        drawings["cp_violation"] = lambda figure: sensitivity.significance(curves, figure.add_subplot()), (8, 4.6)
+    last = list(everyone)[-1]
+    if any(setup.atmosphere for setup in everyone[last].setups):
+        drawings["atmospheric"] = partial(_atmospheric_panels, last, everyone[last]), (10, 10.5)
     with staged_directory(folder, overwrite) as scratch:
         result.save(scratch / "results.json")
         for name, (draw, size) in drawings.items():
             style.save(draw, scratch / f"{name}.png", size=size)
-        first, *rest = (Section(title, [scratch / f"{name}.png"]) for name, title in _PLOTS.items())
+        first, *rest = (Section(title, [scratch / f"{name}.png"]) for name, title in _PLOTS.items() if name in drawings)
         caveats = (
             [_CAVEAT] if any(swap.response.simulation for each in everyone.values() for swap in each.swaps) else []
         )

@@ -15,11 +15,13 @@ from nuosc_dnn.core.progress import log
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.experiment.aedl_import import datasets_of, exposure_of, megawatts, with_built_in_functions
+from nuosc_dnn.experiment.binning import Swap
 from nuosc_dnn.experiment.model import Experiment, combine
 from nuosc_dnn.experiment.priors import PriorTable
 from nuosc_dnn.oscillation.parameters import Parameters, Settings
 from nuosc_dnn.oscillation.physics import STANDARD, Physics
 from nuosc_dnn.oscillation.physics import physics as physics_named
+from nuosc_dnn.workflows.atmospheric import atmospheric_experiment, with_calorimetry
 from nuosc_dnn.workflows.config import BUILT_IN, Config, Definition, ResponseChoice, located, read_config
 
 if TYPE_CHECKING:
@@ -49,19 +51,26 @@ def _read(
     search_path: Sequence[str | Path],
     engines: Collection[str],
     chi_functions: Mapping[str, str],
+    detector: Detector | None,
+    seed: int,
 ) -> Experiment:
-    is_built_in = definition.file.lower() == BUILT_IN
-    path = _BUILT_IN_FILE if is_built_in else folder / Path(definition.file).expanduser()
-    places = [*map(Path, search_path), *(folder / Path(place).expanduser() for place in definition.search_path)]
-    all_variables = {**definition.variables, **variables}
-    read = with_built_in_functions(globes_bridge.read(path, all_variables, places, engines), chi_functions)
-    provenance = Provenance.of(read.files, variables=all_variables)
-    experiment = Experiment.of(
-        "DUNE-like (built in)" if is_built_in else path.name,
-        datasets_of(read),
-        exposure=definition.exposure or exposure_of(read, 1.0 if is_built_in else megawatts(provenance)),
-        provenance=provenance,
-    ).scaled(definition.exposure_scale, antineutrino_fraction=definition.antineutrino_fraction)
+    if definition.atmospheric:
+        experiment = atmospheric_experiment(definition.atmospheric, folder, _BUILT_IN_FILE.parent)
+    else:
+        is_built_in = definition.file.lower() == BUILT_IN
+        path = _BUILT_IN_FILE if is_built_in else folder / Path(definition.file).expanduser()
+        places = [*map(Path, search_path), *(folder / Path(place).expanduser() for place in definition.search_path)]
+        all_variables = {**definition.variables, **variables}
+        read = with_built_in_functions(globes_bridge.read(path, all_variables, places, engines), chi_functions)
+        provenance = Provenance.of(read.files, variables=all_variables)
+        experiment = Experiment.of(
+            "DUNE-like (built in)" if is_built_in else path.name,
+            datasets_of(read),
+            exposure=definition.exposure or exposure_of(read, 1.0 if is_built_in else megawatts(provenance)),
+            provenance=provenance,
+        )
+    experiment = with_calorimetry(experiment, detector, seed)
+    experiment = experiment.scaled(definition.exposure_scale, antineutrino_fraction=definition.antineutrino_fraction)
     experiment = experiment.with_baseline(definition.distance, definition.density)
     for systematic in definition.systematics:
         experiment = experiment.with_systematic(**systematic.model_dump())
@@ -101,7 +110,21 @@ class Study:
         for name, choice in self.config.responses.items():
             for key in sorted(changes.keys() & (choice.model_extra or {}).keys()):
                 warnings.warn(f"{self.origin}: the response {name} keeps its own {key}", NuoscWarning, stacklevel=2)
-        return replace(self, **changes)
+        study = replace(self, **changes)
+        if (study.detector, study.seed) != (self.detector, self.seed):
+            study = replace(study, experiment=with_calorimetry(study.experiment, study.detector, study.seed))
+        return study.treating_own_responses_alike() if changes else study
+
+    def treating_own_responses_alike(self) -> "Study":
+        """An atmospheric experiment's own response is simulated, and so gets the same uncertainty as any other."""
+        if not any(swap.is_own for swap in self.experiment.swaps):
+            return self
+
+        def treated(swap: Swap) -> Swap:
+            response = with_other_generators(swap.response, self._other_sources)
+            return replace(swap, response=response, is_known=swap.is_known or self.known_response)
+
+        return replace(self, experiment=self.experiment.with_swaps(lambda swap: treated(swap) if swap.is_own else swap))
 
     @cached_property
     def source(self) -> "Source":
@@ -169,8 +192,16 @@ class Study:
         choice, options = self._choice(name), self.options(name)
         if "compute" in options_of(plugin(choice.plugin)):
             options["compute"] = compute
+
+        def made(**kind: bool) -> "Response":
+            found = response(choice.plugin, **options | changes | kind)
+            return with_other_generators(found, self._other_sources, compute)
+
+        kinds = {setup.atmosphere is not None for setup in self.experiment.setups}
         with _at(self._place(name)):
-            return with_other_generators(response(choice.plugin, **options | changes), self._other_sources, compute)
+            if kinds == {False} or "atmospheric" in options or "atmospheric" not in options_of(plugin(choice.plugin)):
+                return made()
+            return made(atmospheric=True) if kinds == {True} else replace(made(), atmospheric=made(atmospheric=True))
 
     def responses(self, names: Sequence[str], compute: Compute | None = None) -> dict[str, "Response"]:
         """The responses of these names. Those that read the same tables do so in one pass."""
@@ -241,7 +272,8 @@ def load_study(
     with _at(origin):
         named, stand_ins = {**config.engines, **(engines or {})}, {**config.chi_functions, **(chi_functions or {})}
         parts = [
-            _read(definition, folder, variables or {}, places, named, stand_ins) for definition in config.experiment
+            _read(definition, folder, variables or {}, places, named, stand_ins, config.detector, config.seed)
+            for definition in config.experiment
         ]
         experiment = combine(parts, config.shared_systematics) if len(parts) > 1 else parts[0]
         if near := config.near_detector:
@@ -282,7 +314,7 @@ def load_study(
     )
     for name in config.responses:
         study.options(name)
-    return study
+    return study.treating_own_responses_alike()
 
 
 def load_experiment(
@@ -297,7 +329,7 @@ def load_experiment(
     engines: Mapping[str, str | Physics] | None = None,
     chi_functions: Mapping[str, str] | None = None,
 ) -> Experiment:
-    """The experiment of a ``.glb`` file or of a fit config, or ``"dune"``, which is built in.
+    """The experiment of a ``.glb`` file or of a fit config, or a built-in one: ``"dune"`` or ``"atmospheric"``.
 
     ``truth`` changes the true parameters, ``variables`` sets AEDL variables, and ``search_path`` says where else to
     look for included files. ``exposure`` states the definition's own kt·MW·yr, where that cannot be read from it.

@@ -36,6 +36,8 @@ IDEALISED_CUTS = (
     nd.Cut("hadronic", _hadronic_fraction, (0.15,)),
     nd.Cut("imbalance", _imbalance, (0.2, 0.38)),
 )
+# Without a beam no momentum is missing. Protons that are seen make the summed momentum point better.
+ATMOSPHERIC_CUTS = (nd.Cut("protons", _protons, (1, 2)), nd.Cut("hadronic", _hadronic_fraction, (0.2, 0.5)))
 
 
 def calorimetric(
@@ -45,12 +47,20 @@ def calorimetric(
     classes: bool = False,
     detector: nd.Detector | None = None,
     seed: int = 0,
+    atmospheric: bool = False,
     compute: nd.Compute | None = None,
 ) -> nd.Response:
     """The lepton's energy plus the calibrated hadronic charge; in the paper's detector, its Eq. 1."""
-    cuts = IDEALISED_CUTS if detector and detector.is_idealised else CUTS
+    cuts = ATMOSPHERIC_CUTS if atmospheric else IDEALISED_CUTS if detector and detector.is_idealised else CUTS
     return nd.response_from_estimator(
-        "calorimetric", events, detector=detector, seed=seed, shape=shape, cuts=cuts if classes else (), compute=compute
+        "calorimetric",
+        events,
+        detector=detector,
+        seed=seed,
+        atmospheric=atmospheric,
+        shape=shape,
+        cuts=cuts if classes else (),
+        compute=compute,
     )
 
 

@@ -20,6 +20,11 @@ def _scaled_uncertainty(seen: nd.Observables, estimate: nd.Estimate) -> Any:
     return estimate.uncertainty * np.cbrt(estimate.energy)
 
 
+def _scaled_angle(seen: nd.Observables, estimate: nd.Estimate) -> Any:
+    """The direction's uncertainty, without its fall with the energy, so that each class spans all energies."""
+    return np.asarray(estimate.direction_uncertainty) * estimate.energy**0.7
+
+
 def _antineutrino_score(seen: nd.Observables, estimate: nd.Estimate) -> Any:
     return estimate.antineutrino_score
 
@@ -36,6 +41,10 @@ IDEALISED_CUTS = (
     nd.Cut("resolution", _upper_tail, (0.15, 0.35)),
     nd.Cut("sign", _antineutrino_score, (0.2, 0.45, 0.75)),
 )
+ATMOSPHERIC_CUTS = (
+    nd.Cut("pointing", _scaled_angle, (0.33, 0.48)),
+    nd.Cut("sign", _antineutrino_score, (0.22, 0.62)),
+)
 RANDOM = nd.Cut("random", _random_number, tuple(np.arange(1, 9) / 9))
 
 
@@ -47,18 +56,20 @@ def dnn(
     classes: bool | None = None,
     detector: nd.Detector | None = None,
     seed: int = 0,
+    atmospheric: bool = False,
     compute: nd.Compute | None = None,
 ) -> nd.Response:
     """A network: `best`, `paper`, or a model's file. Where the model allows, with event classes."""
-    network = model if isinstance(model, nd.Model) else nd.load_model(model, detector, atmospheric=False)
+    network = model if isinstance(model, nd.Model) else nd.load_model(model, detector, atmospheric=atmospheric)
     has_outputs = network.card.method == "best"
     if classes and not has_outputs:
         raise nd.InputError("classes need a model that gives an uncertainty: one trained with --method best")
     is_classed = has_outputs and shape == "full" if classes is None else classes
     both = IDEALISED_CUTS if network.card.detector.is_idealised else (RESOLUTION, SIGN)
+    both = ATMOSPHERIC_CUTS if atmospheric else both
     cuts = both[: 1 + network.card.scores_sign] if is_classed else ()
     made = nd.response_from_estimator(
-        network, events, detector=detector, seed=seed, shape=shape, cuts=cuts, compute=compute
+        network, events, detector=detector, seed=seed, atmospheric=atmospheric, shape=shape, cuts=cuts, compute=compute
     )
     # Simple cuts gain much by themselves, so a network in classes is credited with what it adds to those.
     return replace(made, rival="calorimetric_classes") if cuts else made
@@ -69,10 +80,13 @@ def random_classes(
     *,
     detector: nd.Detector | None = None,
     seed: int = 0,
+    atmospheric: bool = False,
     compute: nd.Compute | None = None,
 ) -> nd.Response:
     """The null test: `best`'s energy in nine random classes, which should gain nothing over `best_unclassed`."""
-    return nd.response_from_estimator("best", events, detector=detector, seed=seed, cuts=[RANDOM], compute=compute)
+    return nd.response_from_estimator(
+        "best", events, detector=detector, seed=seed, atmospheric=atmospheric, cuts=[RANDOM], compute=compute
+    )
 
 
 def _preset(summary: str, **options: Any) -> partial[nd.Response]:

@@ -15,6 +15,7 @@ def function(
     shape: nd.Shape = "full",
     detector: nd.Detector | None = None,
     seed: int = 0,
+    atmospheric: bool = False,
     compute: nd.Compute | None = None,
 ) -> nd.Response:
     """Your own function or torch module of the observables. From Python only: a config runs no code.
@@ -23,5 +24,12 @@ def function(
     """
     estimator = nd.as_estimator(estimator, inputs)
     return nd.response_from_estimator(
-        estimator, events, detector=detector, seed=seed, shape=shape, cuts=cuts, compute=compute
+        estimator,
+        events,
+        detector=detector,
+        seed=seed,
+        atmospheric=atmospheric,
+        shape=shape,
+        cuts=cuts,
+        compute=compute,
     )

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import nuosc_dnn as nd
 from nuosc_dnn.fit.model import Cost, FitModel
 from nuosc_dnn.fit.problems import pose
-from nuosc_dnn.oscillation.cells import Trajectory
+from nuosc_dnn.oscillation.cells import Averaging, Trajectory
 from nuosc_dnn.sensitivity.figures import figure
 
 NSI = {"eps_ee": 0.2, "eps_emu": 0.05, "phi_emu": 1.0, "eps_etau": 0.1, "phi_etau": -2.0, "eps_mutau": 0.02}
@@ -57,7 +58,7 @@ def test_rates_and_chi2_agree_with_globes_and_snu(shared, model):
 LAYERS = (Trajectory(np.array([400.0, 900]), np.array([2.0, 4]), np.array([0.5, 0.46])),)
 
 
-@pytest.mark.parametrize("cells", [{}, {"filter_width": 0.05}, {"trajectories": LAYERS, "energy_points": 2}], ids=list)
+@pytest.mark.parametrize("cells", [{}, {"filter_width": 0.05}, {"trajectories": LAYERS}], ids=list)
 @pytest.mark.parametrize(
     ("model", "truth"), [("standard", {}), ("nsi", NSI), ("sterile", STERILE), (OWN["hamiltonian"], {"x": 0.1})]
 )
@@ -94,8 +95,12 @@ def test_a_heavy_sterile_neutrino_leaves_no_aliases(dune):
 
 def test_the_average_over_a_bin_is_that_of_many_points(dune):
     averaged = dune.with_physics("sterile", **STERILE | {"dm41": 0.1})
-    sampled = with_cells(dune, energy_points=200).with_physics("sterile_unaveraged", **STERILE | {"dm41": 0.1})
-    changes = totals(averaged) - totals(dune), totals(sampled) - totals(with_cells(dune, energy_points=200))
+    edges = dune.far_detector.cells.edges
+    widths = np.repeat(np.diff(edges), 200) / 200
+    weights = csr_array(np.repeat(np.eye(len(edges) - 1), 200, axis=1) / 200)
+    many = with_cells(dune, averaging=Averaging((edges[0] + widths.cumsum() - widths / 2,), (widths,), weights))
+    sampled = many.with_physics("sterile_unaveraged", **STERILE | {"dm41": 0.1})
+    changes = totals(averaged) - totals(dune), totals(sampled) - totals(many)
     unaveraged = totals(averaged.with_physics("sterile_unaveraged")) - totals(dune)
     assert (
         np.abs(changes[0] - changes[1]).max() < 0.1 * np.abs(changes[1]).max() < np.abs(unaveraged - changes[1]).max()

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import expm
+from scipy.sparse import csr_array
 
 import nuosc_dnn as nd
-from nuosc_dnn.oscillation.cells import Trajectory, TrueCells
+from nuosc_dnn.oscillation.cells import Averaging, Trajectory, TrueCells
 from nuosc_dnn.oscillation.probabilities import tabulated
 from nuosc_dnn.oscillation.table import TableRows
 
@@ -145,7 +146,9 @@ def test_a_cell_is_the_mean_over_its_energies_and_its_paths(model):
         Trajectory(np.array([length, 500.0]), np.array([3.0, 9]), np.array([0.5, 0.4]))
         for length in (1e3, 2e3, 3e3, 4e3)
     )
-    cells, rows = TrueCells(np.array([1.0, 2, 4]), paths, energy_points=2, paths_per_cell=2), TableRows()
+    weights = csr_array(np.kron(np.eye(2), np.tile(np.repeat(np.eye(2), 2, axis=1), 2)) / 4)
+    averaging = Averaging((np.array([1.25, 1.75, 2.5, 3.5]),) * 4, (np.array([0.5, 0.5, 1, 1]),) * 4, weights)
+    cells, rows = TrueCells(np.array([1.0, 2, 4]), paths, averaging=averaging), TableRows()
     p = nd.Parameters().under(model)
     rows.first(cells, len(p.physics.names), -1, 1, 0)
     points = [
@@ -153,4 +156,4 @@ def test_a_cell_is_the_mean_over_its_energies_and_its_paths(model):
         for path in paths
     ]
     mean = np.array(points)[..., 1, 0].reshape(2, 2, 2, 2).mean(axis=(1, 3))
-    np.testing.assert_allclose(tabulated(p, rows.flights()), mean.ravel(), atol=1e-10)
+    np.testing.assert_allclose(tabulated(p, rows.flights())[:4], mean.ravel(), atol=1e-10)

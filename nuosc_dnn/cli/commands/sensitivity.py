@@ -60,7 +60,7 @@ def exposure(
             "--figure", metavar="NAME", help="Such as dm31, cp_violation_50% or cp_violation_3sigma. Repeatable."
         ),
     ] = None,
-    exposures: Annotated[str | None, typer.Option(metavar="A,B,...", help="In kt·MW·yr.")] = None,
+    exposures: Annotated[str | None, typer.Option(metavar="A,B,...", help="In kt·MW·yr; atmospheric: kt·yr.")] = None,
     scales: Annotated[str | None, typer.Option(metavar="A,B,...", help="As multiples of the nominal exposure.")] = None,
     years: Annotated[str | None, typer.Option(metavar="A,B,...", help="Of the config's run plan.")] = None,
     antineutrino_fraction: Annotated[float | None, typer.Option(help="Of the time, in antineutrino mode.")] = None,
