@@ -23,6 +23,7 @@ _QUOTED = re.compile(r"`([^`]+)`")
 _NOT = re.compile(r"!(?!=)")
 _PERCENT = re.compile(r"(?<![\w.])(\d+\.?\d*|\.\d+)\s*%")
 _FUNCTIONS: dict[str, Any] = {"sqrt": np.sqrt, "exp": np.exp, "log": np.log, "abs": np.abs}
+_FUNCTIONS["arccos"] = lambda cosine: np.arccos(np.where(np.abs(cosine) < 1.0001, np.clip(cosine, -1, 1), np.nan))
 _OF_SEVERAL: dict[str, Any] = {"hypot": np.hypot, "min": np.minimum, "max": np.maximum}
 _UNARY: dict[type, Any] = {ast.USub: np.negative, ast.UAdd: np.positive, ast.Not: np.logical_not}
 _UNARY |= {ast.Invert: np.logical_not}

@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.parameter import Parameter
@@ -74,7 +73,7 @@ def _tiled(shape: Array | float, times: int) -> Array | float:
     return np.tile(shape, times) if np.ndim(shape) else shape
 
 
-class _Factored(LinearOperator):
+class _Factored:
     """A matrix that is kept as its two factors, which take a hundredth of the memory.
 
     ``by_angle`` is [energy bin, true energy, angle], and ``by_zenith`` is [angle, zenith bin, true direction].
@@ -82,11 +81,11 @@ class _Factored(LinearOperator):
 
     def __init__(self, by_angle: Array, by_zenith: Array) -> None:
         self.by_angle, self.by_zenith = by_angle, by_zenith
-        super().__init__(float, (_ROWS * len(by_angle), by_zenith.shape[2] * by_angle.shape[1]))
+        self.shape = _ROWS * len(by_angle), by_zenith.shape[2] * by_angle.shape[1]
 
-    def _matmat(self, events: Array) -> Array:
-        spread = np.tensordot(self.by_zenith, events.reshape(self.by_zenith.shape[2], -1, events.shape[1]), 1)
-        return np.tensordot(self.by_angle, spread, ([1, 2], [2, 0])).swapaxes(0, 1).reshape(self.shape[0], -1)
+    def __matmul__(self, events: Array) -> Array:
+        spread = np.tensordot(self.by_zenith, events.reshape(self.by_zenith.shape[2], self.by_angle.shape[1], -1), 1)
+        return np.tensordot(self.by_angle, spread, ([1, 2], [2, 0])).swapaxes(0, 1).reshape(-1, *events.shape[1:])
 
     def multiplied_out(self) -> csr_array:
         shares = np.tensordot(self.by_angle, self.by_zenith, 1)

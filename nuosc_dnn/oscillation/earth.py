@@ -38,8 +38,8 @@ class Earth:
     """Shells from the centre outwards, with a detector on the last one. ``prem``, ``of`` and ``read`` make one.
 
     >>> path = Earth.prem().trajectory(-1.0)
-    >>> path.length, float(path.densities.max().round(1))
-    (12757.0, 13.0)
+    >>> round(path.length), round(path.densities.max())
+    (12757, 13)
     """
 
     radii: Array

@@ -109,7 +109,8 @@ def _with_nodes(means: Means, weights: csr_array, rows: list[int], count: int) -
             records.append((row, cells, count, len(means.starts)))
             count += nodes
     added = np.array(records, _MEAN), weights.indptr + len(means.nodes), weights.indices, weights.data
-    joined = (np.append(old, new.astype(old.dtype)) for old, new in zip(means, added, strict=True))
+    pairs: Any = zip(means, added, strict=True)
+    joined = (np.append(old, new.astype(old.dtype)) for old, new in pairs)
     return Means._make(joined), starts, count
 
 

@@ -1,6 +1,6 @@
 """How far the reconstructed direction lies from the true one, for each class and each true and reconstructed energy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -85,6 +85,12 @@ def counted_angles(
     return filled, weights_in(places, weight[kept], filled.shape)
 
 
+def relabelled(keys: Integers, labels: Sequence[int]) -> Integers:
+    """The keys of counted angles, with class i renumbered as ``labels[i]``."""
+    old, within = np.divmod(keys, len(SPECIES) * np.prod(_SHAPE))
+    return np.array(labels, np.int64)[old] * len(SPECIES) * np.prod(_SHAPE) + within
+
+
 class AngleTotals:
     """Adds up what ``counted_angles`` finds in batches of events."""
 
@@ -95,6 +101,9 @@ class AngleTotals:
     def add(self, keys: Integers, weights: Array) -> None:
         self._keys, places = np.unique(np.append(self._keys, keys), return_inverse=True)
         self._weights = weights_in(places, np.append(self._weights, weights), self._keys.shape)
+
+    def relabel(self, labels: Sequence[int]) -> None:
+        self._keys = relabelled(self._keys, labels)
 
     def _of(self, process: int, classes: int) -> Directions | None:
         kinds, within = np.divmod(self._keys, np.prod(_SHAPE))

@@ -141,6 +141,7 @@ class TableResponse:
         files: A path, a glob, or a list of those.
         true_energy: The neutrino's true energy, as a column or a formula.
         samples: The columns for each pattern of rules. For an energy alone, its one key is empty.
+        angle: For an energy alone, the angle between the true and the reconstructed direction, in radians.
         constants: Numbers that the formulas use by name, and that ``scan_cut`` can vary.
         systematics: Uncertainties by name, or a list of columns of weights, or of patterns for those.
         half: With 0 or 1, only that half of the events counts.
@@ -167,6 +168,7 @@ class TableResponse:
     classes_know_sign: bool = False
     uncut: bool = False
     half: int | None = None
+    angle: str | None = None
 
     def __post_init__(self) -> None:
         check_shape(self.shape, ())
@@ -177,6 +179,8 @@ class TableResponse:
         )
         if self.is_selection and self.flavour is None:
             raise InputError("a selection needs `flavour`, to tell its signal from its backgrounds")
+        if self.angle and self.is_selection:
+            raise InputError("an `angle` needs the plugin `columns`")
         if self.systematics and not self.is_selection:
             raise InputError("systematics from a table need the plugin `selection`")
 
@@ -207,4 +211,5 @@ class TableResponse:
 
     def formulas(self) -> list[str]:
         """All but those of the systematics, with the constants still as names."""
-        return [*self.truth().values(), *(text for each in self.samples.values() for text in each.formulas().values())]
+        of_samples = (text for each in self.samples.values() for text in each.formulas().values())
+        return [*self.truth().values(), *of_samples, *([self.angle] if self.angle else [])]

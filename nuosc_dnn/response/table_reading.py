@@ -20,6 +20,7 @@ from nuosc_dnn.response import building, table_cuts
 from nuosc_dnn.response.classes import default_migrations
 from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.counts import Generated, Selected, Totals
+from nuosc_dnn.response.directions import AngleTotals, relabelled
 from nuosc_dnn.response.matrix import per_gev
 from nuosc_dnn.response.model import GROUPS, PROCESSES, SAMPLE_MARK, Response, Variation
 from nuosc_dnn.response.sampled import Sampled
@@ -69,6 +70,7 @@ class Reading:
         self.classes: dict[str, list[str]] = {pattern: [] for pattern in wanted.samples}
         self.rows: dict[Path, RowCounts] = defaultdict(RowCounts)
         self.votes: dict[Path, Any] = defaultdict(float)
+        self.angles = AngleTotals()
         self.in_common = np.zeros((len(wanted.samples),) * 2)
 
     def _role(self, pattern: str, name: str) -> str:
@@ -83,13 +85,14 @@ class Reading:
         for pattern, sample in self.wanted.samples.items():
             with naming(self._role(pattern, "").rstrip(".") or "the options"):
                 given |= {self._role(pattern, name): text for name, text in sample.formulas().items()}
-        return self._filled(given)
+        return self._filled(given | ({self.prefix + "angle": self.wanted.angle} if self.wanted.angle else {}))
 
     def counting(self) -> Counting:
         wanted = self.wanted
         roles: Any = [self.prefix + name for name in TRUTH]
         truth = Truth._make([*roles, per_gev(wanted.unit), not wanted.is_selection, wanted.half])
-        return Counting(truth, tuple(pick for _, _, pick in self.picks), self.prefix + "signal-like")
+        angle = self.prefix + "angle" if wanted.angle else ""
+        return Counting(truth, tuple(pick for _, _, pick in self.picks), self.prefix + "signal-like", angle)
 
     def prepared(self, tables: Sequence[TableFile]) -> list[TableFile]:
         """The tables with the roles that depend on their columns: the defaults, and those of the systematics."""
@@ -153,6 +156,9 @@ class Reading:
             with naming(path):
                 selections[number] = with_known_classes(selections[number], names, self.classes[self.picks[number][0]])
         self.totals.add(generated, selections)
+        if self.wanted.angle:
+            labels = [self.classes[""].index(name) for name in account["classes"][0]]
+            self.angles.add(relabelled(next(arrays), labels), next(arrays))
         self.tally += Tally(account["rows"][0], Counter(account["left_out"]))
         self.rows[path] = self.rows[path].plus(account["rows"])
         self.votes[path] += np.array(account["votes"])
@@ -202,12 +208,14 @@ class Reading:
 
     def _energy(self, selected: Selected, classes: tuple[str, ...], fields: dict[str, Any]) -> Response:
         wanted = self.wanted
+        self.angles.relabel([classes.index(name) for name in self.classes[""]])
         return building.energy_response(
             self.totals.generated,
             selected,
             classes,
             wanted.shape,
             "all" if wanted.flavour is None else "flavour" if wanted.stand_in else "none",
+            self.angles,
             migrations=default_migrations(classes, wanted.class_migration),
             **fields,
         )

@@ -17,6 +17,7 @@ from nuosc_dnn.events.tables.rows import Rows
 from nuosc_dnn.events.tables.table_file import TableChunk
 from nuosc_dnn.response.building import process_of, rows_in_common, scale_votes
 from nuosc_dnn.response.counts import Generated, Integers, Selected, Truths
+from nuosc_dnn.response.directions import counted_angles
 from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES
 
 Mask = NDArray[np.bool_]
@@ -87,6 +88,7 @@ class Counting(NamedTuple):
     truth: Truth
     picks: tuple[Pick, ...]
     signal_like: str
+    angle: str = ""  # the role of the first sample's error in the direction, if it has one
 
 
 class _GeneratedRows(NamedTuple):
@@ -205,6 +207,12 @@ class _ChunkCounter:
         selected = Selected.of(truths, energy, weight, labels)
         return selected.coarse() if pick.is_varied else selected, classes, votes.tolist()
 
+    def _angles(self, truth: Truth, pick: Pick, role: str) -> tuple[Integers, Array]:
+        places, truths, energy, weight, _, labels, _ = self._picked(truth, pick)
+        angles, rule = self.rows.numbers(role)[places], "an angle is in radians, from 0 to π"
+        self._refuse(role, places, ~((angles >= 0) & (angles <= np.pi + 1e-6)) & (energy > 0), rule)
+        return counted_angles(truths, energy, angles, weight, labels)
+
     def count(self, counting: Counting) -> Arrays:
         truth, picks = self._shared(counting.truth), [self._shared(pick) for pick in counting.picks]
         generated, passes = self.generated(truth), [self.passes(pick.select) for pick in picks if not pick.is_varied]
@@ -225,11 +233,12 @@ class _ChunkCounter:
             "rows": [int(each) for each in (*counted, is_signal_like[neutral].sum())],
             "shared": rows_in_common([each[places] for each in passes]).tolist(),
         }
-        return *generated.counts, *(array for each in selections for array in each), as_array(account)
+        angles = self._angles(truth, picks[0], counting.angle) if counting.angle else ()
+        return *generated.counts, *(array for each in selections for array in each), as_array(account), *angles
 
 
 def count_chunk(countings: Sequence[Counting], chunk: TableChunk) -> Arrays:
-    """For each counting in turn: the fields of its ``Generated``, those of each ``Selected``, and an account."""
+    """For each counting in turn: the fields of its ``Generated`` and of each ``Selected``, an account, any angles."""
     with chunk.read() as rows:
         counter = _ChunkCounter(rows, chunk.formulas)
         return [array for counting in countings for array in counter.count(counting)]

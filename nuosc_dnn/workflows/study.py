@@ -51,8 +51,8 @@ def _read(
     search_path: Sequence[str | Path],
     engines: Collection[str],
     chi_functions: Mapping[str, str],
-    detector: Detector | None,
-    seed: int,
+    detector: Detector | None = None,
+    seed: int = 0,
 ) -> Experiment:
     if definition.atmospheric:
         experiment = atmospheric_experiment(definition.atmospheric, folder, _BUILT_IN_FILE.parent)
@@ -119,6 +119,7 @@ class Study:
         """An atmospheric experiment's own response is simulated, and so gets the same uncertainty as any other."""
         if not any(swap.is_own for swap in self.experiment.swaps):
             return self
+        from nuosc_dnn.response.recipes import with_other_generators
 
         def treated(swap: Swap) -> Swap:
             response = with_other_generators(swap.response, self._other_sources)

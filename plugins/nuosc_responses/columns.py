@@ -61,6 +61,7 @@ def columns(
     weight: str | float | None = None,
     flavour: str | int | None = None,
     event_class: str | int | None = None,
+    angle: str | None = None,
     charged_current: str | int | None = None,
     select: str | int | None = None,
     generated: str | int | None = None,
@@ -87,6 +88,7 @@ def columns(
         shape=shape,
         class_migration=class_migration,
         stand_in=stand_in,
+        angle=angle,
         classes_know_sign=classes_know_sign,
     )
 

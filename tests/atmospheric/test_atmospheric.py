@@ -139,6 +139,19 @@ def test_directions_are_saved_with_their_response(known, toy, tmp_path):
         nd.response_from_energies(*toy[:2], angle=np.degrees(toy[2]))
 
 
+def test_a_table_gives_the_directions_of_its_arrays(toy, tmp_path):
+    true, reconstructed, angle = (each[:20_000] for each in toy)
+    labels = np.where(np.arange(len(true)) < 7000, 7, angle < 0.3)  # the chunks meet the classes in another order
+    columns = np.transpose([true, reconstructed, np.cos(angle), labels])
+    np.savetxt(tmp_path / "events.csv", columns, delimiter=",", header="Ev,Erec,cosine,kind", comments="")
+    options = {"file": tmp_path / "events.csv", "true_energy": "Ev", "reco_energy": "Erec", "event_class": "kind"}
+    read = nd.response("columns", **options, angle="arccos(cosine)", compute=nd.Compute(chunk_size=5000))
+    given = nd.response_from_energies(true, reconstructed, angle=angle, classes=labels)
+    assert np.array_equal(read.directions["nue"].weights, given.directions["nue"].weights)
+    with pytest.raises(nd.InputError, match="radians"):
+        nd.response("columns", **options, angle="57.3 * arccos(cosine)")
+
+
 def test_the_ordering_shows_in_electrons_from_below(known):
     found = nd.chi2_by_bin(known)
     electrons, axes = found.rules[0], Figure().subplots(3)
