@@ -43,8 +43,6 @@ def without_noise(dataset: Dataset) -> Dataset:
 
     A fit would take their noise and their steps for marks, by which to measure the energy's scale and resolution.
     """
-    if len(dataset.cells.trajectories) > 1:
-        return dataset
     usual, true_edges = signal_like(dataset), tuple(dataset.cells.edges)
 
     def smooth(sample: Sample, channel: Channel) -> Channel:
