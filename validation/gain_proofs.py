@@ -1,57 +1,30 @@
-"""The null test, finer sampling and training seeds: python validation/gain_proofs.py TDR.glb EVENTS_FOLDER [MODEL...]
-
-The models are `best` with other seeds, from scripts/train_models.py --only 'best-beam-none*' --seed N --output DIR.
-"""
-
-from dataclasses import replace
-from pathlib import Path
-from typing import Annotated
+"""Whether the noise of simulated events passes for a gain: python validation/gain_proofs.py TDR.glb EVENTS_FOLDER"""
 
 import typer
-from nuosc_dnn.experiment.rewriting import with_doubled_sampling
-from published import COLUMNS, WIDE, Samples, Tdr, gains, percent, show, without_rival
+from published import WIDE, Samples, Tdr, percent, show, without_rival
 
 import nuosc_dnn as nd
 
-
-def null_test(baseline: nd.Experiment, wide: Path) -> None:
-    rows = {}
-    for title, events in {"shipped, 25,000 a species": None, "wide, 160,000 a species": wide}.items():
-        names = ("random_classes", "best_unclassed")
-        found = gains(baseline, {x: without_rival(nd.response(x, events=events)) for x in names})
-        pairs = list(zip(*found.values(), strict=True))
-        rows[title] = [percent(a.gain - b.gain) for a, b in pairs]
-        rows[f"{title}, bias left in"] = [percent(a.gain + a.noise_bias - b.gain - b.noise_bias) for a, b in pairs]
-    show("random_classes − best_unclassed [points]", list(COLUMNS), rows)
+FIGURES = ["cp_violation", "non_maximal", "dm31"]
 
 
-def finer_sampling(baseline: nd.Experiment, wide: Path) -> None:
-    responses = {name: without_rival(nd.response(name, events=wide)) for name in ("calorimetric", "paper", "best")}
-    responses["perfect"] = nd.response("perfect")
-    finer = with_doubled_sampling(baseline)
-    before = gains(baseline, responses)
-    # Without an origin no noise bias is taken out, so it is put back into the coarse gains.
-    swapped = {name: replace(finer.with_response(each), origin=None) for name, each in responses.items()}
-    kept, both = gains(baseline, swapped), gains(finer, swapped)
-    rows = {
-        name: [
-            " / ".join(percent(new.gain - old.gain - old.noise_bias) for new in news) + f" ({100 * old.gain_error:.1f})"
-            for old, *news in zip(before[name], kept[name], both[name], strict=True)
-        ]
-        for name in responses
+def main(tdr: Tdr, samples: Samples) -> None:
+    experiment, rows = nd.load_experiment(tdr), {}
+    pairs = {
+        "Nine random classes over none": (nd.response("random_classes"), nd.response("best_unclassed")),
+        "best from the shipped events over best from the wide ones": (
+            nd.response("best"),
+            nd.response("best", events=samples / WIDE),
+        ),
     }
-    show("Doubled sampling: the response alone / the baseline too (gain_error) [points]", list(COLUMNS), rows)
-
-
-def main(tdr: Tdr, samples: Samples, models: Annotated[list[Path] | None, typer.Argument()] = None) -> None:
-    baseline, wide = nd.load_experiment(tdr), samples / WIDE
-    null_test(baseline, wide)
-    finer_sampling(baseline, wide)
-    if models:
-        found = gains(
-            baseline, {str(x): without_rival(nd.response("dnn", events=wide, model=x)) for x in ["best", *models]}
-        )
-        show("Training seeds [%]", list(COLUMNS), {x: [percent(y.gain) for y in row] for x, row in found.items()})
+    for name, (response, baseline) in pairs.items():
+        others = {name: without_rival(response)}
+        gains = nd.compare(experiment, others, baseline=without_rival(baseline), figures=FIGURES).gains[name].values()
+        rows[name] = [percent(each.gain, each.gain_error) for each in gains]
+        rows[f"{name}, known"] = [
+            percent(each.gain_without_class_systematics, each.gain_without_class_systematics_error) for each in gains
+        ]
+    show("Gains that should vanish [%]", FIGURES, rows)
 
 
 if __name__ == "__main__":

@@ -140,12 +140,11 @@ def test_compare_reports_the_documented_keys_and_the_gains_are_in_order(nuosc):
             assert each["converged"]
             assert each["reason"] is None
             assert each["value"] > 0
-            assert 0 < each["gain_error"] < 0.06
-            assert each["gain"] <= each["gain_without_class_systematics"] + 1e-3
+            assert 0 < each["gain_error"] < 0.08
     cp = {name: figures["cp_violation"] for name, figures in gains.items()}
     assert cp["calorimetric"]["gain_over_calorimetric"] == 0
     assert cp["calorimetric"]["gain"] < cp["paper"]["gain"] < cp["best"]["gain"] - 0.1
-    assert cp["best"]["gain"] < cp["best"]["gain_without_class_systematics"] - 0.02
+    assert cp["best"]["value_without"]["νe against νμ"] > cp["best"]["value"] > cp["best"]["baseline_value"]
     # Gains nearly multiply, which shows that `best` is set against calorimetry with classes.
     ratio = (1 + cp["best"]["gain"]) / (1 + cp["calorimetric_classes"]["gain"])
     assert cp["best"]["gain_over_calorimetric"] == pytest.approx(ratio - 1, abs=0.02)

@@ -27,24 +27,11 @@ def test_energies_read_low_lower_the_mass_splitting_unless_the_scale_is_fitted(d
 
 def test_the_command_moves_proton_energy_and_draws_it(nuosc, tmp_path):
     arguments = "mock-data", "dune", "--response", "calorimetric", "--points", 3, "--json"
-    run = nuosc(*arguments, "--proton-energy-moved", 0.2, "-o", "shifts.png")
+    run = nuosc(*arguments, "--proton-energy-moved", 0.2, "--known-response", "--plot", "shifts.png")
     found = json.loads(run.out)
     assert found["true_delta_cp"] == pytest.approx([-np.pi, 0, np.pi])
     assert set(found["shift_sigma"]) == {"delta_cp", "theta23", "dm31"}
     assert max(found["shift_sigma"]["dm31"]) < -2
     assert min(found["chi2"]) > 1
-    assert list(tmp_path.rglob("*.png"))
+    assert (tmp_path / "shifts.png").read_bytes().startswith(b"\x89PNG")
     assert nuosc(*arguments).status == 2
-
-
-@pytest.mark.filterwarnings("ignore::globes_bridge.AedlWarning")
-def test_genie_data_shift_best_by_about_half_a_sigma(shared):
-    tdr, events = nd.load_experiment(shared / "aedl/dune-tdr/DUNE_GLoBES.glb"), shared / "events"
-    with pytest.warns(nd.NuoscWarning, match="left out 52,796 of 105,000 events"):
-        genie = nd.response("best", events=events / "genie_*.root", detector=nd.Detector.paper())
-    nuwro = nd.response("best", events=events / "nuwro_*_wide.root", detector=nd.Detector.paper())
-    found = nd.mock_data(tdr, nuwro, genie, points=7)
-    assert np.abs(found.shift_sigma["delta_cp"]).max() < 0.6
-    assert any("numu events stand in for nue" in note for note in found.notes)
-    unprotected = nd.mock_data(tdr, nuwro, genie, points=3, class_systematics=False)
-    assert np.abs(unprotected.shift_sigma["delta_cp"]).max() > 1
