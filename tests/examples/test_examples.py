@@ -56,6 +56,13 @@ def test_the_drop_in_smearing_gives_the_swapped_rates(python):
     assert swapped == dropped_in
 
 
+def test_caf_against_caf(python, tmp_path):
+    printed = python(EXAMPLES / "caf_against_caf.py")
+    assert "Where the gain of mine over standard comes from" in printed
+    assert "The best choice for CP violation is my_cut" in printed
+    assert (tmp_path / "cut.png").exists()
+
+
 def test_two_estimators(python, tmp_path):
     python(EXAMPLES / "two_estimators.py")
     gains = json.loads((tmp_path / "two_estimators.json").read_text())["gains"]
