@@ -7,9 +7,9 @@ responses:
     plugin: selection
     file: caf.root
     preset: dune-tdr
-    constants: {my_cut: 0.85}
+    constants: {my_cut: 0.6}
     samples:
       "nue*": {select: my_nue > my_cut && cvnnumu < numu_cut, reco_energy: my_energy}
       "numu*": {select: cvnnumu > numu_cut && my_nue < my_cut, reco_energy: my_energy}
 scan:
-  my_cut: [0.3, 0.6, 0.95]
+  my_cut: [0.3, 0.8, 0.95]

@@ -15,6 +15,7 @@ from nuosc_dnn.experiment.binning import FEWEST_IN_A_CLASS, Binning, Swap, kerne
 from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, Unbinned, sparse
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.parameters import Parameters
+from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.gaussian import Gaussian
 from nuosc_dnn.response.matrix import column_medians, rebinned
 from nuosc_dnn.response.model import SAMPLE_MARK, ClassMigration, Kernel
@@ -166,6 +167,7 @@ class _Swapper:
         if (other := self.swap.within) is None:
             return new.covered
         kernel = other.kernels.get(sample_pattern(other, sample.rule) + SAMPLE_MARK + channel.process.species)
+        kernel = kernel.smooth if isinstance(kernel, Counted) else kernel  # which covers the same, and is quicker
         ends = sample.edges[[0, -1]]
         return new.covered & (kernel is not None and kernel.on_grid(self.dataset.cells.edges, ends).covered)
 

@@ -35,7 +35,7 @@ class Counted:
     weights: Array
     generated: Array
     noisy_group: int | None = None
-    _sums: dict[bytes, tuple[Array, Array]] = field(default_factory=dict, repr=False)  # shared among the replicas
+    _sums: dict[tuple[bytes, bool], list[Array]] = field(default_factory=dict, repr=False)  # shared among the replicas
 
     @classmethod
     def if_large(cls, smooth: Sampled, generated: Generated, selected: Selected, process: int) -> Kernel:
@@ -84,14 +84,13 @@ class Counted:
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         smooth, key = self.smooth.on_grid(true_edges, reco_edges), true_edges.tobytes() + reco_edges.tobytes()
-        if self.noisy_group is None:
-            selected, generated = (each.sum(axis=0) for each in self._by_group(true_edges, reco_edges))
-        else:
-            if key not in self._sums:
-                self._sums[key] = self._by_group(true_edges, reco_edges)
-            selected, generated = (
-                with_group_noise(each.sum(axis=0), each, self.noisy_group) for each in self._sums[key]
-            )
+        if (key, is_noisy := self.noisy_group is not None) not in self._sums:
+            found = self._by_group(true_edges, reco_edges)
+            self._sums[key, is_noisy] = [each if is_noisy else each.sum(axis=0) for each in found]
+        selected, generated = (
+            each if self.noisy_group is None else with_group_noise(each.sum(axis=0), each, self.noisy_group)
+            for each in self._sums[key, is_noisy]
+        )
         logs = np.log(np.maximum(true_edges, 1e-300))
         own_logs = np.log(self.smooth.edges)
         density = np.interp((logs[1:] + logs[:-1]) / 2, (own_logs[1:] + own_logs[:-1]) / 2, self.smooth.density)

@@ -38,7 +38,7 @@ def arguments_of(response: Response) -> Mapping[str, Any]:
 def remade(response: Response, compute: Compute | None, **changes: Any) -> Response:
     assert response.recipe is not None
     return replace(
-        response.recipe.function(**{**arguments_of(response), **changes}, compute=compute), rival=response.rival
+        response.recipe.function(**{**arguments_of(response), **changes, "compute": compute}), rival=response.rival
     )
 
 

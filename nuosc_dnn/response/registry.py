@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from nuosc_dnn.core.errors import InputError, invalid, unknown_name
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.result import Record, Result, Table
-from nuosc_dnn.response.model import Response
+from nuosc_dnn.response.model import Recipe, Response
+from nuosc_dnn.response.recipes import arguments_of
 
 GROUP = "nuosc_dnn.responses"
 _PLAIN = (str, float, int, dict, date, type(None))
@@ -100,7 +102,13 @@ def response(name: str, /, **options: Any) -> Response:
     if not isinstance(made, Response):
         raise InputError(f"the plugin {name!r} returned {type(made).__name__}, and not a Response")
     recorded = {key: _recorded(value) for key, value in options.items() if key != "compute"}
+    if not arguments_of(made):
+        made = replace(made, recipe=Recipe(partial(_again, name), options, made.kernels))
     return replace(made, provenance=made.provenance.including(plugin=name, options=recorded))
+
+
+def _again(name: str, /, compute: Compute | None, **options: Any) -> Response:
+    return response(name, **options | ({"compute": compute} if "compute" in options_of(plugin(name)) else {}))
 
 
 class PluginInfo(Record):

@@ -26,10 +26,11 @@ _ADVICE = (
 
 
 class RowCounts(NamedTuple):
-    """How many rows were generated and selected; and the same of the neutral currents, with those of a high score."""
+    """How many rows were generated, are selected, and have a high score; and the same of the neutral currents."""
 
     generated: int = 0
     selected: int = 0
+    signal_like: int = 0
     neutral: int = 0
     neutral_selected: int = 0
     neutral_signal_like: int = 0
@@ -55,7 +56,7 @@ def check_neutral_currents(rows: RowCounts) -> None:
     if rows.neutral < _FEWEST_ROWS:
         return
     if (share := rows.neutral_selected / rows.neutral) > _MOST_SELECTED:
-        sign = f"{share:.0%} of its neutral currents pass"
+        sign = f"{share:.0%} of its neutral currents pass the cuts"
     elif (share := rows.neutral_signal_like / rows.neutral) > _MOST_SIGNAL_LIKE:
         sign = f"{share:.0%} of its neutral currents have a signal's score above 0.5"
     else:
@@ -64,8 +65,9 @@ def check_neutral_currents(rows: RowCounts) -> None:
 
 
 def check_some_fail(rows: RowCounts) -> None:
-    if rows.selected > _ALL * rows.generated:
-        raise InputError(f"the table seems to have been cut before it was saved, since all its rows pass, {_ADVICE}")
+    if max(rows.selected, rows.signal_like) > _ALL * rows.generated:
+        sign = "pass" if rows.selected >= rows.signal_like else "have a signal's score above 0.5"
+        raise InputError(f"the table seems to have been cut before it was saved, since all its rows {sign}, {_ADVICE}")
 
 
 def check_truth_is_matched(table: TableFile, role: str) -> None:

@@ -159,7 +159,7 @@ class Reading:
         if self.wanted.angle:
             labels = [self.classes[""].index(name) for name in account["classes"][0]]
             self.angles.add(relabelled(next(arrays), labels), next(arrays))
-        self.tally += Tally(account["rows"][0], Counter(account["left_out"]))
+        self.tally += Tally(account["kept"], Counter(account["left_out"]))
         self.rows[path] = self.rows[path].plus(account["rows"])
         self.votes[path] += np.array(account["votes"])
         self.in_common += account["shared"]
@@ -229,7 +229,8 @@ class Reading:
                 change = change if pick.is_change else change.less(counts[pattern].coarse())
                 for index, process in enumerate(PROCESSES):
                     if (name := pattern + SAMPLE_MARK + process) in nominal and change.events(index)[-1].any():
-                        kernels[name] = nominal[name].changed_by(change, index, self.totals.generated)
+                        changed = nominal[name].changed_by(change, index, self.totals.generated)
+                        kernels[name] = replace(changed, weights=changed.weights.astype(np.float32))  # they are many
         return kernels
 
     def _with_variations(

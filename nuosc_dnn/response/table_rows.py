@@ -18,7 +18,7 @@ from nuosc_dnn.events.tables.table_file import TableChunk
 from nuosc_dnn.response.building import process_of, rows_in_common, scale_votes
 from nuosc_dnn.response.counts import Generated, Integers, Selected, Truths
 from nuosc_dnn.response.directions import counted_angles
-from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES
+from nuosc_dnn.response.model import MOST_CLASSES
 
 Mask = NDArray[np.bool_]
 
@@ -99,6 +99,7 @@ class _GeneratedRows(NamedTuple):
     true: Array
     weight: Array
     counts: Generated
+    kept: int
     left_out: Counter[str]
     faults: list[tuple[str, Mask, str]]
 
@@ -151,7 +152,9 @@ def _generated(rows: Rows, role: Truth) -> _GeneratedRows:
         taken = np.flatnonzero(truths.half == role.half)
         places, truths, true = places[taken], truths.taking(taken), true[taken]
     weight = weight[places]
-    return _GeneratedRows(places, truths, true, weight, Generated.of(truths, weight), +left_out, faults)
+    return _GeneratedRows(
+        places, truths, true, weight, Generated.of(truths, weight), int(keep.sum()), +left_out, faults
+    )
 
 
 class _ChunkCounter:
@@ -224,13 +227,20 @@ class _ChunkCounter:
                 self.selected[truth, pick] = self._selected(truth, pick)
         selections, classes, votes = zip(*(self.selected[truth, pick] for pick in picks), strict=True)
         places, is_signal_like = generated.places, self.passes(self.first_role.get(counting.signal_like, ""))
-        neutral = places[generated.truths.process >= PROCESSES.index("nc")]
-        counted = len(places), is_wanted[places].sum(), len(neutral), is_wanted[neutral].sum()
+        is_neutral = self.rows.numbers(truth.charged_current) == 0  # whether or not they count as generated
+        masks = (
+            is_wanted[places],
+            is_signal_like[places],
+            is_neutral,
+            is_neutral & is_wanted,
+            is_neutral & is_signal_like,
+        )
         account = {
             "classes": classes,
             "votes": votes[: len(passes)],
+            "kept": generated.kept,
             "left_out": generated.left_out,
-            "rows": [int(each) for each in (*counted, is_signal_like[neutral].sum())],
+            "rows": [len(places), *(int(np.count_nonzero(each)) for each in masks)],
             "shared": rows_in_common([each[places] for each in passes]).tolist(),
         }
         angles = self._angles(truth, picks[0], counting.angle) if counting.angle else ()

@@ -38,7 +38,7 @@ def _selection_of(experiment: Experiment) -> Swap | None:
 def _within(experiment: Experiment, other: Experiment) -> Experiment:
     """What one of two selections lacks keeps the experiment's own response on both sides."""
     own, others = _selection_of(experiment), _selection_of(other)
-    if own is None or others is None:
+    if own is None or others is None or own is others:
         return experiment
     limited = replace(own, within=others.response)
     return experiment.with_swaps(lambda swap: limited if swap is own else swap)
@@ -149,7 +149,7 @@ def compare_experiments(
             "main": (base, own, baseline_name),
         }
         pairs |= {plugin: (each, own, plugin) for plugin, each in calorimetry.items()}
-        if has_parts and (selection := _selection_of(own)):
+        if has_parts and (selection := _selection_of(own)) and selection is not _selection_of(base):
             pairs |= {
                 part: (pairs["known"][0], _halfway(base, selection, part), baseline_name)
                 for part in ("energy", "signal")

@@ -165,10 +165,13 @@ def scan_detector(
             f"{name} does not come from the simulated detector, so its gain is the same at every value."
             for name in fixed
         ),
-        "A response of the energy alone keeps the selected events: only their energy and class follow the detector.",
-        "All values share the events and the random numbers, so differences between them are finer than the errors.",
     ]
-    if nominal.calorimetry and setting.endswith("threshold"):
+    if bases:
+        notes += [
+            "A response of the energy alone keeps its events: only their energy and class follow the detector.",
+            "All values share the events and random numbers, so differences between them are finer than the errors.",
+        ]
+    if bases and nominal.calorimetry and setting.endswith("threshold"):
         notes.append(
             "This detector collects the charge of particles under threshold too, so plain calorimetry keeps it."
         )

@@ -87,10 +87,8 @@ def data_response(maker: Maker, data: Paths | Source | Response | None, moved: f
     files: Any = data
     if not moved and maker.plan:
         return read_responses({"": replace(maker.plan, files=files, systematics={})}, maker.compute)[""]
-    if not moved and "file" in maker.options and "events" not in maker.options:
+    if not moved and not maker.arguments("events") and maker.arguments("file"):
         return maker.made(file=name)
-    if not moved and not maker.arguments("events") and maker.arguments("files"):
-        return maker.made(files=files)
     if not (arguments := maker.arguments("events")):
         way_out = "has no protons to change" if moved else "cannot be applied to others"
         raise InputError(

@@ -172,9 +172,9 @@ def test_truth_that_is_found_by_a_match_gives_an_efficiency_only_if_all_of_it_is
 
 def test_the_real_cafs_give_an_energy_and_no_efficiency(shared, dune):
     files = shared / "events" / "dune-caf" / "*.root"
-    for constants in ({}, {"nue_cut": 0.999, "numu_cut": 0.999}):
+    for options in ({}, {"constants": {"nue_cut": 0.999, "numu_cut": 0.999}, "generated": "isCC"}):
         with pytest.raises(nd.InputError, match="cut before it was saved"):
-            selection(files, constants=constants)
+            selection(files, **options)
     energy = nd.response("columns", file=files, preset="dune-tdr")
     assert energy.kernels["nue"].medians(np.array([2.0, 3.0])) == pytest.approx(2.5 * 1.01, rel=0.03)
     assert abs(gain(dune, energy).gain) < 0.15
