@@ -175,7 +175,7 @@ class Reading:
             with naming(path):
                 for each in votes:
                     building.check_scale(each, _UNIT_ADVICE)
-                if not wanted.uncut:
+                if wanted.is_selection and not wanted.uncut:
                     table_cuts.check_neutral_currents(self.rows[path])
         where = next(iter(provenance.inputs)) + (f" and {len(self.rows) - 1} more" if len(self.rows) > 1 else "")
         notes = [*self.tally.notes(), *self.notes]
@@ -187,7 +187,7 @@ class Reading:
             cause = notes[0] if notes else "no row passes a sample's cut" if rows.generated else "there are no rows"
             raise InputError(f"{where}: the selection is empty; {cause}")
         for note in notes:
-            warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)
+            warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=1)
         columns = {role.removeprefix(self.prefix): text for role, text in self.roles().items()}
         settings = {"columns": columns, "unit": wanted.unit, "shape": wanted.shape, "events": rows.generated}
         fields: dict[str, Any] = {

@@ -3,11 +3,13 @@
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
+from nuosc_dnn.core.errors import naming
 from nuosc_dnn.core.parallel import Compute, fingerprint
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.source import Paths, find_files
@@ -58,8 +60,9 @@ def _read_together(wanted: Sequence[TableResponse], labels: Sequence[str], compu
         for reading in readings:
             reading.take(paths[number], remaining)
     responses = []
-    for each in wanted:
-        made = readings.pop(0).response(provenance, partial(_read, compute=compute))  # which frees its counts
+    for each, label in zip(wanted, labels, strict=True):
+        with naming(label) if label else nullcontext():
+            made = readings.pop(0).response(provenance, partial(_read, compute=compute))  # which frees its counts
         responses.append(replace(made, recipe=Recipe(_from_fields, vars(each), made.kernels)))
     return responses
 

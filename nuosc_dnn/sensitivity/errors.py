@@ -5,6 +5,7 @@ again: the data and the best fit are both multiplied, bin by bin, by what the ch
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,12 @@ class Sketches(NamedTuple):
     @classmethod
     def of(cls, setup: Setup) -> "Sketches":
         groups = [*range(GROUPS), None] if any(swap.response.is_from_events for swap in setup.swaps) else []
-        return cls(setup.sketch(setup.fineness / 2), [setup.sketch(group=group) for group in groups])
+        return cls(setup.sketch(setup.fineness / 2), [_binned(setup.sketch(group=group)) for group in groups])
+
+
+def _binned(dataset: Dataset) -> Dataset:
+    """Without the kernels behind its matrices, which take more memory than those."""
+    return dataset.with_channels(lambda _, each: replace(each, migration=replace(each.migration, unbinned=None)))
 
 
 def deviance(data: Array, expected: Array) -> Array:

@@ -160,7 +160,7 @@ def scan_cut(
     >>> def above(events, least):
     ...     muons = {"select": lambda seen: seen.is_muon & (seen.lepton.energy > least), "reco_energy": "calorimetric"}
     ...     return nd.response("selection", samples={"numu*": muons}, events=events)
-    >>> nd.scan_cut("dune", above, {"least": [0.3, 3]}, figures=["mass_ordering"]).best  # doctest: +SKIP
+    >>> nd.scan_cut("dune", above, {"least": [0.3, 3]}, figures=["dm31"]).best
     {'least': 0.3}
     """
     study, compute = as_study(experiment).using(events), Compute.of(compute)
