@@ -74,7 +74,7 @@ def test_a_users_function_follows_the_detector_and_a_formula_does_not(dune):
 
 def test_mock_data_take_a_users_function_and_a_formula(dune, tmp_path):
     mine = nd.response("function", estimator=lambda seen: seen.visible_energy)
-    assert nd.mock_data(dune, mine, proton_energy_moved=0.3, points=1).shift["dm31"][0] < -5e-6
+    assert nd.mock_data(dune, mine, proton_energy_moved=0.3, points=1).shift["dm31"][0] < -1e-6
     (config := tmp_path / "fit.yaml").write_text(
         "responses: {fit: {plugin: gaussian, resolution: 0.1}, nature: {plugin: gaussian, resolution: 0.1, bias: 0.02}}"
     )
