@@ -159,7 +159,7 @@ class Reading:
         if self.wanted.angle:
             labels = [self.classes[""].index(name) for name in account["classes"][0]]
             self.angles.add(relabelled(next(arrays), labels), next(arrays))
-        self.tally += Tally(account["rows"][0], Counter(account["left_out"]))
+        self.tally += Tally(account["kept"], Counter(account["left_out"]))
         self.rows[path] = self.rows[path].plus(account["rows"])
         self.votes[path] += np.array(account["votes"])
         self.in_common += account["shared"]
@@ -175,7 +175,7 @@ class Reading:
             with naming(path):
                 for each in votes:
                     building.check_scale(each, _UNIT_ADVICE)
-                if not wanted.uncut:
+                if wanted.is_selection and not wanted.uncut:
                     table_cuts.check_neutral_currents(self.rows[path])
         where = next(iter(provenance.inputs)) + (f" and {len(self.rows) - 1} more" if len(self.rows) > 1 else "")
         notes = [*self.tally.notes(), *self.notes]
@@ -187,7 +187,7 @@ class Reading:
             cause = notes[0] if notes else "no row passes a sample's cut" if rows.generated else "there are no rows"
             raise InputError(f"{where}: the selection is empty; {cause}")
         for note in notes:
-            warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=2)
+            warnings.warn(f"{where}: {note}", NuoscWarning, stacklevel=1)
         columns = {role.removeprefix(self.prefix): text for role, text in self.roles().items()}
         settings = {"columns": columns, "unit": wanted.unit, "shape": wanted.shape, "events": rows.generated}
         fields: dict[str, Any] = {
@@ -229,7 +229,8 @@ class Reading:
                 change = change if pick.is_change else change.less(counts[pattern].coarse())
                 for index, process in enumerate(PROCESSES):
                     if (name := pattern + SAMPLE_MARK + process) in nominal and change.events(index)[-1].any():
-                        kernels[name] = nominal[name].changed_by(change, index, self.totals.generated)
+                        changed = nominal[name].changed_by(change, index, self.totals.generated)
+                        kernels[name] = replace(changed, weights=changed.weights.astype(np.float32))  # they are many
         return kernels
 
     def _with_variations(
