@@ -98,7 +98,8 @@ def with_floor(dataset: Dataset, floor: float) -> Dataset:
         median = np.interp(events.sum() / 2, np.append(0, events.cumsum()), edges)
         saturation = events * floor**2 / np.minimum(np.diff(edges) / (_FLOOR_WIDTH * median), 1)
         if len(classes) > 1:
-            samples.append(replace(_total(classes), saturation=saturation))
+            # The total gives up what the classes get, so that classes without meaning add nothing.
+            samples.append(replace(_total(classes), saturation=saturation / (1 - _CLASS_FACTOR**-2)))
             saturation = saturation * _CLASS_FACTOR**2
         samples += (replace(sample, saturation=saturation) for sample in classes)
     return replace(dataset, samples=tuple(samples))

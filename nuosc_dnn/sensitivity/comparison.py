@@ -8,6 +8,11 @@ from nuosc_dnn.oscillation.parameters import Parameters, label, shown
 from nuosc_dnn.sensitivity.figures import figure
 
 OWN_RESPONSE = "the experiment's own response"
+_SHALLOW = 0.5
+_LIMITED = (
+    "Systematics outweigh statistics in these figures: {}. A small change in them is worth much exposure, by an amount "
+    "that depends on the priors, so quote the figures themselves."
+)
 
 
 class GainPart(Record):
@@ -32,6 +37,8 @@ class Gain(Record):
         monte_carlo_error: From the number of events behind the two responses, paired where they share events.
         sampling_error: From the grid of true energies.
         noise_bias: What the noise in the matrices had added to ``gain``. It has been taken out of every gain.
+        baseline_slope: The power of the exposure with which the baseline's Δχ² or 1/σ² grows, where it reaches
+            ``value``. It is 1 without systematics. The lower it is, the more exposure a small change is worth.
         parts: For a selection, what its ``energy``, ``efficiency``, ``backgrounds`` and ``uncertainties`` add.
         value_without: The figure as it would be without each kind of uncertainty in turn.
     """
@@ -51,6 +58,7 @@ class Gain(Record):
     monte_carlo_error: float | None
     sampling_error: float | None
     noise_bias: float | None
+    baseline_slope: float | None = None
     parts: dict[str, GainPart] = {}
     value_without: dict[str, float] = {}
     reason: str | None
@@ -152,6 +160,12 @@ class Comparison(Result):
         }
         return self._table(f"What each kind of uncertainty does to the figures of {names[-1]} [%]", columns)
 
+    def _caution(self) -> list[str]:
+        every = ((name, gain) for gains in self.shown.values() for name, gain in gains.items())
+        limited = dict.fromkeys(name for name, gain in every if (gain.baseline_slope or 1) < _SHALLOW)
+        titles = ", ".join(figure(name).title.rsplit(" [", 1)[0] for name in limited)
+        return [_LIMITED.format(titles)] if limited else []
+
     def tables(self) -> list[Table]:
         exposure = f", {self.exposure:.4g} {self.exposure_unit}" if self.exposure else ""
         truth = ", ".join(
@@ -164,7 +178,7 @@ class Comparison(Result):
             *self._table(
                 f"Exposure gain over {self.baseline_name} [%]",
                 {name: [_headline(each, key) for key, each in gains.items()] for name, gains in self.shown.items()},
-                [f"{self.experiment}{exposure}. True values: {truth}.", *self.treatment],
+                [f"{self.experiment}{exposure}. True values: {truth}.", *self.treatment, *self._caution()],
             ),
             *self._table(
                 over_rival.format("calorimetry"),

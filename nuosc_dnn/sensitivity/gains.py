@@ -76,6 +76,7 @@ class Equivalent(NamedTuple):
     noise_bias: float = 0.0
     grid: float = 0.0
     reason: str | None = None
+    slope: float | None = None
 
     @property
     def monte_carlo_error(self) -> float:
@@ -115,4 +116,10 @@ def equivalent(figure: Figure, baseline: Measurement, other: Measurement, baseli
     by_group, grid = (ours.by_group - theirs.by_group) / slope, (ours.grid - theirs.grid) / slope
     bias = (ours.noise_bias - theirs.noise_bias) / slope
     unbiased = scale * math.exp(-bias)
-    return Equivalent(unbiased - 1, unbiased * by_group, scale - unbiased, unbiased * grid)
+    return Equivalent(
+        unbiased - 1,
+        unbiased * by_group,
+        scale - unbiased,
+        unbiased * grid,
+        slope=slope if figure.grows_with_exposure else None,
+    )

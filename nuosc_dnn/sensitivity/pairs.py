@@ -52,7 +52,7 @@ def _treatment(experiments: Mapping[str, Experiment]) -> list[str]:
     """A sentence on what the gains include."""
     if not (names := [name for name, each in experiments.items() if each.is_uncertain]):
         is_simulated = any(swap.response.simulation for each in experiments.values() for swap in each.swaps)
-        return ["The responses are taken to be known exactly."] if is_simulated else []
+        return ["The responses have no uncertainty among generators."] if is_simulated else []
     has_near = any(setup.near or setup.role == "near" for name in names for setup in experiments[name].setups)
     start = "Both sides" if len(names) == len(experiments) else f"For {', '.join(names)}, both sides"
     return [
@@ -111,6 +111,7 @@ def _gain(pairs: Mapping[str, tuple[Measurement, Measurement, str]], rival: str 
         monte_carlo_error=main.monte_carlo_error if has_errors and main.gain is not None else None,
         sampling_error=None if main.gain is None else abs(main.grid),
         noise_bias=None if main.gain is None else main.noise_bias,
+        baseline_slope=main.slope,
         parts={name: GainPart(gain=each.gain, error=error(each)) for name, each in parts.items()},
         value_without=values_without(own.likelihood, merit, own.readings[merit]),
         reason=next((each.reason for each in found.values() if each.reason), None),
