@@ -177,17 +177,24 @@ class Setup:
         dataset = model._with_any_floor(self._swapped(self._refined(model.fineness), self.swaps, analysed)[0])
         return self._with_zenith(dataset, model.fineness, "nominal")
 
+    def with_noise(self, group: int | None) -> "Setup":
+        """With one group's Monte Carlo noise added to the responses, or with none."""
+        if group is None:
+            return self
+        responses = (swap.response.with_kernels(lambda each: each.replica(group)) for swap in self.swaps)
+        pairs = zip(self.swaps, responses, strict=True)
+        return replace(self, swaps=tuple(replace(swap, response=noisy) for swap, noisy in pairs))
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether a response has so many events that they are counted straight into the bins."""
+        return any(isinstance(each, Counted) for swap in self.swaps for each in swap.response.kernels.values())
+
     def sketch(self, fineness: float = 0.0, group: int | None = None) -> Dataset:
         """The nominal expectation alone, on a grid of this fineness, and with one group's Monte Carlo noise or none."""
-        swaps = tuple(
-            replace(
-                swap, response=swap.response.with_kernels(lambda each: each if group is None else each.replica(group))
-            )
-            for swap in self.swaps
-        )
-        # The calibration has noise too, unless the events are so many that they are counted straight into the bins.
-        is_counted = any(isinstance(each, Counted) for swap in swaps for each in swap.response.kernels.values())
-        source = self if group is None or is_counted else replace(self, swaps=swaps)
+        noisy = self.with_noise(group)
+        source = self if self.is_counted else noisy  # the calibration of few events has noise too
+        swaps = tuple(replace(swap, is_known=True) for swap in noisy.swaps)
         return self._with_zenith(source._swapped(self._refined(fineness), swaps, None)[0], fineness, "sketch", group)
 
     def with_data(self, counts: Mapping[str, Array]) -> "Setup":

@@ -239,6 +239,6 @@ class Response:
         )
 
     def with_kernels(self, change: Callable[[Kernel], Kernel]) -> "Response":
-        """Without its uncertainties, and with each distinct kernel changed once."""
+        """With each distinct kernel changed once."""
         changed = {kernel: change(kernel) for kernel in dict.fromkeys(self.kernels.values())}
-        return Response({name: changed[kernel] for name, kernel in self.kernels.items()})
+        return replace(self, kernels={name: changed[kernel] for name, kernel in self.kernels.items()})

@@ -18,6 +18,7 @@ from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.response.model import GROUPS
 from nuosc_dnn.sensitivity.figures import Figure, Reading
 
+_WHOLE_MODELS = 3
 _HALVED_STEP = 1 / 3  # the grid's error falls as the square of its step, so a third of the last change is still to come
 
 
@@ -65,7 +66,7 @@ class _Points:
         points, places = np.unique(every, axis=0, return_inverse=True)
         ends = np.cumsum([2 * len(reading.points) for reading in readings.values()])[:-1]
         self.places = [each.reshape(2, -1) for each in np.split(places.ravel(), ends)]
-        self.expected = likelihood.expected(points)
+        self.points, self.expected = points, likelihood.expected(points)
         self.oscillations = [likelihood.oscillation_at(point) for point in points]
         self._interactions: dict[tuple[int, Process], Array] = {}
         self._spectra: dict[object, list[Spectra]] = {}
@@ -101,6 +102,14 @@ class _Points:
             np.divide(after - before, before, out=changes[index], where=before > 0)
         return np.hstack(changes)
 
+    def with_pulls(self, group: int | None) -> Array:
+        """The expectation on the definition's grid with one group's noise, and the nuisances as they are pulled."""
+        model = FitModel(
+            self.likelihood.experiment.with_setups(lambda each: replace(each.with_noise(group), fineness=0))
+        )
+        pulls = dict(zip(self.likelihood.names, self.points.T, strict=True))
+        return model.expected(np.transpose([pulls.get(name, 0 * self.points[:, 0]) for name in model.names]))
+
     def _chi2(self, expected: Array) -> list[Array]:
         likelihood, expected = self.likelihood, expected.copy()
         for statistic, span in zip(likelihood.statistics, likelihood.spans, strict=True):
@@ -118,6 +127,16 @@ class _Points:
             figure.strength(figure.value_with(reading, after - before)) for (figure, reading), before, after in pairs
         ]
         return np.log(np.maximum(values, 1e-300))
+
+
+def _bias_with_pulls(points: _Points, nominal: Array) -> Array:
+    """Noise also leaves marks in a spectrum, by which a fit would measure an uncertain energy scale or resolution.
+
+    That needs the whole model. Every group shows about the same bias, so a few of them stand for all.
+    """
+    before, *noisy = map(points.with_pulls, (None, *range(_WHOLE_MODELS)))
+    changes = (np.divide(after - before, before, out=0 * before, where=before > 0) for after in noisy)
+    return GROUPS * (np.mean([points.log_strengths(sign * each) for each in changes for sign in (1, -1)], 0) - nominal)
 
 
 def shifts(
@@ -142,4 +161,8 @@ def shifts(
     for group in range(GROUPS if noisy else 0):
         changes = points.changes({index: (spectra[-1], spectra[group]) for index, spectra in noisy.items()})
         up[group], down[group] = (points.log_strengths(sign * changes) - nominal for sign in (1, -1))
-    return dict(zip(readings, map(Shifts, ((up - down) / 2).T, (up + down).sum(axis=0) / 2, grid), strict=True))
+    bias, experiment = (up + down).sum(axis=0) / 2, likelihood.experiment
+    is_too_large = any(each.is_counted or each.atmosphere for each in experiment.setups)
+    if noisy and experiment.is_uncertain and not is_too_large:
+        bias = _bias_with_pulls(points, nominal)
+    return dict(zip(readings, map(Shifts, ((up - down) / 2).T, bias, grid), strict=True))

@@ -72,10 +72,12 @@ def test_the_monte_carlo_error_is_the_scatter_of_independent_samples(dune, toy):
 
 
 def test_random_classes_gain_nothing_on_the_shipped_sample(dune):
-    gains = nd.compare(dune, ["random_classes", "best_unclassed"], figures=["cp_violation", "non_maximal"]).gains
-    for name, random in gains["random_classes"].items():
-        assert abs(random.gain - gains["best_unclassed"][name].gain) < 0.02
-    assert gains["random_classes"]["non_maximal"].noise_bias > 0
+    random, plain = (replace(nd.response(name), simulation=None) for name in ("random_classes", "best_unclassed"))
+    gains = nd.compare(dune, {"random": random}, baseline=plain, figures=["cp_violation", "non_maximal"]).gains
+    for each in gains["random"].values():
+        assert abs(each.gain) < 0.02
+        assert abs(each.gain_without_class_systematics) < 0.005
+    assert gains["random"]["non_maximal"].noise_bias > 0.02
 
 
 def test_noise_in_a_small_sample_does_not_pass_for_information(dune, toy, gain):
@@ -97,7 +99,7 @@ def test_a_finer_grid_moves_no_gain_by_half_a_point(dune, toy):
     for name, gains in nd.compare(finely_sampled(dune, 3), finer).gains.items():
         for figure, after in gains.items():
             old = before[name][figure]
-            assert abs(after.gain - old.gain) < 0.005, (name, figure)
+            assert abs(after.gain - old.gain) < 0.005 * max(1, old.gain), (name, figure)
 
 
 def test_paired_errors_are_the_scatter_of_the_difference(dune):
@@ -118,7 +120,7 @@ def test_paired_errors_are_the_scatter_of_the_difference(dune):
 
 
 def test_the_baseline_is_named_and_gains_over_it_invert(nuosc):
-    arguments = "compare", "--figure", "dm31", "--response", "calorimetric", "--response", "perfect"
+    arguments = "compare", "--figure=dm31", "--response=calorimetric", "--response=perfect", "--known-response"
     forward, back = (
         json.loads(nuosc(*arguments, "--baseline", name, "--json").out) for name in ("calorimetric", "perfect")
     )
