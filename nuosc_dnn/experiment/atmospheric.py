@@ -39,7 +39,8 @@ _TAU_DECAYS = 0.178, 0.174  # to an electron and to a muon
 _TAU_THRESHOLD = 3.46  # GeV
 _TAU_RATIOS = {1: (0.92, 13.0), -1: (0.86, 9.0)}  # a and b in σ(ντ) / σ(νμ) = a (1 − threshold / E) / (1 + b / E)
 
-_TRUE_ZENITH_EDGES = np.append(np.linspace(-1, 0.1, 23), [0.2, 0.4, 0.7, 1])
+# The rows are narrowest through the core, where the probabilities change fastest with the direction.
+_TRUE_ZENITH_EDGES = np.concatenate([np.linspace(-1, -0.825, 8), np.linspace(-0.8, 0.1, 19), [0.2, 0.4, 0.7, 1]])
 _LAYER_TOLERANCE = 0.02  # radians
 _POINTS = 4  # in each cell, at which flux × cross section is taken
 

@@ -70,7 +70,7 @@ def test_the_response_is_that_of_events_turned_one_by_one(known, toy):
     true, reconstructed, angle = toy
     setup = known.with_response(nd.response_from_energies(true, reconstructed, angle=angle)).setups[0]
     channel, grid = setup.dataset.samples[0].channels[0], setup.atmosphere.grid()
-    row, cell = 8, np.searchsorted(grid.cells.edges, 4.0)
+    row, cell = 12, np.searchsorted(grid.cells.edges, 4.0)
     found = channel.migration.matrix.toarray()[:, row * len(grid.cells.energies) + cell]
     (cosine,), random = grid.cosines[row], np.random.default_rng(2)
     turned = cosine * np.cos(angle) + np.sqrt(1 - cosine**2) * np.sin(angle) * np.cos(
