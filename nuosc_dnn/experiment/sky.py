@@ -9,11 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.parallel import fingerprint
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.atmospheric import ZENITH_EDGES, ZENITH_SHAPES, Atmosphere, SkyGrid
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Migration, Modifier, Process, Sample, sparse
@@ -28,6 +30,8 @@ Detail = Literal["whole", "nominal", "sketch"]
 _ROWS = len(ZENITH_EDGES) - 1
 _ANGLES_IN_A_BIN = 8
 _NEGLIGIBLE = 1e-5  # of a true cell's events, in one bin
+# Experiments that differ only in their uncertainties share their matrices, which take 60 MB with event classes.
+_IN_USE: WeakValueDictionary[str, csr_array] = WeakValueDictionary()
 
 _ANGLE_SOURCE = "angular resolution"
 # In ln(angle). GENIE and GiBUU give neutrinos angles that are wider than NuWro's by 0.15 and 0.3 at 2 GeV, and by up to
@@ -88,9 +92,12 @@ class _Factored:
         return np.tensordot(self.by_angle, spread, ([1, 2], [2, 0])).swapaxes(0, 1).reshape(-1, *events.shape[1:])
 
     def multiplied_out(self) -> csr_array:
-        shares = np.tensordot(self.by_angle, self.by_zenith, 1)
-        shares[np.abs(shares) < _NEGLIGIBLE * np.abs(self.by_angle).sum(axis=(0, 2))[:, None, None]] = 0
-        return sparse(shares.transpose(2, 0, 3, 1).reshape(self.shape))
+        key = fingerprint(self.by_angle, self.by_zenith)
+        if (matrix := _IN_USE.get(key)) is None:
+            shares = np.tensordot(self.by_angle, self.by_zenith, 1)
+            shares[np.abs(shares) < _NEGLIGIBLE * np.abs(self.by_angle).sum(axis=(0, 2))[:, None, None]] = 0
+            matrix = _IN_USE[key] = sparse(shares.transpose(2, 0, 3, 1).reshape(self.shape))
+        return matrix
 
 
 class _Sky:
