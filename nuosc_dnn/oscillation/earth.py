@@ -75,7 +75,9 @@ class Earth:
             raise InputError("each shell needs one radius, one density and one electron fraction") from None
         outer, mass, electrons = columns[:, np.argsort(outer)][:, np.sort(outer) != 0]
         if not (0 < len(outer) <= _MOST_SHELLS and outer[0] > 0 and 6000 < outer[-1] < 6500):
-            raise InputError(f"the Earth needs 1 to {_MOST_SHELLS} shells, with radii in km that reach to about 6371")
+            raise InputError(
+                f"the Earth needs 1 to {_MOST_SHELLS} shells, with radii first, in km, that reach to about 6371"
+            )
         if not np.diff(outer).all():
             raise InputError("two shells have the same radius. Give each shell once, by its outer radius")
         if not (((mass >= 0) & (mass < 100)).all() and ((electrons > 0) & (electrons <= 1)).all()):
@@ -100,9 +102,10 @@ class Earth:
         """From rows of a shell's outer radius in km, its density in g/cm³ and, if you like, its electron fraction."""
         try:
             text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-            lines = (re.sub("[,;]", " ", line.partition("#")[0]).split() for line in text.splitlines())
+            lines = (re.sub('[,;"]', " ", line.partition("#")[0]).split() for line in text.splitlines())
             rows = [cells for cells in lines if cells]
-            while rows and not re.match(r"[-+.]*\d", rows[0][0]):  # a title, or the columns' names
+            # A title or the columns' names are mostly words. A row with a typing error is not, and must not be skipped.
+            while rows and 2 * sum(bool(re.match(r"[-+.]*\d", cell)) for cell in rows[0]) < len(rows[0]):
                 del rows[0]
             if {len(cells) for cells in rows} not in ({2}, {3}):
                 raise InputError("every row needs a radius and a density, and may have an electron fraction")

@@ -70,7 +70,12 @@ def test_shells_are_read_as_people_save_them(tmp_path):
     (tmp_path / "earth.csv").write_text("\ufeffMy Earth\nradius;density\n\n6371;4.5\n3480;11.5 # core\n0;11.5\n")
     earth = nd.Earth.read(tmp_path / "earth.csv")
     assert (earth.radii.tolist(), earth.densities.tolist()) == ([3480, 6371], [11.5, 4.5])
-    for text, cause in (("3480e3 11\n6371e3 4", "in km"), ("6371 5500", "g/cm³"), ("6371", "every row")):
+    for text, cause in (
+        ("n/a 13\n6371 4", "n/a"),
+        ("3480e3 11\n6371e3 4", "in km"),
+        ("6371 5500", "g/cm³"),
+        ("6371", "every row"),
+    ):
         (tmp_path / "earth.csv").write_text(text)
         with pytest.raises(nd.InputError, match=cause):
             nd.Earth.read(tmp_path / "earth.csv")
