@@ -50,7 +50,7 @@ def main(tdr: Tdr, samples: Samples, models: Path, plot: Path) -> None:
             ax.label_outer()
 
     with style():
-        save(draw, plot, size=(12, 4))
+        save(draw, plot, size=(15, 4.2))
 
     studies = {
         "Another tune of GENIE": {"data": samples / GENIE},

@@ -9,23 +9,11 @@ import typer
 
 import nuosc_dnn as nd
 from nuosc_dnn.experiment.resolutions import number
-from nuosc_dnn.sensitivity.comparison import Gain
 
 Tdr = Annotated[Path, typer.Argument(help="The DUNE TDR's DUNE_GLoBES.glb.", exists=True, dir_okay=False)]
 Samples = Annotated[Path, typer.Argument(help="The folder of NuWro and GENIE samples.", exists=True, file_okay=False)]
 
 WIDE, GENIE = "nuwro_*_wide.root", "genie_*.root"
-
-# Each column's change to the default truth, and its figure.
-COLUMNS = {
-    "CPV, δ = −90°": ({}, "cp_violation"),
-    "CPV, δ = −45°": ({"delta_cp": "-45deg"}, "cp_violation"),
-    "θ23 = 40° from maximal": ({"theta23": "40deg"}, "non_maximal"),
-    "σ(δCP)": ({}, "delta_cp"),
-    "σ(Δm²31)": ({}, "dm31"),
-}
-
-Others = Mapping[str, nd.Response | nd.Experiment]
 
 
 def held_out(samples: Path) -> dict[str, nd.Events]:
@@ -42,16 +30,6 @@ def held_out(samples: Path) -> dict[str, nd.Events]:
 def without_rival(response: nd.Response) -> nd.Response:
     """Spares the fits of calorimetry on the same events."""
     return replace(response, simulation=None)
-
-
-def gains(baseline: nd.Experiment, others: Others) -> dict[str, list[Gain]]:
-    """For each of the others, a gain in each column."""
-    rows: dict[str, list[Gain]] = {name: [] for name in others}
-    for truth, figure in COLUMNS.values():
-        moved = {name: x.with_truth(truth) if isinstance(x, nd.Experiment) else x for name, x in others.items()}
-        for name, found in nd.compare(baseline.with_truth(truth), moved, figures=[figure]).gains.items():
-            rows[name].append(found[figure])
-    return rows
 
 
 def percent(value: float | None, error: float | None = None) -> str:
