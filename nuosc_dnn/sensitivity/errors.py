@@ -4,8 +4,9 @@ At a minimum, a small change of the expectation changes χ² as it would with al
 again: the data and the best fit are both multiplied, bin by bin, by what the change does to the nominal spectra.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from nuosc_dnn.response.model import GROUPS
 from nuosc_dnn.sensitivity.figures import Figure, Reading
 
 _WHOLE_MODELS = 3
+_MOST_KEPT = 10_000_000  # matrix entries; with more, each sketch is made when it is needed and then forgotten
 _HALVED_STEP = 1 / 3  # the grid's error falls as the square of its step, so a third of the last change is still to come
 
 
@@ -34,17 +36,21 @@ class Shifts(NamedTuple):
     grid: float
 
 
-class Sketches(NamedTuple):
-    """A detector's nominal expectation on a grid half as fine; and, on the definition's grid, with each group's noise
-    and lastly with none. They serve all experiments that differ only in their uncertainties."""
+class Sketches:
+    """Variants of a detector's nominal expectation, which serve all experiments that differ only in uncertainties."""
 
-    coarser: Dataset
-    replicas: list[Dataset]
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.has_noise = setup, any(swap.response.is_from_events for swap in setup.swaps)
+        entries = sum(channel.migration.matrix.nnz for channel in setup.along_energy.channels())
+        self.sketch = lru_cache(None if entries < _MOST_KEPT else 0)(lambda *given: _binned(setup.sketch(*given)))
 
-    @classmethod
-    def of(cls, setup: Setup) -> "Sketches":
-        groups = [*range(GROUPS), None] if any(swap.response.is_from_events for swap in setup.swaps) else []
-        return cls(setup.sketch(setup.fineness / 2), [_binned(setup.sketch(group=group)) for group in groups])
+    def coarser(self) -> Dataset:
+        """On a grid half as fine."""
+        return self.sketch(self.setup.fineness / 2, None)
+
+    def replicas(self) -> Iterator[Dataset]:
+        """On the definition's grid, with each group's noise and lastly with none."""
+        return (self.sketch(0.0, group) for group in (*range(GROUPS), None))
 
 
 def _binned(dataset: Dataset) -> Dataset:
@@ -149,13 +155,14 @@ def shifts(
     far = {index: (each.dataset, sketches(each)) for index, each in setups if acts_nearby or not each.own.cells.is_near}
     nominal = points.log_strengths(np.zeros(1))
     coarser = {
-        index: (points.spectra(index, fine), points.spectra(index, each.coarser)) for index, (fine, each) in far.items()
+        index: (points.spectra(index, fine), points.spectra(index, each.coarser()))
+        for index, (fine, each) in far.items()
     }
     grid = _HALVED_STEP * (nominal - points.log_strengths(points.changes(coarser)))
     noisy = {
-        index: [points.spectra(index, one) for one in each.replicas]
+        index: [points.spectra(index, one) for one in each.replicas()]
         for index, (_, each) in far.items()
-        if each.replicas
+        if each.has_noise
     }
     up, down = np.zeros((2, GROUPS, len(readings)))
     for group in range(GROUPS if noisy else 0):

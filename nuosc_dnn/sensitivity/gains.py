@@ -50,7 +50,7 @@ class Measurer:
         """Only a few are kept, since those of a response with classes take tens of megabytes."""
         swaps = tuple(replace(swap, is_known=True) for swap in setup.swaps)
         key = setup.own, setup.fineness, swaps, setup.stand_in is None
-        found = self._latest.pop(key, None) or Sketches.of(setup)
+        found = self._latest.pop(key, None) or Sketches(setup)
         self._latest = dict(list(self._latest.items())[-2:]) | {key: found}
         return found
 
