@@ -31,7 +31,9 @@ def test_the_example_plugin_installs_and_works_in_a_config(python, tmp_path):
     python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", "site", ROOT / "plugins/example")
     config = tmp_path / "fit.yaml"
     config.write_text((EXAMPLES / "plugin.yaml").read_text() + "  plain: {plugin: scaled_hadrons, factor: 1}\n")
-    printed = python("-m", "nuosc_dnn", "compare", config, "--figure", "dm31", "--json", PYTHONPATH="site")
+    printed = python(
+        "-m", "nuosc_dnn", "compare", config, "--figure=dm31", "--known-response", "--json", PYTHONPATH="site"
+    )
     gains = {name: figures["dm31"]["gain"] for name, figures in json.loads(printed)["gains"].items()}
     assert gains["plain"] == pytest.approx(gains["calorimetric"], abs=1e-3)
     assert abs(gains["mine"] - gains["plain"]) > 0.01

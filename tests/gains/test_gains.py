@@ -1,7 +1,9 @@
 """Gains whose answers are known, and errors that mean what they say."""
 
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,7 +77,7 @@ def test_random_classes_gain_nothing_on_the_shipped_sample(dune):
     random, plain = (replace(nd.response(name), simulation=None) for name in ("random_classes", "best_unclassed"))
     gains = nd.compare(dune, {"random": random}, baseline=plain, figures=["cp_violation", "non_maximal"]).gains
     for each in gains["random"].values():
-        assert abs(each.gain) < 0.02
+        assert abs(each.gain) < max(0.005, 2.5 * each.gain_error)
         assert abs(each.gain_without_class_systematics) < 0.005
     assert gains["random"]["non_maximal"].noise_bias > 0.02
 
@@ -142,7 +144,7 @@ def test_compare_reports_the_documented_keys_and_the_gains_are_in_order(nuosc):
             assert each["converged"]
             assert each["reason"] is None
             assert each["value"] > 0
-            assert 0 < each["gain_error"] < 0.08
+            assert 0 < each["gain_error"] < 0.06 * (1 + each["gain"])
     cp = {name: figures["cp_violation"] for name, figures in gains.items()}
     assert cp["calorimetric"]["gain_over_calorimetric"] == 0
     assert cp["calorimetric"]["gain"] < cp["paper"]["gain"] < cp["best"]["gain"] - 0.1
@@ -151,3 +153,13 @@ def test_compare_reports_the_documented_keys_and_the_gains_are_in_order(nuosc):
     ratio = (1 + cp["best"]["gain"]) / (1 + cp["calorimetric_classes"]["gain"])
     assert cp["best"]["gain_over_calorimetric"] == pytest.approx(ratio - 1, abs=0.02)
     assert 0 < cp["best"]["gain_over_calorimetric_error"] < 0.03
+
+
+@pytest.mark.filterwarnings("ignore::globes_bridge.AedlWarning")
+def test_the_readmes_headlines_are_what_compare_gives(shared):
+    found = nd.compare(shared / "aedl/dune-tdr/DUNE_GLoBES.glb", ["paper", "best"], figures=["cp_violation"]).gains
+    best, paper = found["best"]["cp_violation"], found["paper"]["cp_violation"]
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    quoted = re.findall(r"(\d+)%", readme.split("**Gain.**")[1].split("**Speed.**")[0])
+    measured = [100 * gain for gain in (best.gain, best.gain_over_calorimetric_classes, paper.gain)]
+    assert list(map(int, quoted)) == pytest.approx(measured, abs=0.7)
