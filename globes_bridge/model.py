@@ -24,7 +24,13 @@ CHI_ERROR_COUNTS = {
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Values as [ν or ν̄, flavour, point]: linear between the points, and zero up to the first and past the last."""
+    """A flux or a cross section as a table. It is linear between the points, and zero up to the first and past the
+    last.
+
+    Attributes:
+        points: The energies in GeV for a flux, and their logarithms to base 10 for a cross section.
+        values: The values, indexed as [ν or ν̄, flavour, point].
+    """
 
     points: Array
     values: Array
@@ -41,6 +47,16 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Flux:
+    """A source of neutrinos, as a ``nuflux()`` block defines it.
+
+    Attributes:
+        name: The name of the block.
+        table: The flux against the energy.
+        time: The running time.
+        power: The power, in MW or as the definition counts it. It is None if the definition gives none.
+        norm: Every other factor: ``@norm``, the number of stored particles and GLoBES's own constants.
+    """
+
     name: str
     table: Table  # against the energy
     time: float = 1.0
@@ -58,6 +74,13 @@ class Flux:
 
 @dataclass(frozen=True, eq=False)
 class CrossSection:
+    """A cross section, as a ``cross()`` block defines it.
+
+    Attributes:
+        name: The name of the block.
+        table: σ/E against the logarithm of the energy, to base 10.
+    """
+
     name: str
     table: Table  # σ/E against log10 E
 
@@ -69,6 +92,14 @@ class CrossSection:
 
 @dataclass(frozen=True, eq=False)
 class Smearing:
+    """A migration matrix from true to reconstructed energy, as an ``energy()`` block defines it.
+
+    Attributes:
+        name: The name of the block.
+        matrix: The matrix, indexed as [reconstructed bin, true bin]. It is used as it is given.
+        widths: σ at each sampling point, if the matrix comes from a Gaussian formula.
+    """
+
     name: str
     matrix: Array  # [reconstructed bin, true bin], used as given
     widths: Array | None = None  # σ at the sampling points, if the matrix is a Gaussian formula and not a list
@@ -76,9 +107,24 @@ class Smearing:
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """Events in the reconstructed bins are
+    """One kind of event, from its source to the reconstructed bins, as a ``channel()`` block defines it.
 
-    post_efficiency × smearing @ (pre_efficiency × P × flux × σ × width × mass / L² + pre_background) + post_background.
+    With the oscillation probability P and the baseline L, its events are ``post_efficiency × smearing @ (pre_efficiency
+    × P × flux × σ × width × mass / L² + pre_background) + post_background``.
+
+    Attributes:
+        name: The name of the block.
+        flux: The source of the neutrinos.
+        sign: +1 for neutrinos and −1 for antineutrinos.
+        initial: The flavour at the source: 0, 1 or 2 for e, μ or τ.
+        final: The flavour at the detector.
+        oscillates: False for a ``NOSC_`` flavour. P is then 1 between equal flavours, and otherwise 0.
+        cross_section: The cross section σ.
+        smearing: The migration matrix.
+        pre_efficiency: The efficiency in each bin of true energy.
+        pre_background: The events that are added in each bin of true energy.
+        post_efficiency: The efficiency in each bin of reconstructed energy.
+        post_background: The events that are added in each bin of reconstructed energy.
     """
 
     name: str
@@ -103,7 +149,14 @@ class Channel:
 
 @dataclass(frozen=True, eq=False)
 class Systematic:
-    """A ``sys()`` block. Within a definition, one name is one nuisance parameter."""
+    """A systematic uncertainty, as a ``sys()`` block defines it.
+
+    Attributes:
+        name: The name of the block. Within a definition, one name is one nuisance parameter.
+        errors: One error, or one for each of ``energies``.
+        energies: The energies at which the errors hold, if they depend on the energy.
+        is_energy_scale: Whether it changes the energy scale, instead of the number of events.
+    """
 
     name: str
     errors: tuple[float, ...]  # one, or one for each of ``energies``
@@ -113,6 +166,15 @@ class Systematic:
 
 @dataclass(frozen=True, eq=False)
 class Term:
+    """One channel's part in the signal or the background of a rule.
+
+    Attributes:
+        coefficient: The factor by which the channel's events are multiplied.
+        channel: The channel.
+        systematics_on: The ``sys()`` blocks that act on it when systematics are on.
+        systematics_off: Those that act on it when they are off.
+    """
+
     coefficient: float
     channel: Channel
     systematics_on: tuple[Systematic, ...] = ()
@@ -121,7 +183,13 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class ChiFunction:
-    """``errors`` are in the function's order: for built-ins, the signal's norm and tilt, then the background's."""
+    """The χ² function that a rule names.
+
+    Attributes:
+        name: Its name, such as ``chiSpectrumTilt``.
+        errors: Its errors, in the function's order. For those built into GLoBES, they are the normalisation and tilt of
+            the signal, and then those of the background.
+    """
 
     name: str
     errors: tuple[float, ...] = ()
@@ -129,6 +197,19 @@ class ChiFunction:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """A sample of selected events, as a ``rule()`` block defines it.
+
+    Attributes:
+        name: The name of the block, without the #.
+        signal: The channels that make up the signal.
+        background: The channels that make up the background.
+        chi_on: The χ² function when systematics are on.
+        chi_off: The χ² function when they are off.
+        window: The index of the first bin that is fitted, and of the one after the last.
+        background_center: The central values of the background's normalisation and tilt.
+        data: The observed counts in each bin, if the definition gives any.
+    """
+
     name: str  # without the #
     signal: tuple[Term, ...]
     background: tuple[Term, ...]
@@ -141,6 +222,21 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Detector:
+    """One detector of a definition, with the way that neutrinos take to it.
+
+    Attributes:
+        target_mass: The target mass, in the definition's unit, which is usually kt.
+        lengths: The length of each layer of matter on the way, in km.
+        densities: The density of each layer, in g/cm³.
+        filter_width: The width of GLoBES's low-pass filter, or 0 if that is off.
+        bin_edges: The edges of the bins of reconstructed energy, in GeV.
+        sampling_edges: The edges of the bins of true energy, in GeV.
+        channels: Its channels.
+        rules: Its rules.
+        emax: ``$emax``, if the widths of the bins do not add up to it.
+        sampling_widths: The widths of the bins of true energy, if they are not to be taken from the edges.
+    """
+
     target_mass: float
     lengths: Array
     densities: Array
@@ -182,5 +278,12 @@ class Detector:
 
 @dataclass(frozen=True, eq=False)
 class Definition:
+    """A whole AEDL definition as plain data. ``read`` gives one, and ``write`` takes one.
+
+    Attributes:
+        detectors: Its detectors, in their order.
+        files: Every file that was read, beginning with the main one.
+    """
+
     detectors: tuple[Detector, ...]
     files: tuple[Path, ...] = field(default=())  # every file that was read, the entry file first

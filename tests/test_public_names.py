@@ -1,8 +1,14 @@
 """Users' programs rely on these names. Removing one needs an upgrade step in the changelog."""
 
+import inspect
+import re
 from importlib import import_module
 
 import pytest
+
+import globes_bridge
+import nuosc_dnn as nd
+from nuosc_dnn.workflows.results import RESULT_TYPES
 
 PUBLIC = {
     "nuosc_dnn": """
@@ -19,6 +25,10 @@ PUBLIC = {
         response_from_energies response_from_estimator reweight save_response scan_detector Shape Source Stage
         SampleColumns staged table_plugin TableResponse Study summarise_events train true_direction write_aedl
         chi2_by_bin Earth oscillogram with_other_generators
+        Chi2 Chi2ByBin Comparison Contour Correlations CutScan DetectorScan Distributions Evaluation EventSpectra
+        EventSummary ExposureCurves ExposureScan FeldmanCousins Fit FriendTree Gain GlobesCheck Losses MockData
+        ModelCard Paper Plugins Precision Profile PseudoExperiments Rates Reach Resolutions Result Scan Significance
+        load_result
     """,
     "nuosc_dnn.plots": """
         against_cut
@@ -39,3 +49,50 @@ def test_the_public_names_are_these_and_each_loads(package):
     module = import_module(package)
     assert sorted(module.__all__) == sorted(PUBLIC[package].split())
     assert [name for name in module.__all__ if not hasattr(module, name)] == []
+
+
+NAMED = {
+    f"{package.__name__}.{name}": getattr(package, name) for package in (nd, globes_bridge) for name in package.__all__
+}
+FUNCTIONS = {name: each for name, each in NAMED.items() if inspect.isfunction(each)}
+METHODS = {
+    method.__qualname__: method
+    for owner in (nd.Experiment, nd.Study)
+    for name, method in inspect.getmembers(owner, inspect.isroutine)
+    if not name.startswith("_") and hasattr(method, "__qualname__")
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS | METHODS)
+def test_a_public_function_explains_each_argument_and_has_an_example(name):
+    function = (FUNCTIONS | METHODS)[name]
+    text = inspect.getdoc(function) or ""
+    section = text.partition("Args:\n")[2].partition("\n\n")[0]
+    explained = re.findall(r"^    \**(\w+):", section, re.MULTILINE)
+    assert set(explained) == set(inspect.signature(function).parameters) - {"self"}
+    assert ">>> " in text
+
+
+def test_every_kind_of_result_is_public_and_known_to_load_result():
+    def descendants(base):
+        return {each for child in base.__subclasses__() for each in (child, *descendants(child))}
+
+    kinds = {each for each in descendants(nd.Result) if each.__module__.startswith("nuosc_dnn.")} - {nd.Scan}
+    assert kinds == set(RESULT_TYPES)
+    assert kinds <= {each for each in NAMED.values() if inspect.isclass(each)}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("chi2 = 3", "not JSON"),
+        ("[1]", "holds no result"),
+        ('{"kind": "Horoscope"}', "holds Horoscope"),
+        ('{"kind": "Chi2", "format_version": 99}', "needs a newer"),
+        ('{"kind": "Chi2", "format_version": 1}', "chi2"),
+    ],
+)
+def test_load_result_says_what_is_wrong_with_a_file(text, message, tmp_path):
+    (tmp_path / "stored.json").write_text(text)
+    with pytest.raises(nd.InputError, match=message):
+        nd.load_result(tmp_path / "stored.json")

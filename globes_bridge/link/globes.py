@@ -28,7 +28,16 @@ _LINES_SHOWN = 8
 
 @dataclass(frozen=True)
 class Fit:
-    """One local minimisation. ``free`` and ``priors`` may also name ``density_scale``."""
+    """One local minimisation for ``Globes.minimise`` to do. ``free`` and ``priors`` may also name ``density_scale``.
+
+    Attributes:
+        truth: The true oscillation parameters, by name.
+        start: The starting values that differ from the truth. Parameters that are not free stay at them.
+        free: The names of the parameters that are fitted.
+        priors: The widths of Gaussian priors around the truth, for free parameters.
+        data: The counts in every bin of each rule. By default Asimov data are used.
+        systematics: Whether the systematics are on.
+    """
 
     truth: Point
     start: Point  # what differs from the truth; parameters that are not free stay here
@@ -40,6 +49,14 @@ class Fit:
 
 @dataclass(frozen=True)
 class Minimum:
+    """What GLoBES found for one ``Fit``.
+
+    Attributes:
+        chi2: χ² at the minimum.
+        params: The parameters at the minimum, by name.
+        cpu_seconds: The CPU time of the minimisation, without that of loading the definition.
+    """
+
     chi2: float
     params: dict[str, float]
     cpu_seconds: float
@@ -52,7 +69,16 @@ def _complete(point: Point) -> dict[str, float]:
 
 
 class Globes:
-    """A definition as libglobes sees it. Each call runs in a new process, which a crash in GLoBES ends alone."""
+    """A definition as libglobes, the GLoBES library, sees it.
+
+    Each call runs in a new process, so a crash in GLoBES does not end your program.
+
+    Args:
+        path: The path of the ``.glb`` file.
+        variables: Values of AEDL variables, by name.
+        search_path: More folders in which to look for included files.
+        library: Where libglobes is, as for ``find_library``.
+    """
 
     def __init__(
         self,

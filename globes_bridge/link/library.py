@@ -18,7 +18,20 @@ def _under(place: Path) -> str | None:
 
 
 def find_library(library: str | Path | None = None) -> str:
-    """The library given (its file, folder or prefix), else NUOSC_LIBGLOBES's, globes-config's or the loader's."""
+    """Find libglobes, the GLoBES library, or raise ``GlobesError`` if it is not installed.
+
+    Without an argument it tries the environment variable ``NUOSC_LIBGLOBES``, then ``globes-config``, and then the
+    system's loader. The example needs libglobes.
+
+    Args:
+        library: Where libglobes is: its file, its folder, or GLoBES's install prefix. By default it is searched for.
+
+    Returns:
+        The path of the library, or the name by which the loader knows it.
+
+    >>> import globes_bridge
+    >>> library = globes_bridge.find_library()  # doctest: +SKIP
+    """
     if given := library or os.environ.get(VARIABLE):
         if found := _under(Path(given).expanduser()):
             return found

@@ -32,11 +32,24 @@ def read(
     search_path: Sequence[str | Path] = (),
     engines: Collection[str] = (),
 ) -> Definition:
-    """An AEDL file, as GLoBES 3.2.18 understands it.
+    """Read an experiment's definition in AEDL, the language of GLoBES, as GLoBES 3.2.18 understands it.
 
-    ``variables`` are set before the first line, as by glbDefineAEDLVariable; a name with a % takes a list.
-    Other files are looked for beside this one, in the working directory, in ``search_path`` and in GLB_PATH.
-    A file that names an ``$oscillation_engine`` is refused, unless the caller knows it as one of ``engines``.
+    Included files are looked for beside this one, in the working directory, in ``search_path`` and in ``GLB_PATH``.
+
+    Args:
+        path: The path of the ``.glb`` file.
+        variables: Values that are set before the first line, as by ``glbDefineAEDLVariable``. A name with a % takes a
+            list.
+        search_path: More folders in which to look for the files that the definition includes.
+        engines: The names of the oscillation engines that the caller knows. A file that names any other
+            ``$oscillation_engine`` is refused.
+
+    >>> import globes_bridge
+    >>> from importlib.resources import files
+    >>> folder = files("nuosc_dnn") / "data" / "dune"
+    >>> definition = globes_bridge.read(folder / "dune.glb")
+    >>> [rule.name for rule in definition.detectors[0].rules]
+    ['nue_app', 'nuebar_app', 'numu_dis', 'numubar_dis']
     """
     files = Files(Path(path), search_path)
     text = files.text(files.entry)
@@ -58,9 +71,26 @@ def read_smearing(
     variables: Variables = NO_VARIABLES,
     search_path: Sequence[str | Path] = (),
 ) -> dict[str, Array]:
-    """Each ``energy()`` block of a file, by name, as a matrix [reconstructed bin, true bin] on the given grids.
+    """Read the migration matrices of a file of ``energy()`` blocks.
 
-    A smearing file does not state its grids, so that only the matrices' sizes can be checked against them.
+    Such a file does not state its bins, so only the sizes of the matrices can be checked against the given ones.
+
+    Args:
+        path: The path of the file.
+        bin_edges: The edges of the bins of reconstructed energy, in GeV.
+        sampling_edges: The edges of the bins of true energy, in GeV.
+        variables: Values of AEDL variables, by name. They are set before the definition is read.
+        search_path: More folders in which to look for the files that the definition includes.
+
+    Returns:
+        Each matrix by its name, indexed as [reconstructed bin, true bin].
+
+    >>> import globes_bridge
+    >>> import numpy as np
+    >>> path, edges = getfixture("tmp_path") / "smearing.inc", np.array([1.0, 2.0, 3.0])
+    >>> _ = globes_bridge.write_smearing([globes_bridge.Smearing("perfect", np.eye(2))], path)
+    >>> globes_bridge.read_smearing(path, edges, edges)["perfect"].tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
     """
     files = Files(Path(path), search_path)
     with np.errstate(all="ignore"):

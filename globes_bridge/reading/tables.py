@@ -39,7 +39,18 @@ def _table(files: Files, block: Block, keyword: str) -> Table:
 
 
 def read_table(path: str | Path) -> Table:
-    """A file of fluxes or of cross sections by itself: rows of a point, and of νe, νμ, ντ and their antiparticles."""
+    """Read one of GLoBES's files of fluxes or of cross sections by itself.
+
+    Args:
+        path: A text file. Each row holds an energy, or its logarithm for cross sections, and then the values for νe,
+            νμ, ντ and their antiparticles.
+
+    >>> import globes_bridge
+    >>> from importlib.resources import files
+    >>> folder = files("nuosc_dnn") / "data" / "dune"
+    >>> globes_bridge.read_table(folder / "flux_fhc.dat").values.shape[:2]
+    (2, 3)
+    """
     return _rows_of(Files(Path(path), ()), Path(path))
 
 

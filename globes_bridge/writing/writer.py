@@ -21,9 +21,26 @@ def _save(directory: Path, texts: Mapping[str, str]) -> None:
 
 
 def write(definition: Definition, directory: str | Path, header: str = "", name: str = "experiment") -> Path:
-    """A self-contained definition: ``name``.glb, whose path is returned, and its tables. Nothing is overwritten.
+    """Write a definition as AEDL, with all the tables that it needs. No file is overwritten.
 
-    A detector past GLoBES's limits is spread over #DETECTOR# sections, with its rules in their order.
+    A detector that is past GLoBES's limits is spread over several ``#DETECTOR#`` sections, with its rules in their
+    order.
+
+    Args:
+        definition: The definition, such as ``read`` gives.
+        directory: The folder to write to.
+        header: Text that is written as a comment at the top.
+        name: The name of the main file, without ``.glb``.
+
+    Returns:
+        The path of the main file.
+
+    >>> import globes_bridge
+    >>> from importlib.resources import files
+    >>> folder = files("nuosc_dnn") / "data" / "dune"
+    >>> definition = globes_bridge.read(folder / "dune.glb")
+    >>> globes_bridge.write(definition, getfixture("tmp_path") / "copy", name="mine").name
+    'mine.glb'
     """
     stem = identifier(name)
     _save(Path(directory), Document(definition, stem, header).files)
@@ -33,9 +50,23 @@ def write(definition: Definition, directory: str | Path, header: str = "", name:
 def write_smearing(
     smearings: Iterable[Smearing], path: str | Path, header: str = "", channels: Sequence[Channel] = ()
 ) -> Path:
-    """An ``energy()`` block for each matrix, to be included in a definition with the same bins.
+    """Write migration matrices as ``energy()`` blocks, to be included in a definition with the same bins.
 
-    ``channels`` of that definition are opened again, to take their matrices and efficiencies from here.
+    Args:
+        smearings: The matrices, each with its name.
+        path: The file to write.
+        header: Text that is written as a comment at the top.
+        channels: Channels of that definition. Each is opened again in the file, so that it takes its matrix and its
+            efficiencies from there.
+
+    Returns:
+        The path of the file.
+
+    >>> import globes_bridge
+    >>> import numpy as np
+    >>> perfect = globes_bridge.Smearing("perfect", np.eye(2))
+    >>> globes_bridge.write_smearing([perfect], getfixture("tmp_path") / "smearing.inc").name
+    'smearing.inc'
     """
     names = Names()
 

@@ -67,10 +67,18 @@ def _apply(function: Callable[[Any], Arrays], piece: Any) -> Arrays:
 
 @dataclass(frozen=True)
 class Compute:
-    """``threads`` on this machine (by default all of its cores), or a dask ``client``. Results do not depend on either.
+    """Where and how a long calculation runs. The results do not depend on the threads or on the cluster.
 
-    With a ``checkpoints`` folder, each finished piece is kept there, and the same job picks up where it stopped.
-    ``chunk_size`` is the number of events in a piece.
+    Attributes:
+        threads: The number of threads on this machine. By default all of its cores are used.
+        client: A dask client, to run on a cluster instead.
+        checkpoints: A folder in which each finished piece of work is kept, so that the same job picks up where it
+            stopped.
+        chunk_size: The number of events in one piece.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.chi2_values(nd.load_experiment("dune"), [{"delta_cp": 0}], compute=nd.Compute(threads=1)).shape
+    (1,)
     """
 
     threads: int | None = None

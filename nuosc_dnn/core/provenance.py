@@ -40,7 +40,17 @@ def code_digest() -> str:
 
 
 class Provenance(BaseModel):
-    """Package versions, the SHA-256 of each input file, and the settings, seeds among them."""
+    """The record of how a result came about, with which it can be made again.
+
+    Attributes:
+        versions: The version of each package that was used.
+        inputs: The SHA-256 of each input file, by its name.
+        settings: The settings, including the seeds.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.Provenance().including(seed=7).settings
+    {'seed': 7}
+    """
 
     model_config = ConfigDict(frozen=True)
 

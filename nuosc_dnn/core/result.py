@@ -49,6 +49,15 @@ class Table:
         return f"<table><caption>{escape(self.title)}</caption>{row(self.header, 'th')}{body}</table>{notes}"
 
 
+def read_stored(path: str | Path) -> tuple[str | None, Any]:
+    """Read a JSON file. Returns the kind of result that it says it holds, or None, and its contents."""
+    try:
+        stored = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: not JSON: {error}") from None
+    return stored.get("kind") if isinstance(stored, dict) else None, stored
+
+
 class Record(BaseModel):
     """An immutable part of a result."""
 
@@ -56,6 +65,19 @@ class Record(BaseModel):
 
 
 class Result(Record):
+    """What every calculation returns: plain data that prints as tables and can be saved as JSON.
+
+    ``load_result`` opens a saved result of any kind.
+
+    Attributes:
+        format_version: The version of the file format.
+        provenance: The package versions, settings and input files from which the result was computed.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.rates(nd.load_experiment("dune")).kind
+    'Rates'
+    """
+
     format_version: int = FORMAT_VERSION
     provenance: Provenance = Field(default_factory=Provenance)
 
@@ -65,6 +87,7 @@ class Result(Record):
         return type(self).__name__
 
     def tables(self) -> list[Table]:
+        """Give the tables that printing the result shows."""
         raise NotImplementedError
 
     def __str__(self) -> str:
@@ -74,21 +97,34 @@ class Result(Record):
         return "".join(table.html() for table in self.tables())
 
     def to_json(self) -> str:
+        """Give the result as JSON text, as ``save`` writes it."""
         return self.model_dump_json(indent=1)
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write the result to a JSON file, which ``load_result`` opens again.
+
+        Args:
+            path: The file to write.
+            overwrite: Whether a file that exists already may be replaced.
+        """
         with staged_file(path, overwrite) as scratch:
             scratch.write_text(self.to_json() + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        try:
-            stored: Any = json.loads(Path(path).read_bytes())
-        except ValueError as error:
-            raise InputError(f"{path}: not JSON: {error}") from None
-        kind = stored.get("kind") if isinstance(stored, dict) else None
+        """Open a saved result, and refuse one of any other type than this.
+
+        Args:
+            path: The file that ``save`` wrote.
+        """
+        kind, stored = read_stored(path)
         if kind != cls.__name__:
             raise InputError(f"{path}: holds {kind or 'no result'}, not {cls.__name__}")
+        return cls.from_stored(stored, path)
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any], path: str | Path) -> Self:
+        """Check what ``read_stored`` found in a file, and make a result of it. The path is only for messages."""
         if stored.get("format_version") != FORMAT_VERSION:
             raise InputError(f"{path}: format version {stored.get('format_version')} needs a newer nuosc-dnn")
         try:

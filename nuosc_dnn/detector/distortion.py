@@ -13,9 +13,20 @@ _PROTON, _NEUTRON = 2212, 2112
 
 
 def move_proton_energy_to_neutrons(events: Events, fraction: float) -> Events:
-    """Each proton gives this fraction of its kinetic energy to a new neutron that flies the same way.
+    """Distort events by moving part of each proton's kinetic energy to a new neutron that flies the same way.
 
-    The total kinetic energy, the neutrino's energy and the events' keys stay as they are.
+    A detector sees little of a neutron, so this imitates an interaction model that hides more energy. The total kinetic
+    energy, the neutrino's energy and the events' keys stay as they are.
+
+    Args:
+        events: Events in memory, as ``read_events`` gives them.
+        fraction: The share of each proton's kinetic energy that is moved, from 0 to 1.
+
+    >>> import nuosc_dnn as nd
+    >>> events = nd.read_events()[:1000]
+    >>> moved = nd.move_proton_energy_to_neutrons(events, 0.2)
+    >>> bool(nd.observe(moved).visible_energy.sum() < nd.observe(events).visible_energy.sum())
+    True
     """
     if not 0 <= fraction <= 1:
         raise InputError(f"the fraction of the proton energy to move lies between 0 and 1, not {fraction:g}")

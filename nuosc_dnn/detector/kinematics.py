@@ -20,7 +20,14 @@ _FEWEST_EVENTS = 100
 
 
 class Correlations(Result):
-    """Pearson's coefficient of each pair of ``quantities``, over the ``events`` that have a proton and a neutron."""
+    """How the kinematic quantities of events are correlated, as ``correlations`` gives it.
+
+    Attributes:
+        quantities: The names of the quantities.
+        events: The number of events that have both a proton and a neutron.
+        coefficients: Pearson's correlation coefficient of each pair of quantities.
+        errors: The jackknife error of each coefficient.
+    """
 
     quantities: tuple[str, ...] = QUANTITIES
     events: int
@@ -71,10 +78,19 @@ def _pearson(products: Array) -> Array:
 
 
 def correlations(events: Paths | Source | None = None) -> Correlations:
-    """Fig. 1 of arXiv:2405.15867, over weighted charged-current events with at least one proton and one neutron.
+    """Compute how the kinematic quantities of an event are correlated, as in Fig. 1 of arXiv:2405.15867.
 
-    The proton and neutron systems sum kinetic energies and momenta. One index is an angle to the beam, and two are an
-    opening angle. Errors come from a jackknife.
+    It uses the weighted charged-current events with at least one proton and one neutron. The kinetic energies and
+    momenta of all protons are summed, and so are those of all neutrons. An angle with one index is the angle to the
+    beam, and one with two is an opening angle. The errors come from a jackknife.
+
+    Args:
+        events: Event files, or events that are already open. None stands for the shipped sample.
+
+    >>> import nuosc_dnn as nd
+    >>> found = nd.correlations(nd.read_events()[:5000])
+    >>> found.coefficients.shape == (len(found.quantities), len(found.quantities))
+    True
     """
     source, count = as_source(events), 0
     products = np.zeros((_JACKKNIFE_GROUPS, len(QUANTITIES) + 1, len(QUANTITIES) + 1))

@@ -107,5 +107,17 @@ def observe(
 
 
 def true_direction(events: Events, seed: int = 0) -> Floats:
-    """The neutrinos' unit vectors, shape (events, 3), in ``observe(events, seed=seed, atmospheric=True)``."""
+    """Give the true direction of each neutrino after ``observe(events, seed=seed, atmospheric=True)`` has turned it.
+
+    Args:
+        events: Events in memory, as ``read_events`` gives them.
+        seed: The same seed that ``observe`` was given.
+
+    Returns:
+        Unit vectors, in an array of shape (events, 3).
+
+    >>> import nuosc_dnn as nd
+    >>> nd.true_direction(nd.read_events()[:5]).shape
+    (5, 3)
+    """
     return rotations(events.key, seed)[:, 2]

@@ -21,7 +21,13 @@ class _ChangedPart:
 
 @dataclass(frozen=True)
 class ChangedEvents:
-    """Each chunk of ``source`` after ``change``, which treats every event by itself. ``provenance`` records it."""
+    """A ``Source`` whose events are those of another one, changed chunk by chunk as they are read.
+
+    Attributes:
+        source: The original events.
+        change: A function that takes events and returns the changed ones. It must treat every event by itself.
+        provenance: The record of the original events and of the change.
+    """
 
     source: Source
     change: Change

@@ -25,7 +25,17 @@ _GLOBES_COLUMNS = (12, 14, 16, -12, -14, -16)
 
 @dataclass(frozen=True, eq=False)
 class Flux:
-    """A flux per GeV in any unit: linear between the given energies, and zero beyond them."""
+    """A neutrino flux against energy. It is linear between the given energies, and zero beyond them.
+
+    Attributes:
+        energies: The energies, in GeV and in rising order.
+        values: The flux per GeV at each energy, in any unit.
+
+    >>> import nuosc_dnn as nd
+    >>> import numpy as np
+    >>> nd.Flux(np.array([1.0, 3.0]), np.array([4.0, 2.0]))(np.array([2.0, 5.0])).tolist()
+    [3.0, 0.0]
+    """
 
     energies: Array
     values: Array

@@ -136,12 +136,27 @@ def reweight(
     original: FluxShapes | str | Path | None = None,
     cross_section: FluxShapes | None = None,
 ) -> Source:
-    """The events with weights for another flux, still streamed. Each species keeps its total weight.
+    """Weight events so that they follow another flux. Each neutrino species keeps its total weight.
 
-    With the ``original`` flux, weights are multiplied by Φ(E)/Φ₀(E). Without it, by Φ(E) σ(E)/n(E), where n is the
-    sample's own spectrum, and σ is ``cross_section`` or else proportional to E. A flux is a function of the energy
-    in GeV, a mapping from PDG codes to such functions, or a file for ``read_flux``, also as ``file.root:histogram``
-    or ``file.root:histogram:counts``.
+    If the original flux Φ₀ is given, each weight is multiplied by Φ(E)/Φ₀(E). Otherwise it is multiplied by Φ(E)
+    σ(E)/n(E), where n is the sample's own spectrum.
+
+    Args:
+        events: Event files, or events that are already open. None stands for the shipped sample.
+        flux: The wanted flux Φ. It is a function of the energy in GeV, a mapping from PDG codes to such functions, or a
+            file for ``read_flux``, also as ``file.root:histogram`` or ``file.root:histogram:counts``.
+        original: The flux Φ₀ with which the events were generated, in any of the same forms.
+        cross_section: σ(E), for use without ``original``. By default it is proportional to the energy.
+
+    Returns:
+        A ``Source`` of the same events with their new weights.
+
+    >>> import nuosc_dnn as nd
+    >>> events = nd.read_events()
+    >>> flux = nd.Flux.from_histogram([1, 3], [1.0])
+    >>> narrow = nd.read_events(nd.reweight(events, flux))
+    >>> float(narrow.weight[narrow.energy > 4].sum())
+    0.0
     """
     source = as_source(events)
     files = [_flux_arguments(given)[0] for given in (flux, original) if isinstance(given, str | Path)]

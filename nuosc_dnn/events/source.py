@@ -99,7 +99,17 @@ def _matches(pattern: Path) -> list[Path]:
 
 
 def find_files(paths: Paths) -> list[Path]:
-    """The files that a path, a glob, or a list of those names. A file that is named twice counts once."""
+    """List the files that paths or patterns name, as absolute paths. A file that is named twice counts once.
+
+    Args:
+        paths: A path, a pattern such as ``events/*.root``, or a list of those.
+
+    >>> import nuosc_dnn as nd
+    >>> folder = getfixture("tmp_path")
+    >>> (folder / "numu.root").touch()
+    >>> [file.name for file in nd.find_files([folder / "*.root", folder / "numu.root"])]
+    ['numu.root']
+    """
     patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not patterns:
         raise InputError("no files were given")
@@ -112,12 +122,33 @@ def find_files(paths: Paths) -> list[Path]:
 
 
 def open_events(paths: Paths) -> EventFiles:
-    """Event files to be streamed: a path, a glob, or a list of those."""
+    """Open files of generator events so that they can be read in chunks, however large they are.
+
+    Args:
+        paths: A path, a pattern such as ``events/*.root``, or a list of those.
+
+    Returns:
+        A ``Source``, which every function that takes ``events`` accepts.
+
+    >>> import nuosc_dnn as nd
+    >>> from importlib.resources import files
+    >>> source = nd.open_events(files("nuosc_dnn") / "data/events/nuwro_numu_sample.root")
+    >>> len(next(iter(source.chunks(1000))))
+    1000
+    """
     return EventFiles(find_files(paths))
 
 
 def read_events(paths: Paths | Source | None = None) -> Events:
-    """All the events of the files, in memory; by default those of the shipped sample."""
+    """Read all the events of some files into memory. For files that are too large for that, use ``open_events``.
+
+    Args:
+        paths: A path, a pattern, a list of those, or a ``Source``. By default the shipped sample is read.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.read_events()[:100].energy.shape
+    (100,)
+    """
     return Events.concatenate(as_source(paths).chunks())
 
 

@@ -33,7 +33,16 @@ class FileSummary(Record):
 
 
 class EventSummary(Result):
-    """The totals of all files, and each file's own. ``mean_energy`` is true, unweighted, in GeV, over all events."""
+    """What some event files hold, as ``summarise_events`` gives it.
+
+    Attributes:
+        format: The formats of the files.
+        events: The number of events in all files.
+        charged_current: How many of them are charged-current events.
+        mean_energy: The unweighted mean of the true energy over all events, in GeV.
+        usable: How many events a response can be built from.
+        files: The summary of each file.
+    """
 
     format: str
     events: int
@@ -96,7 +105,16 @@ def _summarise_file(file: EventFile) -> FileSummary:
 
 
 def summarise_events(paths: Paths) -> EventSummary:
-    """Count the events of each file, and say which of them a response can be built from."""
+    """Count the events in each file, and say how many of them a response can be built from.
+
+    Args:
+        paths: A path, a pattern such as ``events/*.root``, or a list of those.
+
+    >>> import nuosc_dnn as nd
+    >>> from importlib.resources import files
+    >>> nd.summarise_events(files("nuosc_dnn") / "data/events/nuwro_numu_sample.root").events
+    25000
+    """
     source = open_events(paths)
     files = [_summarise_file(file) for file in source.files]
     events = sum(file.events for file in files)

@@ -25,11 +25,19 @@ class RuleSpectra:
 
 @dataclass(frozen=True)
 class ChiInput:
-    """The function returns the rule's χ², with the priors on its nuisances, as a function registered with GLoBES does.
+    """What a χ² function of your own is given, after ``Experiment.with_chi_function`` has supplied it.
 
-    There is one nuisance for each of the rule's ``errors``, starting at 0. ``detectors`` holds every rule by name,
-    for a function that compares a near and a far detector, and ``detector`` is the place of this rule's among them.
-    ``parameters`` are the oscillation parameters at which the spectra were computed.
+    The function returns the rule's χ², including the priors on its nuisance parameters, as one that is registered with
+    GLoBES does.
+
+    Attributes:
+        nuisances: The values of the nuisance parameters. There is one for each of ``errors``, and each starts at 0.
+        errors: The errors that the definition gives for the rule.
+        rule: The spectra of this rule.
+        detectors: The spectra of every rule of each detector, by name, for a function that compares a near and a far
+            one.
+        detector: The index of this rule's detector in ``detectors``.
+        parameters: The oscillation parameters at which the spectra were computed.
     """
 
     nuisances: Array

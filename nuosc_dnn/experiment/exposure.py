@@ -20,7 +20,19 @@ def known_exposure(experiment: Experiment) -> float:
 
 
 class Stage(BaseModel):
-    """A period of a run plan: mass in kt, power in MW. Without a fraction, the definition's own ν/ν̄ split holds."""
+    """One period of a run plan, for ``staged``, ``against_exposure`` and ``exposure_to_reach``.
+
+    Attributes:
+        years: How long the period lasts.
+        mass: The detector's mass, in kt.
+        power: The beam power, in MW.
+        antineutrino_fraction: The share of the running that is in antineutrino mode. By default it is the definition's
+            own.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.Stage(years=3, mass=20, power=1.2)
+    Stage(years=3.0, mass=20.0, power=1.2, antineutrino_fraction=None)
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -31,7 +43,18 @@ class Stage(BaseModel):
 
 
 def staged(experiment: Experiment, plan: Sequence[Stage], years: float) -> Experiment:
-    """The experiment as it stands after that many years of the plan."""
+    """Make a copy of a beam experiment with the exposure that a run plan has gathered after some years.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        plan: The stages of the run plan, in their order.
+        years: The time since the start of the plan. It cannot be longer than the plan.
+
+    >>> import nuosc_dnn as nd
+    >>> plan = [nd.Stage(years=2, mass=20, power=1.2), nd.Stage(years=5, mass=40, power=1.2)]
+    >>> round(nd.staged(nd.load_experiment("dune"), plan, years=3).exposure)
+    96
+    """
     if any(setup.atmosphere for setup in experiment.setups):
         raise InputError("a run plan is for a beam. For atmospheric neutrinos, give exposures in kt·yr or multiples")
     if not 0 < years <= (length := sum(stage.years for stage in plan)) * (1 + 1e-12):

@@ -34,9 +34,21 @@ from nuosc_dnn.response.model import Response
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Experiment:
-    """Detectors that are fitted together, with the true parameters and the priors.
+    """One or more detectors that are fitted together, with the true oscillation parameters and their priors.
 
-    Make one with ``load_experiment``. Its methods return changed copies, and ``a + b`` fits two experiments together.
+    Make one with ``load_experiment``. An experiment never changes: its methods return changed copies. The sum ``a + b``
+    is an experiment in which both are fitted together.
+
+    Attributes:
+        name: The name that tables and plots show.
+        setups: Each detector, with the responses, systematics and data that were added to it.
+        truth: The true oscillation parameters, at which Asimov data are computed.
+        priors: The width of each Gaussian prior, by the name of its parameter.
+        exposure: The exposure in ``exposure_unit``, or None if it is not known.
+        chi_functions: The χ² functions that ``with_chi_function`` supplied, by name.
+        remarks: The notes that ``noting`` added. ``notes`` holds these and all others.
+        provenance: The input files and settings from which the experiment was made.
+        constraints: The centres of priors, the other prior terms, the bounds, and the freed parameters.
 
     >>> import nuosc_dnn as nd
     >>> nd.load_experiment("dune").with_truth(theta23="40deg").scaled(0.5)
@@ -58,7 +70,17 @@ class Experiment:
 
     @classmethod
     def of(cls, name: str, datasets: Sequence[Dataset], **fields: Any) -> "Experiment":
-        """The experiment of these datasets, such as an importer makes."""
+        """Make an experiment from datasets, such as an importer builds. Most users want ``load_experiment`` instead.
+
+        Args:
+            name: The name of the experiment.
+            datasets: The statistical model of each detector.
+            fields: Any other attributes, such as ``truth`` or ``exposure``.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.Experiment.of("mine", nd.load_experiment("dune").datasets)
+        <Experiment mine: nue_app, nuebar_app, numu_dis, numubar_dis>
+        """
         return cls(
             name, tuple(Setup(each, role=role) for each, role in zip(datasets, roles(datasets), strict=True)), **fields
         )
@@ -104,19 +126,55 @@ class Experiment:
         return (channel for sample in self._samples() for channel in sample.channels)
 
     def with_setups(self, change: Callable[[Setup], Setup]) -> "Experiment":
-        """A copy in which every detector's setup has been through ``change``."""
+        """Make a copy in which each detector's setup is changed. The other ``with_`` methods are built on this one.
+
+        Args:
+            change: A function that takes a setup and returns the changed one.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_experiment("dune").with_setups(lambda setup: setup.without_data()).has_data
+        False
+        """
         return replace(self, setups=tuple(map(change, self.setups)))
 
     def with_swaps(self, change: Callable[[Swap], Swap]) -> "Experiment":
-        """A copy in which every response that was swapped in has been through ``change``."""
+        """Make a copy in which each response that was swapped in is changed.
+
+        Args:
+            change: A function that takes one of ``swaps``, a response with how it is used, and returns the changed one.
+
+        >>> import nuosc_dnn as nd
+        >>> from dataclasses import replace
+        >>> sharper = nd.load_experiment("dune").with_response(nd.response("gaussian", resolution=0.1))
+        >>> sharper.with_swaps(lambda swap: replace(swap, is_known=True)).swaps[0].is_known
+        True
+        """
         return self.with_setups(lambda setup: replace(setup, swaps=tuple(map(change, setup.swaps))))
 
     def noting(self, *notes: str, **settings: Any) -> "Experiment":
-        """With more notes for the user, and more settings for the provenance."""
+        """Make a copy that records more about how it came about. No number changes.
+
+        Args:
+            notes: Sentences that are added to ``notes``.
+            settings: Values that are added to the provenance.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_experiment("dune").noting("The flux is preliminary.").notes
+        ('The flux is preliminary.',)
+        """
         return replace(self, remarks=(*self.remarks, *notes), provenance=self.provenance.including(**settings))
 
     def record(self, **settings: Any) -> Provenance:
-        """The provenance of a result that is computed from this experiment."""
+        """Give the provenance of a result that is computed from this experiment, with its truth, priors and
+        systematics.
+
+        Args:
+            settings: The result's own settings, which are recorded too.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_experiment("dune").record(toys=100).settings["toys"]
+        100
+        """
         systematics = [
             each.model_dump() for each in dict.fromkeys(each for setup in self.setups for each in setup.systematics)
         ]
@@ -125,7 +183,17 @@ class Experiment:
         return self.provenance.including(**own, systematics=systematics, **settings)
 
     def with_truth(self, truth: Settings | Parameters | None = None, **values: float | str) -> "Experiment":
-        """For example ``with_truth(theta23="40deg")`` or ``with_truth(preset="nufit-6.0")``."""
+        """Make a copy with other true oscillation parameters. Those that are not named stay as they are.
+
+        Args:
+            truth: A ``Parameters``, or a mapping from names to values.
+            values: Values by name, which are applied after ``truth``. Angles are in radians, or text such as
+                ``"40deg"``, and mass splittings are in eV². ``preset="nufit-6.0"`` starts from a published set.
+
+        >>> import nuosc_dnn as nd
+        >>> round(nd.load_experiment("dune").with_truth(theta23="45deg").truth.theta23, 4)
+        0.7854
+        """
         return replace(self, truth=self.truth.updated(truth or {}).updated(values))
 
     def with_physics(self, model: str | Physics, **truth: float | str) -> "Experiment":
@@ -183,7 +251,16 @@ class Experiment:
         return Quantity.named(name, self.truth.physics, has_density=True)
 
     def with_free(self, *names: str) -> "Experiment":
-        """Let parameters that are fixed float, as those of new physics are at first. One that has a prior keeps it."""
+        """Make a copy in which fixed parameters are fitted. The parameters of new physics are fixed until they are
+        freed.
+
+        Args:
+            names: The names of the parameters. One that has a prior keeps it.
+
+        >>> import nuosc_dnn as nd
+        >>> sorted(nd.load_experiment("dune").with_physics("nsi").with_free("eps_emu").constraints.free)
+        ['eps_emu']
+        """
         with_prior = {self._quantity(name).parameter for name, width in self.priors.items() if width > 0}
         return self.with_priors(**{name: None for name in names if self._quantity(name).parameter not in with_prior})
 
@@ -278,16 +355,34 @@ class Experiment:
         return changed.with_setups(moved).noting(baseline=length or far, density=density)
 
     def with_chi_function(self, name: str, function: Callable[[ChiInput], float]) -> "Experiment":
-        """Supply a χ² that the definition names and that its author's program registered with GLoBES."""
+        """Supply a χ² function that the definition names, and that its author's program registered with GLoBES.
+
+        Args:
+            name: The name that the definition's rules use for the function.
+            function: It takes a ``ChiInput`` and returns the rule's χ², including the priors on its nuisance
+                parameters.
+
+        >>> import nuosc_dnn as nd
+        >>> def priors_only(given):
+        ...     return float(((given.nuisances / given.errors) ** 2).sum())
+        >>> list(nd.load_experiment("dune").with_chi_function("chiPriors", priors_only).chi_functions)
+        ['chiPriors']
+        """
         return replace(self, chi_functions={**self.chi_functions, name: function})
 
     def with_data(self, data: "Mapping[str, ArrayLike] | Experiment | None") -> "Experiment":
-        """Give the counts that fits use.
+        """Make a copy whose fits use the given counts, instead of the events that are expected at the truth.
 
         Args:
-            data: The counts in every bin of each rule, by the rule's name; ``2:name`` is a rule of the second
-                detector. Or another experiment, whose expectation is then the data. Its events go into this
+            data: The counts in every bin of each rule, by the rule's name; ``2:name`` is a rule of the second detector.
+                It can also be another experiment, whose expected events are then the data. They go into this
                 experiment's bins, so a difference between the two energy scales shows. None returns to Asimov data.
+
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> mock = dune.with_data(dune.with_truth(delta_cp=0))
+        >>> round(nd.chi2(mock, {"delta_cp": 0}).chi2)
+        0
         """
         if data is None:
             return self.with_setups(Setup.without_data).noting(data={})
@@ -300,7 +395,16 @@ class Experiment:
         return replace(self, setups=tuple(setups)).noting(data=record)
 
     def datasets_of(self, nature: "Experiment") -> tuple[Dataset, ...]:
-        """Another experiment's events as this one analyses them: one dataset for each of ``datasets``."""
+        """Give another experiment's events as this one would analyse them, with one dataset for each of ``datasets``.
+
+        Args:
+            nature: The experiment that stands for what really happens. It needs the same rules, classes and bins.
+
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> len(dune.datasets_of(dune.with_truth(delta_cp=0)))
+        1
+        """
         unlike = InputError(f"mock data need the same rules, classes and bins, but {nature!r} is not like {self!r}")
         if len(nature.setups) != len(self.setups):
             raise unlike
@@ -367,11 +471,16 @@ class Experiment:
         return sum(beam.running for beam in beams if beam.is_antineutrino_mode) / sum(beam.running for beam in beams)
 
     def scaled(self, factor: float, *, antineutrino_fraction: float | None = None) -> "Experiment":
-        """Run for longer, or for less long. Backgrounds that the definition gives as counts grow with the exposure.
+        """Make a copy with another exposure. Backgrounds that the definition gives as counts grow with the exposure
+        too.
 
         Args:
-            factor: The new exposure over the present one.
+            factor: The new exposure divided by the present one.
             antineutrino_fraction: The share of the running that is in antineutrino mode. By default it stays as it is.
+
+        >>> import nuosc_dnn as nd
+        >>> round(nd.load_experiment("dune").scaled(2).exposure)
+        1248
         """
         if not 0 < factor < math.inf:
             raise InputError(f"the exposure scale must be positive, not {factor}")
@@ -403,6 +512,11 @@ class Experiment:
             rules: Patterns such as ``nue*`` for the rules that it acts on. By default it acts on all.
             channels: Such patterns for the channels.
             name: Systematics of one name are one parameter. Each one without a name is a parameter of its own.
+
+        >>> import nuosc_dnn as nd
+        >>> dune, at = nd.load_experiment("dune"), {"dm31": 2.6e-3}
+        >>> nd.chi2(dune.with_systematic("energy_scale", 0.02), at).chi2 < nd.chi2(dune, at).chi2
+        True
         """
         given = Systematic.checked(kind=kind, error=error, rules=rules, channels=channels, name=name)
         check_patterns("rule", given.rules, (sample.name for sample in self._samples()))
@@ -427,6 +541,11 @@ class Experiment:
         Args:
             response: From ``nd.response``. It describes the charged-current signal and the beam's own νe.
             channels: Patterns for more channels that it describes.
+
+        >>> import nuosc_dnn as nd
+        >>> sharper = nd.load_experiment("dune").with_response(nd.response("gaussian", resolution=0.1))
+        >>> len(sharper.swaps)
+        1
         """
         if any(sample.event_class for sample in self._samples()):
             raise InputError(f"{self.name} has event classes already. Swap the response into the original experiment")
@@ -482,9 +601,15 @@ class Experiment:
         return any(setup.uncertainty for setup in self.setups)
 
     def with_known_response(self) -> "Experiment":
-        """Without what a response brought with it: its uncertainties, that of the spectrum, and the near detector.
+        """Make a copy that takes its response to be known exactly, as arXiv:2405.15867 does.
 
-        This is the set-up of arXiv:2405.15867. Whatever was added by another method stays.
+        This removes what a response brought with it: its own uncertainties, that of the spectrum, and the near
+        detector. Whatever another method added stays.
+
+        >>> import nuosc_dnn as nd
+        >>> sharper = nd.load_experiment("dune").with_response(nd.response("gaussian", resolution=0.1))
+        >>> sharper.with_known_response().is_uncertain
+        False
         """
         known = self.with_swaps(lambda swap: replace(swap, is_known=swap.response.is_uncertain))
         return known.with_setups(lambda setup: replace(setup, stand_in=None))

@@ -40,7 +40,14 @@ class DetectorRates(Record):
 
 
 class Rates(Result):
-    """``interactions`` are the atmospheric charged-current events of each species, before any selection."""
+    """The expected events, as ``rates`` gives them.
+
+    Attributes:
+        truth: The oscillation parameters at which they were computed.
+        detectors: For each detector, its bins and the events of its rules and channels.
+        interactions: The atmospheric charged-current events of each species, before any selection.
+        unoscillated_interactions: The same without oscillations.
+    """
 
     truth: Parameters
     detectors: list[DetectorRates]
@@ -120,7 +127,20 @@ def detector_rates(dataset: Dataset, parameters: Parameters, density_scale: floa
 
 
 def rates(experiment: Experiment, at: Settings | Parameters | None = None) -> Rates:
-    """Signal and background of each rule in every bin, also outside the energy window; by default at the truth."""
+    """Compute the expected signal and background events of each rule, bin by bin.
+
+    A rule is GLoBES's name for a sample of selected events. Bins outside a rule's energy window are included, although
+    fits do not use them.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        at: Oscillation parameters that differ from the truth, such as ``{"delta_cp": 0}``.
+
+    >>> import nuosc_dnn as nd
+    >>> found = nd.rates(nd.load_experiment("dune"))
+    >>> [rule.name for rule in found.detectors[0].rules]
+    ['nue_app', 'nuebar_app', 'numu_dis', 'numubar_dis']
+    """
     parameters = experiment.truth.updated(at or {})
     detectors = [detector_rates(dataset, parameters) for dataset in experiment.datasets]
     oscillated: dict[str, float] = defaultdict(float)

@@ -34,7 +34,13 @@ class MatrixResolution(Record):
 
 
 class Resolutions(Result):
-    """Evaluations and matrices by name, all in the same ``bins`` of true energy."""
+    """Energy resolutions side by side, as ``resolutions`` gives them.
+
+    Attributes:
+        bins: The edges of the bins of true energy, in GeV.
+        evaluations: The evaluation of each estimator, by name.
+        matrices: The resolution and bias of each experiment's migration matrix, by name.
+    """
 
     bins: StoredArray
     evaluations: dict[str, Evaluation]
@@ -85,9 +91,18 @@ def _matrix_resolution(experiment: Experiment, species: str, bins: Array) -> Mat
 def resolutions(
     evaluations: Mapping[str, Evaluation], experiments: Mapping[str, Experiment] | None = None, species: str = "numu"
 ) -> Resolutions:
-    """Figs. 3 and 7 of arXiv:2405.15867: results of ``evaluate``, beside each experiment's matrix for ``species``.
+    """Gather the energy resolutions of estimators and experiments, as in Figs. 3 and 7 of arXiv:2405.15867.
 
-    The matrix is that of the first such signal channel, before efficiencies.
+    Args:
+        evaluations: Results of ``evaluate``, by name. They must all have the same bins.
+        experiments: Experiments to show beside them, by name. Of each, the migration matrix of the first signal channel
+            of ``species`` is used, before efficiencies.
+        species: The neutrino species, such as ``numu`` or ``nuebar``.
+
+    >>> import nuosc_dnn as nd
+    >>> evaluation = nd.evaluate(None, "calorimetric", bins=(2, 3))
+    >>> list(nd.resolutions({"calorimetry": evaluation}, {"DUNE": nd.load_experiment("dune")}).matrices)
+    ['DUNE']
     """
     if len({tuple(each.bins) for each in evaluations.values()}) != 1:
         raise InputError("give at least one evaluation, and the same bins in all of them")

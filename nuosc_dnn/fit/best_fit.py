@@ -47,12 +47,22 @@ class LocalMinimum(Record):
 
 
 class Fit(Result):
-    """The best fit, and what a reader needs to judge it.
+    """The best fit that ``fit`` found, and what a reader needs to judge it.
 
-    ``intervals`` are the distances down and up to where the profile reaches Δχ² = 1, or where the parameter's range
-    ends. ``errors`` are parabolic ones from the Hessian, except for the parameters in ``not_parabolic``: the profile
-    contradicts theirs, so they get half of its width. An error is None where the parameter is fixed or the data do not
-    depend on it. ``minima`` begin with the best one.
+    Attributes:
+        best: The value of each parameter at the best fit.
+        errors: The parabolic error of each parameter, from the Hessian. It is None where the parameter is fixed or the
+            data do not depend on it.
+        minos: The same as ``intervals``, if they were asked for by this name.
+        intervals: The distances down and up to where the profile reaches Δχ² = 1, or where the parameter's range ends.
+        not_parabolic: The parameters whose profile contradicts the Hessian. Their error is half the width of the
+            interval.
+        chi2: χ² at the best fit.
+        degrees_of_freedom: The number of degrees of freedom against which to judge that χ².
+        valid: Whether the fit found a valid minimum.
+        priors: The priors that the fit used.
+        minima: The local minima, beginning with the best one.
+        notes: What a reader should know about how the result came about.
     """
 
     best: dict[str, float]

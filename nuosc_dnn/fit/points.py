@@ -15,6 +15,16 @@ from nuosc_dnn.oscillation.parameters import Parameters, Settings
 
 
 class Chi2(Result):
+    """χ² at one point in the oscillation parameters, as ``chi2`` gives it.
+
+    Attributes:
+        chi2: The value of χ².
+        at: The oscillation parameters.
+        nuisances: The fitted value of each nuisance parameter.
+        converged: Whether the fit of the nuisance parameters converged.
+        notes: What a reader should know about how the result came about.
+    """
+
     chi2: float
     at: Parameters
     nuisances: dict[str, float]
@@ -35,7 +45,22 @@ def _profiled(model: FitModel, points: list[Parameters], compute: Compute | None
 
 
 def chi2(experiment: Experiment, at: Settings | Parameters | None = None, *, systematics: bool = True) -> Chi2:
-    """χ² at fixed oscillation parameters and nominal density, with the systematics profiled: GLoBES's ``glbChiSys``."""
+    """Compute χ² at one point in the oscillation parameters, as GLoBES's ``glbChiSys`` does.
+
+    Only the nuisance parameters of the systematics are fitted. The oscillation parameters stay fixed, and the matter
+    density keeps its nominal value. An experiment without data uses Asimov data, which are the events expected at the
+    truth, with no fluctuations.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        at: Oscillation parameters that differ from the truth, such as ``{"delta_cp": 0}``.
+        systematics: Whether the systematic uncertainties are on. If False, each rule uses the χ² that its definition
+            gives for systematics off.
+
+    >>> import nuosc_dnn as nd
+    >>> round(nd.chi2(nd.load_experiment("dune"), {"delta_cp": 0}).chi2)
+    89
+    """
     model = FitModel(experiment, systematics)
     parameters, first = experiment.truth.updated(at or {}), model.first_nuisance
     minima = _profiled(model, [parameters])
@@ -56,6 +81,21 @@ def chi2_values(
     systematics: bool = True,
     compute: Compute | None = None,
 ) -> Array:
-    """``chi2`` at each point. The experiment is prepared once, which is most of the time of a single call."""
+    """Compute ``chi2`` at many points. This is faster than a loop, because the experiment is prepared only once.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        points: For each point, the oscillation parameters that differ from the truth.
+        systematics: Whether the systematic uncertainties are on. If False, each rule uses the χ² that its definition
+            gives for systematics off.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    Returns:
+        An array with the χ² of each point.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.chi2_values(nd.load_experiment("dune"), [{"delta_cp": 0}, {"delta_cp": "-45deg"}]).round().tolist()
+    [89.0, 17.0]
+    """
     parameters = [experiment.truth.updated(each) for each in points]
     return _profiled(FitModel(experiment, systematics), parameters, compute).chi2 if parameters else np.empty(0)

@@ -35,9 +35,16 @@ _PREM = (
 
 @dataclass(frozen=True, eq=False)
 class Earth:
-    """Shells from the centre outwards, with a detector on the last one. ``prem``, ``of`` and ``read`` make one.
+    """The Earth as spherical shells, with a detector on the outermost one. Make one with ``prem``, ``of`` or ``read``.
 
-    >>> path = Earth.prem().trajectory(-1.0)
+    Attributes:
+        radii: The outer radius of each shell in km, from the centre outwards.
+        densities: The density of each shell, in g/cm³.
+        electron_fractions: The number of electrons per nucleon in each shell.
+        production_height: The height in the atmosphere at which neutrinos are made, in km.
+
+    >>> import nuosc_dnn as nd
+    >>> path = nd.Earth.prem().trajectory(-1.0)
     >>> round(path.length), round(path.densities.max())
     (12757, 13)
     """

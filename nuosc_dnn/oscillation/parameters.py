@@ -103,13 +103,22 @@ def wrap_phase(phase: Any, period: Any = 2 * np.pi) -> Any:
 
 @dataclass(frozen=True)
 class Parameters:
-    """Angles in radians, splittings in eV², ``dm31`` = m3² − m1². The defaults are the DUNE TDR's.
+    """The values of the oscillation parameters. The defaults are those of the DUNE TDR.
 
-    The parameters of new physics are added by ``under``, and can then be read and set like the others.
+    ``under`` adds the parameters of new physics, which can then be read and set like the others.
 
-    >>> Parameters().updated({"theta23": "45deg"}).theta23
+    Attributes:
+        theta12: The solar mixing angle θ12, in radians.
+        theta13: The reactor mixing angle θ13, in radians.
+        theta23: The atmospheric mixing angle θ23, in radians.
+        delta_cp: The CP-violating phase δCP, in radians.
+        dm21: Δm²21 = m2² − m1², in eV².
+        dm31: Δm²31 = m3² − m1², in eV². It is negative in the inverted ordering.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.Parameters().updated({"theta23": "45deg"}).theta23
     0.7853981633974483
-    >>> Parameters().under("nsi", eps_emu=0.05).eps_emu
+    >>> nd.Parameters().under("nsi", eps_emu=0.05).eps_emu
     0.05
     """
 

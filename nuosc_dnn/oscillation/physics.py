@@ -65,6 +65,16 @@ class Physics:
 
     ``nd.physics`` gives a model by its name. Make one of your own with ``from_hamiltonian`` or ``from_probabilities``,
     and put it into an experiment with ``with_physics``.
+
+    Attributes:
+        name: The name of the model.
+        own_parameters: The parameters that it adds to the standard six.
+        loses_neutrinos: Whether active neutrinos can disappear, so that the rate of neutral currents falls.
+        acts_nearby: Whether it acts over short distances, so that a near detector sees it.
+
+    >>> import nuosc_dnn as nd
+    >>> "eps_emu" in nd.physics("nsi").names
+    True
     """
 
     name: str

@@ -36,7 +36,12 @@ class Distribution(Record):
 
 
 class Distributions(Result):
-    """For each estimator, a ``Distribution`` in each of the ``ranges``."""
+    """The distributions of reconstructed energy that ``energy_distributions`` gives.
+
+    Attributes:
+        ranges: The ranges of true energy, in GeV.
+        estimators: For each estimator, a distribution in each range.
+    """
 
     ranges: list[tuple[float, float]]
     estimators: dict[str, list[Distribution]]
@@ -90,7 +95,19 @@ def energy_distributions(
     detector: Detector | str | Path | None = None,
     seed: int = 0,
 ) -> Distributions:
-    """Fig. 4 of arXiv:2405.15867. Estimators are given by name, each as for ``evaluate``; ``ranges`` are in GeV."""
+    """Histogram the reconstructed energy in narrow ranges of true energy, as in Fig. 4 of arXiv:2405.15867.
+
+    Args:
+        events: Event files, or events that are already open. None stands for the shipped sample.
+        estimators: The estimators by name, each in any form that ``evaluate`` takes.
+        ranges: The lowest and the highest true energy of each range, in GeV.
+        detector: A ``Detector``, its file or its name, as for ``evaluate``.
+        seed: The seed of the random numbers. The same seed gives the same result.
+
+    >>> import nuosc_dnn as nd
+    >>> list(nd.energy_distributions(None, {"calorimetry": "calorimetric"}, [(2.0, 2.5)]).estimators)
+    ['calorimetry']
+    """
     if not (estimators and ranges and all(0 <= low < high < np.inf for low, high in ranges)):
         raise InputError("give at least one estimator, and ranges of true energy in GeV such as [(2.0, 2.1)]")
     source, found = as_source(events), {}

@@ -10,7 +10,11 @@ from nuosc_dnn.reco.model import Model, load_model
 
 
 class Losses(Result):
-    """The card of each network, which holds its ``training_loss`` and ``validation_loss`` in each epoch."""
+    """The training histories that ``losses`` gives.
+
+    Attributes:
+        networks: The card of each network, which holds its ``training_loss`` and ``validation_loss`` in each epoch.
+    """
 
     networks: dict[str, ModelCard]
 
@@ -30,6 +34,15 @@ class Losses(Result):
 
 
 def losses(models: Mapping[str, Model | str | Path]) -> Losses:
-    """Fig. 2 of arXiv:2405.15867, for models, their paths, or the names of shipped ones."""
+    """Gather the training and validation loss of networks in each epoch, as in Fig. 2 of arXiv:2405.15867.
+
+    Args:
+        models: The networks by name. Each is a ``Model``, the path of one, or the name of a shipped one.
+
+    >>> import nuosc_dnn as nd
+    >>> card = nd.losses({"shipped": "paper"}).networks["shipped"]
+    >>> bool(card.validation_loss[-1] < card.validation_loss[0])
+    True
+    """
     cards = {name: (model if isinstance(model, Model) else load_model(model)).card for name, model in models.items()}
     return Losses(networks=cards, provenance=Provenance().including(*(card.provenance for card in cards.values())))

@@ -49,20 +49,30 @@ def train(
     other_generators: Sequence[Paths | Source] = (),
     generator_penalty: float = 0.0,
 ) -> Model:
-    """Train a network on charged-current events, on a GPU if there is one. A tenth of the events serve for validation.
+    """Train a network to estimate the neutrino energy of charged-current events, on a GPU if there is one.
+
+    A tenth of the events are kept for validation. This needs PyTorch.
 
     Args:
-        events: Files or events, of any number: they are kept on scratch disk, and smeared anew in each epoch.
-        method: "paper" is the 64–16–32–1 network and loss of arXiv:2405.15867, on the events' own spectrum. "best"
-            predicts a distribution of the energy and the odds of an antineutrino, with no spectrum or sign favoured.
-        detector: A ``Detector``, its file, or "paper". By default it is the realistic one.
-        atmospheric: Turn each event at random, and predict its direction too.
-        epochs: By default 40, and fewer above 300,000 events.
-        spectrum: Events to whose spectrum each flavour and sign is reweighted instead.
+        events: Files or events, of any number. They are kept on scratch disk, and smeared anew in each epoch. None
+            stands for the shipped sample.
+        method: ``paper`` is the 64–16–32–1 network and loss of arXiv:2405.15867, trained on the events' own spectrum.
+            ``best`` predicts a distribution of the energy and the odds of an antineutrino, with no spectrum or sign
+            favoured.
+        detector: A ``Detector``, its file, or ``paper``. By default it is the realistic one.
+        atmospheric: Whether to turn each event at random, and to predict its direction too.
+        seed: The seed of the random numbers.
+        epochs: The number of passes over the events. By default it is 40, and fewer above 300,000 events.
+        spectrum: Other events. If they are given, each flavour and sign is reweighted to their spectrum instead.
         other_generators: The events of each further interaction model. The second half of each file is kept back for
             tests.
-        generator_penalty: How strongly "best" is kept from having another energy scale for each of its generators.
+        generator_penalty: How strongly ``best`` is kept from having another energy scale for each of its generators.
             That does not carry over to a generator that it has not met: see docs/networks.md.
+
+    >>> import nuosc_dnn as nd
+    >>> model = nd.train(nd.read_events()[:3000], "paper", epochs=1)
+    >>> model.card.best_epoch
+    1
     """
     if method not in HIDDEN:
         raise unknown_name("method", method, HIDDEN)

@@ -91,9 +91,16 @@ def _recorded(value: Any) -> Any:
 
 
 def response(name: str, /, **options: Any) -> Response:
-    """The response of the plugin with that name; ``plugins()`` lists them with their options.
+    """Build a detector response, which says how true neutrino energies turn into reconstructed ones.
 
-    >>> response("gaussian", resolution=0.1)
+    Put it into an experiment with ``Experiment.with_response``, or give it to ``compare``.
+
+    Args:
+        name: The name of a plugin, such as ``gaussian``, ``calorimetric`` or ``dnn``. ``plugins()`` lists them all.
+        options: The options of that plugin, which ``plugins()`` lists too.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.response("gaussian", resolution=0.1)
     <Response for nue, nuebar, numu, numubar>
     """
     if options.get("compute") is not None:
@@ -119,6 +126,12 @@ class PluginInfo(Record):
 
 
 class Plugins(Result):
+    """The installed response plugins, as ``plugins`` lists them.
+
+    Attributes:
+        plugins: The name, package, summary and options of each.
+    """
+
     plugins: list[PluginInfo]
 
     def tables(self) -> list[Table]:
@@ -130,7 +143,14 @@ class Plugins(Result):
 
 
 def plugins() -> Plugins:
-    """Every installed response plugin. One that cannot be loaded is listed with the reason."""
+    """List the installed response plugins, whose names ``response`` takes, with their options.
+
+    A plugin that cannot be loaded is listed with the reason.
+
+    >>> import nuosc_dnn as nd
+    >>> "gaussian" in [each.name for each in nd.plugins().plugins]
+    True
+    """
     found = []
     for entry in sorted(entry_points(group=GROUP), key=lambda each: each.name):
         try:

@@ -19,7 +19,14 @@ class RuleChi2(Record):
 
 
 class Chi2ByBin(Result):
-    """What the ``rules`` leave of the ``total`` comes from the priors, and from rules that are not fitted by bin."""
+    """Where a χ² comes from, bin by bin, as ``chi2_by_bin`` gives it.
+
+    Attributes:
+        experiment: The name of the experiment.
+        title: What was tested.
+        total: The whole χ². What the bins leave of it comes from the priors, and from rules that are not fitted by bin.
+        rules: The χ² in each bin of each rule.
+    """
 
     experiment: str
     title: str

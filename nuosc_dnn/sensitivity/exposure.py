@@ -21,7 +21,18 @@ _DEFAULT_SCALES = np.array([0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.25, 1.5, 2])
 
 
 class ExposureScan(Result):
-    """``values`` holds each figure at each exposure: Δχ², a half-width in radians or eV², or a fraction."""
+    """Figures of merit against exposure, as ``against_exposure`` gives them.
+
+    Attributes:
+        experiment: The name of the experiment.
+        exposure_scale: Each exposure as a multiple of the experiment's own.
+        exposure: Each exposure, or None if the experiment's own is not known.
+        exposure_unit: The unit of ``exposure``.
+        years: The time at which each is reached, if there is a run plan.
+        values: Each figure at each exposure. It is a Δχ², a half-width in radians or eV², or a fraction.
+        converged: Whether the fits behind each of those values converged.
+        notes: What a reader should know about how the result came about.
+    """
 
     experiment: str
     exposure_scale: StoredArray
@@ -64,9 +75,25 @@ def against_exposure(
     years: ArrayLike | None = None,
     compute: Compute | None = None,
 ) -> ExposureScan:
-    """The figures at ``exposures`` in kt·MW·yr, at ``scales`` times the nominal one, or after ``years`` of a run plan.
+    """Compute how figures of merit improve as the experiment gathers more data.
 
-    For a profile, a contour or a whole curve at another exposure, use ``experiment.scaled`` or ``staged``.
+    Give at most one of ``exposures``, ``scales`` and ``plan``. By default there are ten exposures, from 0.05 to 2 times
+    the experiment's own. For a profile, a contour or a whole curve at another exposure, use ``Experiment.scaled`` or
+    ``staged``.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        figures: The names of the figures of merit, such as ``cp_violation``, ``cp_violation_50%`` or ``dm31``.
+        exposures: The exposures, in kt·MW·yr for a beam and in kt·yr for atmospheric neutrinos.
+        scales: The exposures as multiples of the experiment's own.
+        plan: The stages of a run plan, in their order.
+        years: The times since the start of the plan. By default there is about one for each year, and at most 30.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> scan = nd.against_exposure(nd.load_experiment("dune"), ["cp_violation"], scales=[0.5, 1])
+    >>> scan.values["cp_violation"].round().tolist()
+    [23.0, 39.0]
     """
     names = [figure(name).name for name in ([figures] if isinstance(figures, str) else figures)]
     if (exposures is not None) + (scales is not None) + bool(plan) > 1 or (years is not None and not plan):
@@ -99,7 +126,20 @@ def against_exposure(
 
 
 class Reach(Result):
-    """All but ``reason`` are None where no exposure, or no year of the plan, is enough."""
+    """The exposure that a significance takes, as ``exposure_to_reach`` gives it.
+
+    If no exposure, or no year of the plan, is enough, then ``exposure_scale``, ``exposure`` and ``years`` are None.
+
+    Attributes:
+        experiment: The name of the experiment.
+        figure: The name of the figure of merit.
+        sigma: The significance that was asked for.
+        exposure_scale: The exposure as a multiple of the experiment's own.
+        exposure: The exposure, if the experiment's own is known.
+        exposure_unit: The unit of ``exposure``.
+        years: The time that it takes, if there is a run plan.
+        reason: Why the significance is not reached, or None if it is.
+    """
 
     experiment: str
     figure: str
@@ -120,7 +160,18 @@ class Reach(Result):
 
 
 def exposure_to_reach(experiment: Experiment, name: str, sigma: float, *, plan: Sequence[Stage] = ()) -> Reach:
-    """The exposure, and with a run plan the year, at which a hypothesis is excluded at ``sigma``."""
+    """Find the exposure, and with a run plan the year, at which a hypothesis is excluded at a given significance.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        name: A figure of merit that is a Δχ², such as ``cp_violation`` or ``mass_ordering_100%``.
+        sigma: The significance to reach, in σ. It is reached where Δχ² equals its square.
+        plan: The stages of a run plan. Without one, up to 1000 times the experiment's exposure is tried.
+
+    >>> import nuosc_dnn as nd
+    >>> round(nd.exposure_to_reach(nd.load_experiment("dune"), "cp_violation", 5).exposure_scale, 1)
+    0.5
+    """
     goal = figure(name)
     if not isinstance(goal, Exclusion):
         raise InputError(f"{name} is not a significance. Try cp_violation, cp_violation_50% or mass_ordering_100%")

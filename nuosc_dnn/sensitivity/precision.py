@@ -26,6 +26,14 @@ class Interval(Record):
 
 
 class Precision(Result):
+    """The expected 1σ intervals, as ``precision`` gives them.
+
+    Attributes:
+        experiment: The name of the experiment.
+        intervals: The interval of each parameter, by its name.
+        notes: What a reader should know about how the result came about.
+    """
+
     experiment: str
     intervals: dict[str, Interval]
     notes: list[str]
@@ -55,13 +63,19 @@ def interval(model: FitModel, name: str) -> Interval:
 
 
 def precision(experiment: Experiment, parameters: Sequence[str] | None = None) -> Precision:
-    """For each parameter, where the profile of Asimov data first reaches Δχ² = 1 on either side of the truth.
+    """Compute the 1σ interval that the experiment is expected to give for each parameter.
 
-    The parameter's own prior is dropped. δCP is periodic, so an end may lie beyond ±π.
+    The interval ends where the profile of Asimov data first reaches Δχ² = 1, on either side of the truth. The
+    parameter's own prior is dropped. δCP is periodic, so an end may lie beyond ±π.
 
     Args:
-        experiment: Its data are not used.
-        parameters: By default δCP, θ23, Δm²31, θ13, and those of new physics that float.
+        experiment: The experiment. If it has data, they are not used.
+        parameters: The names of the parameters. By default these are δCP, θ23, Δm²31, θ13, and the parameters of new
+            physics that are free.
+
+    >>> import nuosc_dnn as nd
+    >>> list(nd.precision(nd.load_experiment("dune"), ["dm31"]).intervals)
+    ['dm31']
     """
     model = FitModel(experiment)
     floating = [each.name for each in model.physics.own_parameters if model.widths[model.index(each.name)] > 0]

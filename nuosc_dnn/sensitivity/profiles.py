@@ -26,6 +26,13 @@ _CHI2_SHOWN = 16.0
 
 
 class Profile(Scan):
+    """Δχ² against one parameter, as ``profile`` gives it. It is a ``Scan``, whose ``chi2`` holds the Δχ².
+
+    Attributes:
+        parameter: The name of the scanned parameter.
+        values: Its value at each point.
+    """
+
     parameter: str
     values: StoredArray
 
@@ -41,7 +48,15 @@ class Profile(Scan):
 
 
 class Contour(Scan):
-    """``chi2[i, j]`` is at ``x_values[i]`` and ``y_values[j]``."""
+    """Δχ² on a grid, as ``contour`` gives it. It is a ``Scan``, whose ``chi2[i, j]`` is at ``x_values[i]`` and
+    ``y_values[j]``.
+
+    Attributes:
+        x: The name of the first parameter.
+        y: The name of the second one.
+        x_values: The values of the first parameter.
+        y_values: The values of the second one.
+    """
 
     x: str
     y: str
@@ -152,7 +167,22 @@ def profile(
     points: int = 41,
     compute: Compute | None = None,
 ) -> Profile:
-    """Δχ² at each value of the parameter, whose own prior is dropped; for the experiment's data, or Asimov data."""
+    """Compute Δχ² against one parameter, with the other free parameters fitted anew at each of its values.
+
+    The fits use the experiment's data, or Asimov data if it has none. The scanned parameter's own Gaussian prior is
+    dropped. Δχ² is counted from the best fit.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        parameter: The name of a parameter, such as ``theta23``, or of a quantity such as ``sin2_theta23`` or ``dm32``.
+        values: The values to scan. By default a range is chosen that shows the allowed region.
+        points: The number of values, if ``values`` is not given.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.profile(nd.load_experiment("dune"), "delta_cp", ["-90deg", "-45deg"]).chi2.round().tolist()
+    [0.0, 13.0]
+    """
     fields, (scanned,) = _grid(experiment, [_Axis(experiment, parameter, values)], points, compute)
     return Profile(**fields, parameter=parameter.lower(), values=scanned)
 
@@ -167,7 +197,24 @@ def contour(
     points: int = 41,
     compute: Compute | None = None,
 ) -> Contour:
-    """Δχ² on a grid of two parameters, whose own priors are dropped; for the experiment's data, or else Asimov data."""
+    """Compute Δχ² on a grid of two parameters, from which their confidence regions can be drawn.
+
+    The other free parameters are fitted at each point, to the experiment's data, or to Asimov data if it has none. The
+    Gaussian priors of the two scanned parameters are dropped.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        x: The name of the first parameter, or of a quantity such as ``sin2_theta23``.
+        y: The name of the second one.
+        x_values: The values of ``x``. By default a range is chosen that shows the allowed region.
+        y_values: The values of ``y``, with the same default.
+        points: The number of values on an axis for which none are given.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.contour(nd.load_experiment("dune"), "sin2_theta23", "dm32", points=3).chi2.shape
+    (3, 3)
+    """
     axes = _Axis(experiment, x, x_values), _Axis(experiment, y, y_values)
     if axes[0].parameter == axes[1].parameter:
         raise InputError(f"a contour needs two different parameters, not {x} and {y}")

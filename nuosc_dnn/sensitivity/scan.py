@@ -19,7 +19,16 @@ MOST_POINTS = 100_000
 
 
 class Scan(Result):
-    """Each point carries its best fit, nuisances included, and whether it converged (flattened, for a grid)."""
+    """The base of all results that consist of many fits, one for each point.
+
+    Attributes:
+        experiment: The name of the experiment.
+        chi2: The χ² or Δχ² of each point.
+        best_fit: The fitted value of each parameter at each point, nuisance parameters included.
+        converged: Whether each fit converged. For a grid, the list is flattened.
+        seconds: How long the scan took.
+        notes: What a reader should know about how the result came about.
+    """
 
     experiment: str
     chi2: StoredArray

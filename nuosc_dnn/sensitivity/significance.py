@@ -21,7 +21,18 @@ Values = Sequence[float | str] | Array
 
 
 class Significance(Scan):
-    """``fraction_above`` holds the fractions of δCP above 3σ and 5σ, where the scan is fine enough to tell."""
+    """How well a hypothesis is excluded at each true value of δCP or θ23.
+
+    This is the ``Scan`` that ``cp_violation``, ``mass_ordering``, ``octant`` and ``non_maximal`` give. Its ``chi2``
+    holds the Δχ², and ``significance`` the square root of that.
+
+    Attributes:
+        hypothesis: Which of those four tests was made.
+        true_delta_cp: The true values of δCP in radians, if that is what varies.
+        true_theta23: The true values of θ23 in radians, if that is what varies.
+        fraction_above: The fractions of δCP above 3σ and 5σ, under the keys 3 and 5, if the scan is fine enough to
+            tell.
+    """
 
     hypothesis: str
     true_delta_cp: StoredArray | None = None
@@ -82,26 +93,77 @@ def significance(
 def cp_violation(
     experiment: Experiment, points: int = 37, *, values: Values | None = None, compute: Compute | None = None
 ) -> Significance:
-    """Δχ² against the better of δCP = 0 and π, for true δCP from −π to π or at ``values``."""
+    """Compute how well the experiment can show that CP is violated, for each true value of δCP.
+
+    Δχ² is the lower of χ²(δCP = 0) and χ²(δCP = π), fitted to the events expected at the true value. The expected
+    significance, in σ, is √Δχ².
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        points: The number of true values of δCP, evenly spaced from −π to π.
+        values: The true values to use instead, in radians or as text such as ``"-90deg"``.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.cp_violation(nd.load_experiment("dune"), values=["-90deg", 0]).significance.round().tolist()
+    [6.0, 0.0]
+    """
     return significance(experiment, "cp_violation", points, values, compute)
 
 
 def mass_ordering(
     experiment: Experiment, points: int = 37, *, values: Values | None = None, compute: Compute | None = None
 ) -> Significance:
-    """Δχ² against the wrong mass ordering, for true δCP from −π to π or at ``values``."""
+    """Compute how well the experiment can exclude the wrong mass ordering, for each true value of δCP.
+
+    Δχ² is that of the best fit in the wrong ordering to the events expected in the true one.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        points: The number of true values of δCP, evenly spaced from −π to π.
+        values: The true values to use instead, in radians or as text such as ``"-90deg"``.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.mass_ordering(nd.load_experiment("dune"), values=["90deg"]).significance.round().tolist()
+    [14.0]
+    """
     return significance(experiment, "mass_ordering", points, values, compute)
 
 
 def octant(
     experiment: Experiment, points: int = 37, *, values: Values | None = None, compute: Compute | None = None
 ) -> Significance:
-    """Δχ² against the wrong octant, 45° included, for true θ23 from 39° to 51° or at ``values``."""
+    """Compute how well the experiment can tell on which side of 45° θ23 lies, for each true value of it.
+
+    Δχ² is that of the best fit on the wrong side, which includes 45° itself.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        points: The number of true values of θ23, evenly spaced from 39° to 51°.
+        values: The true values to use instead, in radians or as text such as ``"42deg"``.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.octant(nd.load_experiment("dune"), values=["42deg"]).significance.round().tolist()
+    [5.0]
+    """
     return significance(experiment, "octant", points, values, compute)
 
 
 def non_maximal(
     experiment: Experiment, points: int = 37, *, values: Values | None = None, compute: Compute | None = None
 ) -> Significance:
-    """Δχ² against θ23 = 45°, for true θ23 from 39° to 51° or at ``values``."""
+    """Compute how well the experiment can exclude maximal mixing, θ23 = 45°, for each true value of θ23.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        points: The number of true values of θ23, evenly spaced from 39° to 51°.
+        values: The true values to use instead, in radians or as text such as ``"42deg"``.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.non_maximal(nd.load_experiment("dune"), values=["42deg", "45deg"]).significance.round().tolist()
+    [7.0, 0.0]
+    """
     return significance(experiment, "non_maximal", points, values, compute)

@@ -60,7 +60,11 @@ def _fit_toys(
 
 
 class PseudoExperiments(Scan):
-    """``chi2`` is each toy's lowest, and ``delta_chi2`` how much higher it is at the true δCP."""
+    """The fits that ``pseudo_experiments`` made. It is a ``Scan``, whose ``chi2`` holds the lowest χ² of each.
+
+    Attributes:
+        delta_chi2: For each pseudo-experiment, how much higher χ² is at the true δCP than at the best fit.
+    """
 
     delta_chi2: StoredArray
 
@@ -81,14 +85,43 @@ class PseudoExperiments(Scan):
 def pseudo_experiments(
     experiment: Experiment, toys: int = 1000, *, seed: int = 0, compute: Compute | None = None
 ) -> PseudoExperiments:
-    """Global fits to Poisson-fluctuated data at the truth. The centres of all priors fluctuate by their widths."""
+    """Simulate the experiment many times at its true parameters, and fit each simulated set of data.
+
+    The count in each bin is drawn from a Poisson distribution, and the centre of each prior fluctuates by its width.
+    The spread of the best fits shows what a real measurement might give.
+
+    Args:
+        experiment: The experiment, as ``load_experiment`` gives it.
+        toys: The number of pseudo-experiments.
+        seed: The seed of the random numbers. The same seed gives the same result.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.pseudo_experiments(nd.load_experiment("dune"), toys=5).best_fit["delta_cp"].shape
+    (5,)
+    """
     run = Run(experiment.noting(seed=seed))
     minima, delta_chi2 = _fit_toys(run.model, "delta_cp", run.model.nominal[None], toys, seed, compute)
     return PseudoExperiments(**run.fields(minima), delta_chi2=delta_chi2)
 
 
 class FeldmanCousins(Result):
-    """``critical[point, level]`` is the Δχ² below which that share of the toys lies; NaN where they are too few."""
+    """The critical values of Δχ² that ``feldman_cousins`` found.
+
+    Attributes:
+        experiment: The name of the experiment.
+        parameter: The parameter whose true value varies.
+        true_delta_cp: The true values, if that parameter is δCP.
+        true_others: The true values, if it is another one.
+        levels: The confidence levels.
+        critical: As [point, level], the Δχ² below which that share of the pseudo-experiments lies. It is NaN where they
+            are too few to tell.
+        critical_error: The statistical error of each critical value.
+        toys: The number of pseudo-experiments at each true value.
+        failed: How many of all pseudo-experiments did not converge.
+        seconds: How long the calculation took.
+        notes: What a reader should know about how the result came about.
+    """
 
     experiment: str
     parameter: str = "delta_cp"
@@ -143,17 +176,24 @@ def feldman_cousins(
     seed: int = 0,
     compute: Compute | None = None,
 ) -> FeldmanCousins:
-    """Quantiles of χ²(true value) − χ²(best value) over toys, at each true value (Feldman and Cousins, 1998).
+    """Find the critical values of Δχ² from pseudo-experiments (Feldman and Cousins, 1998).
+
+    At each true value, they are the quantiles of χ²(true value) − χ²(best value). Use them where Δχ² does not follow a
+    χ² distribution, as for δCP. A level that has too few pseudo-experiments above it gives NaN.
 
     Args:
-        experiment: The other parameters stay at its truth.
-        toys: How many pseudo-experiments there are at each value.
-        parameter: Whose true value runs. One of new physics starts to float.
-        points: How many true values of a phase, around the circle.
-        values: The true values instead. A parameter that is no phase needs them.
-        levels: The confidence levels.
-        seed: Of the random numbers.
-        compute: Threads or a cluster.
+        experiment: The experiment. The other parameters keep its true values.
+        toys: The number of pseudo-experiments at each true value.
+        parameter: The parameter whose true value is varied. If it belongs to new physics, it is set free.
+        points: The number of true values of a phase, evenly spaced around the circle.
+        values: The true values to use instead. They are required for a parameter that is not a phase.
+        levels: The confidence levels, between 0 and 1.
+        seed: The seed of the random numbers. The same seed gives the same result.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.feldman_cousins(nd.load_experiment("dune"), toys=40, values=[0], levels=[0.68]).critical.shape
+    (1, 1)
     """
     quantity = Quantity.named(parameter, experiment.truth.physics)
     if quantity.form != "plain" or (values is None and not quantity.parameter.period):

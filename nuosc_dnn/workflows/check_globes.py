@@ -53,6 +53,15 @@ class PointCheck(Record):
 
 
 class GlobesCheck(Result):
+    """This package's numbers beside those of GLoBES, as ``check_globes`` gives them. ``agrees`` is the verdict.
+
+    Attributes:
+        rules: How much the event rates of each rule differ.
+        points: Both values of χ² at each point.
+        own_functions: The χ² functions that the definition's author wrote. If there are any, χ² is not compared.
+        cpu_seconds: For each task, the CPU time of this package and that of GLoBES.
+    """
+
     rules: list[RuleCheck]
     points: list[PointCheck]
     own_functions: list[str]
@@ -138,7 +147,21 @@ def check_globes(
     search_path: Sequence[str | Path] = (),
     library: str | Path | None = None,
 ) -> GlobesCheck:
-    """Rates at the truth and χ² at four other points, from both engines. ``library`` says where libglobes is."""
+    """Check that this package and an installed GLoBES give the same numbers for a definition.
+
+    Both compute the event rates at the truth, and χ² at four other points with the systematics off and on. If the
+    definition needs χ² functions of its own, only the rates are compared. The example needs libglobes.
+
+    Args:
+        path: The path of the definition, a ``.glb`` file.
+        truth: True parameters that differ from the default ones, such as ``{"theta23": "40deg"}``.
+        variables: Values of AEDL variables, by name. They are set before the definition is read.
+        search_path: More folders in which to look for the files that the definition includes.
+        library: Where libglobes is: its file, its folder, or GLoBES's install prefix. By default it is searched for.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.check_globes("DUNE_GLoBES.glb").agrees  # doctest: +SKIP
+    """
     library, parameters = globes_bridge.find_library(library), Parameters().updated(truth or {})
     globes = globes_bridge.Globes(path, variables or {}, search_path, library)
     definition, load_seconds = _timed(lambda: globes_bridge.read(path, variables or {}, search_path))

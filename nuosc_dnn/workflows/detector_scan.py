@@ -32,7 +32,19 @@ _AS_SHOWN = {"threshold": (1000, "MeV"), "resolution": (100, "%"), "angle": (180
 
 
 class DetectorScan(Result):
-    """``gains[response][figure]`` has an entry for each of ``values``, which are in the setting's own unit."""
+    """Gains against one setting of the detector, as ``scan_detector`` gives them.
+
+    Attributes:
+        experiment: The name of the experiment.
+        setting: The name of the setting.
+        values: Its values, in rising order and in its own unit.
+        nominal: Its value in the unchanged detector.
+        baseline: Each figure of merit with the baseline's response.
+        gains: As ``gains[response][figure]``, a list with a ``Gain`` for each value.
+        notes: What a reader should know about how the result came about.
+        baseline_name: What the gains are measured against.
+        fixed: The responses that do not depend on the simulated detector.
+    """
 
     experiment: str
     setting: str
@@ -116,10 +128,28 @@ def scan_detector(
     figures: Sequence[str] = STANDARD_FIGURES,
     compute: Compute | None = None,
 ) -> DetectorScan:
-    """Each response's gain when ``setting``, such as ``proton.threshold``, takes each of the values.
+    """Find how the gain of each response changes with one setting of the simulated detector.
 
-    ``responses`` are names, or responses by name. A table, a matrix or a formula has the same gain at every value.
-    A network holds only for the detector that it was trained for, so it is trained anew at each value, on ``training``.
+    A response from a table, a matrix or a formula has the same gain at every value. A network holds only for the
+    detector that it was trained for, so it is trained anew at each value.
+
+    Args:
+        setting: The name of the setting, such as ``proton.threshold``.
+        values: The values that it takes, in its own unit.
+        experiment: An experiment, a study, or anything that ``load_study`` takes.
+        responses: The names of the responses, or a mapping from names to responses.
+        events: The events from which the responses are built. By default they are the study's, or the shipped sample.
+        training: The events on which networks are trained. Give them if, and only if, a response is a network.
+        epochs: The number of epochs of each training. The default is that of ``train``.
+        detector: The detector whose setting is changed. By default it is the study's.
+        seed: The seed of the random numbers. By default it is the study's.
+        figures: The names of the figures of merit.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> study = nd.load_study("dune").using(known_response=True)
+    >>> nd.scan_detector("proton.threshold", [0.05], study, figures=["dm31"]).values.tolist()
+    [0.05]
     """
     study, compute = as_study(experiment).using(events, detector, seed), Compute.of(compute)
     check_count("values", len(values), most=MOST_VALUES)

@@ -32,7 +32,17 @@ _TRAINED_ON = "which the model may have been trained on"
 
 
 class FriendTree(Result):
-    """``statuses`` gives the meaning of each value of the column ``status``; 0 is an event that was reconstructed."""
+    """A summary of the file that ``reconstruct`` wrote.
+
+    Attributes:
+        path: The path of the file.
+        rows: The number of its rows, one for each event.
+        reconstructed: How many of the events were reconstructed.
+        columns: The names of its columns.
+        statuses: The meaning of each value of the column ``status``. An event that was reconstructed has 0.
+        status_counts: The number of events with each status.
+        notes: What a reader should know about how the result came about.
+    """
 
     path: str
     rows: int
@@ -111,10 +121,25 @@ def reconstruct(
     overwrite: bool = False,
     compute: Compute | None = None,
 ) -> FriendTree:
-    """Write a row for each entry of the files, in their order, to a .root (the tree ``nuosc``) or .parquet file.
+    """Reconstruct events, and write the estimates to a file with one row for each event, in the same order.
 
-    An event that is left out has a ``status`` above 0, and NaN for what is reconstructed. ``model`` is as in
-    ``evaluate``.
+    ROOT can use the file as a friend tree of the events. An event that is left out has a ``status`` above 0, and NaN
+    for everything that is reconstructed.
+
+    Args:
+        events: Event files, or events that are already open. None stands for the shipped sample.
+        output: The file to write. Its name ends in ``.parquet``, or in ``.root`` for a tree named ``nuosc``.
+        model: The estimator, in any form that ``evaluate`` takes.
+        detector: A ``Detector``, its file or its name, as for ``evaluate``.
+        atmospheric: Whether each event is turned at random first. By default a network's own setting is used.
+        seed: The seed of the random numbers. The same seed gives the same result.
+        overwrite: Whether a file that exists already may be replaced.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> output = getfixture("tmp_path") / "energies.root"
+    >>> nd.reconstruct(nd.read_events()[:100], output, "calorimetric").rows
+    100
     """
     path, source, compute = Path(output), as_source(events), Compute.of(compute)
     if path.suffix.lower() not in _WRITERS:

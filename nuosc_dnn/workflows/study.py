@@ -79,8 +79,26 @@ def _read(
 
 @dataclass(frozen=True)
 class Study:
-    """An experiment, and the responses to try in it. ``events``, ``detector`` and ``seed`` go to every plugin that
-    takes them and is not given its own."""
+    """An experiment, and the responses to try in it. Make one with ``load_study``.
+
+    ``events``, ``detector`` and ``seed`` go to every response plugin that takes them and is not given its own.
+
+    Attributes:
+        experiment: The experiment, with its own response.
+        config: The contents of the config file.
+        folder: The folder from which the config's relative paths start.
+        origin: The name of the config file, for messages.
+        events: The events from which responses are built. None stands for the shipped sample.
+        detector: The simulated detector. None stands for the default one.
+        seed: The seed of the random numbers.
+        fluxes: The files of the flux to which the events are reweighted, and of their original flux.
+        known_response: Whether responses are taken to be known exactly.
+        other_generators: The events of other generators, which size the uncertainty of a response.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.load_study("dune").with_response("calorimetric").name
+    'DUNE-like (built in) with calorimetric'
+    """
 
     experiment: Experiment
     config: Config
@@ -101,7 +119,19 @@ class Study:
         other_generators: "Sequence[Paths | Source]" = (),
         known_response: bool = False,
     ) -> "Study":
-        """With whatever is given here in place of the config's."""
+        """Make a copy in which whatever is given here replaces the config's setting.
+
+        Args:
+            events: The events from which responses are built.
+            detector: The simulated detector.
+            seed: The seed of the random numbers.
+            other_generators: The events of other generators, which size the uncertainty of a response.
+            known_response: True takes responses to be known exactly. It cannot be given with ``other_generators``.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_study("dune").using(seed=7).seed
+        7
+        """
         if known_response and other_generators:
             raise InputError("a known response has no uncertainty to size: give either it or other generators")
         given: dict[str, Any] = {"events": events or None, "detector": detector, "seed": seed}
@@ -116,7 +146,15 @@ class Study:
         return study.treating_own_responses_alike() if changes else study
 
     def treating_own_responses_alike(self) -> "Study":
-        """An atmospheric experiment's own response is simulated, and so gets the same uncertainty as any other."""
+        """Give an atmospheric experiment's own response, which is simulated, the same uncertainty as any other.
+
+        ``load_study`` and ``using`` do this already. A study of a beam is returned as it is.
+
+        >>> import nuosc_dnn as nd
+        >>> study = nd.load_study("dune")
+        >>> study.treating_own_responses_alike() is study
+        True
+        """
         if not any(swap.is_own for swap in self.experiment.swaps):
             return self
         from nuosc_dnn.response.recipes import with_other_generators
@@ -151,7 +189,15 @@ class Study:
         return f"{self.origin}: responses.{name}" if name in self.config.responses else ""
 
     def options(self, name: str) -> dict[str, Any]:
-        """What the response's plugin is called with, checked. The name is the config's, or a plugin's."""
+        """Give the checked options with which a response's plugin would be called.
+
+        Args:
+            name: The name of a response in the config, or of a plugin.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_study("dune").using(seed=7).options("calorimetric")["seed"]
+        7
+        """
         from nuosc_dnn.response.registry import checked_options, options_of, plugin
 
         choice = self._choice(name)
@@ -171,13 +217,29 @@ class Study:
             )
 
     def default_options(self, name: str) -> dict[str, Any]:
-        """Every option of the response's plugin, with its default."""
+        """Give every option of a response's plugin, with its default value.
+
+        Args:
+            name: The name of a response in the config, or of a plugin.
+
+        >>> import nuosc_dnn as nd
+        >>> "resolution" in nd.load_study("dune").default_options("gaussian")
+        True
+        """
         from nuosc_dnn.response.registry import options_of, plugin
 
         return {key: each.default for key, each in options_of(plugin(self._choice(name).plugin)).items()}
 
     def plan(self, name: str) -> "TableResponse | None":
-        """What the response reads, if it comes from a table."""
+        """Describe what a response reads, if it comes from a table of reconstructed events. Otherwise give None.
+
+        Args:
+            name: The name of a response in the config, or of a plugin.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_study("dune").plan("calorimetric") is None
+        True
+        """
         from nuosc_dnn.response.registry import plugin
         from nuosc_dnn.response.table_plan import TableResponse
 
@@ -187,6 +249,18 @@ class Study:
         return found if isinstance(found, TableResponse) else None
 
     def response(self, name: str, compute: Compute | None = None, **changes: Any) -> "Response":
+        """Build one response, with the study's events, detector and seed.
+
+        Args:
+            name: The name of a response in the config, or of a plugin.
+            compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all
+                cores.
+            changes: Options of the plugin that replace the config's.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_study("dune").response("gaussian", resolution=0.1)
+        <Response for nue, nuebar, numu, numubar>
+        """
         from nuosc_dnn.response.recipes import with_other_generators
         from nuosc_dnn.response.registry import options_of, plugin, response
 
@@ -205,7 +279,17 @@ class Study:
             return made(atmospheric=True) if kinds == {True} else replace(made(), atmospheric=made(atmospheric=True))
 
     def responses(self, names: Sequence[str], compute: Compute | None = None) -> dict[str, "Response"]:
-        """The responses of these names. Those that read the same tables do so in one pass."""
+        """Build several responses, and give them by name. Those that read the same tables do so in one pass.
+
+        Args:
+            names: The names of responses in the config, or of plugins.
+            compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all
+                cores.
+
+        >>> import nuosc_dnn as nd
+        >>> list(nd.load_study("dune").responses(["calorimetric"]))
+        ['calorimetric']
+        """
         from nuosc_dnn.response.tables import read_responses
 
         plans = {name: self.plan(name) for name in names}
@@ -218,7 +302,16 @@ class Study:
         return {name: made[name] for name in plans}
 
     def swapped(self, response: "Response", channels: Sequence[str] = ()) -> Experiment:
-        """The experiment with this response in it."""
+        """Give the experiment with a response of your own in it, whose uncertainty is treated as the study says.
+
+        Args:
+            response: The response.
+            channels: Patterns for more channels that it describes, as in ``Experiment.with_response``.
+
+        >>> import nuosc_dnn as nd
+        >>> len(nd.load_study("dune").swapped(nd.response("gaussian", resolution=0.1)).swaps)
+        1
+        """
         from nuosc_dnn.response.recipes import with_other_generators
 
         if response.simulation and not response.simulation.other_generators:
@@ -229,7 +322,18 @@ class Study:
     def with_response(
         self, name: str, response: "Response | None" = None, compute: Compute | None = None
     ) -> Experiment:
-        """The experiment with the response of that name swapped in."""
+        """Give the experiment with a named response swapped in.
+
+        Args:
+            name: The name of a response in the config, or of a plugin.
+            response: That response, if it has been built already.
+            compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all
+                cores.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.load_study("dune").with_response("calorimetric").name
+        'DUNE-like (built in) with calorimetric'
+        """
         response = response or self.response(name, compute)
         with _at(self._place(name)):
             swapped = self.swapped(response, self._choice(name).channels)
@@ -265,7 +369,29 @@ def load_study(
     engines: Mapping[str, str | Physics] | None = None,
     chi_functions: Mapping[str, str] | None = None,
 ) -> Study:
-    """As ``load_experiment``, with the config's responses, events, detector and run plan beside the experiment."""
+    """Load an experiment together with the responses, events, detector and run plan that its config names.
+
+    The arguments are those of ``load_experiment``. No response of the config is built until it is asked for.
+
+    Args:
+        source: The path of a GLoBES definition (``.glb``) or of a config, or the name of a built-in experiment:
+            ``dune`` or ``atmospheric``.
+        truth: True parameters that differ from the default ones, such as ``{"theta23": "40deg"}``.
+        variables: Values of AEDL variables, by name. They are set before the definition is read.
+        search_path: More folders in which to look for the files that the definition includes.
+        exposure_scale: The factor by which the exposure is multiplied.
+        exposure: The definition's own exposure in kt·MW·yr, for one from which that cannot be read. It changes no event
+            rate.
+        physics: The oscillation model: ``nsi``, ``sterile``, the name of a plugin, or a ``Physics``. By default it is
+            the standard one.
+        engines: The oscillation model that each ``$oscillation_engine`` in the definition stands for.
+        chi_functions: For each χ² function that the definition's author wrote, the name of one of GLoBES's own to use
+            instead.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.load_study("dune").experiment.name
+    'DUNE-like (built in)'
+    """
     is_config = Path(source).suffix.lower() in _CONFIG_SUFFIXES
     origin, folder = (str(source), Path(source).absolute().parent) if is_config else ("", Path())
     config = read_config(Path(source)) if is_config else Config(experiment=[Definition(file=str(source))])
@@ -330,12 +456,29 @@ def load_experiment(
     engines: Mapping[str, str | Physics] | None = None,
     chi_functions: Mapping[str, str] | None = None,
 ) -> Experiment:
-    """The experiment of a ``.glb`` file or of a fit config, or a built-in one: ``"dune"`` or ``"atmospheric"``.
+    """Load an experiment: its beam, its detectors, its true oscillation parameters and their priors.
 
-    ``truth`` changes the true parameters, ``variables`` sets AEDL variables, and ``search_path`` says where else to
-    look for included files. ``exposure`` states the definition's own kt·MW·yr, where that cannot be read from it.
-    ``physics`` is the oscillation model, and ``engines`` says which model each ``$oscillation_engine`` stands for.
-    ``chi_functions`` names one of GLoBES's χ² functions in place of each that the definition's author wrote.
+    This is the first step of most analyses. To get the responses that a config names as well, use ``load_study``.
+
+    Args:
+        source: The path of a GLoBES definition (``.glb``) or of a config, or the name of a built-in experiment:
+            ``dune`` or ``atmospheric``.
+        truth: True parameters that differ from the default ones, such as ``{"theta23": "40deg"}``.
+        variables: Values of AEDL variables, by name. They are set before the definition is read.
+        search_path: More folders in which to look for the files that the definition includes.
+        exposure_scale: The factor by which the exposure is multiplied.
+        exposure: The definition's own exposure in kt·MW·yr, for one from which that cannot be read. It changes no event
+            rate.
+        physics: The oscillation model: ``nsi``, ``sterile``, the name of a plugin, or a ``Physics``. By default it is
+            the standard one.
+        engines: The oscillation model that each ``$oscillation_engine`` in the definition stands for.
+        chi_functions: For each χ² function that the definition's author wrote, the name of one of GLoBES's own to use
+            instead.
+
+    >>> import nuosc_dnn as nd
+    >>> dune = nd.load_experiment("dune", truth={"theta23": "40deg"}, exposure_scale=0.5)
+    >>> round(dune.exposure), dune.exposure_unit
+    (312, 'kt·MW·yr')
     """
     return load_study(
         source,

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import nuosc_dnn as nd
-from nuosc_dnn.core.result import Result
 
 STORED = Path(__file__).parent / "version_1"
 RESULTS = sorted(file for file in STORED.glob("*.json") if file.name != "expected.json")
@@ -20,18 +19,11 @@ def holds(found, stored):
     return found == stored
 
 
-def kinds(base=Result):
-    return {
-        name: kind for each in base.__subclasses__() for name, kind in (kinds(each) | {each.__name__: each}).items()
-    }
-
-
 @pytest.mark.parametrize("file", RESULTS, ids=lambda file: file.name)
 def test_results_open_and_print(file):
-    for name in nd.__all__:
-        getattr(nd, name)
     stored = json.loads(file.read_text())
-    result = kinds()[stored["kind"]].load(file)
+    result = nd.load_result(file)
+    assert type(result) is getattr(nd, stored["kind"])
     assert holds(json.loads(result.to_json()), stored)
     assert len(str(result).splitlines()) > 3
 

@@ -47,6 +47,14 @@ def over_calorimetry(gain: Gain) -> str:
 
 
 class ExposureCurves(Result):
+    """The curves that ``exposure_curves`` gives.
+
+    Attributes:
+        baseline: The name of the experiment into which the responses went.
+        panels: For each case, the scans against exposure and the gains.
+        notes: What a reader should know about how the result came about.
+    """
+
     baseline: str
     panels: list[Panel]
     notes: list[str]
@@ -105,9 +113,24 @@ def exposure_curves(
     seed: int = 0,
     compute: Compute | None = None,
 ) -> ExposureCurves:
-    """Figs. 5b and 6 of arXiv:2405.15867. The ``responses`` go into the first of the ``experiments``, as known.
+    """Compute figures of merit against exposure for several responses, as in Figs. 5b and 6 of arXiv:2405.15867.
 
-    A case is a figure of merit such as ``"dm31"``, or a pair such as ``("cp_violation", {"delta_cp": "-45deg"})``.
+    As in that paper, each response is taken to be known exactly.
+
+    Args:
+        experiments: The experiments by name. The first one is the baseline, into which the responses go.
+        responses: The responses by name.
+        cases: One entry for each panel. It is a figure of merit such as ``"dm31"``, or a pair of that and a change of
+            the truth, such as ``("cp_violation", {"delta_cp": "-45deg"})``.
+        exposures: The exposures, in kt·MW·yr.
+        seed: The seed of the random numbers. The same seed gives the same result.
+        compute: Where the work runs: a ``Compute``, a number of threads or a dask client. By default it uses all cores.
+
+    >>> import nuosc_dnn as nd
+    >>> sharper = {"sharper": nd.response("gaussian", resolution=0.1)}
+    >>> curves = nd.exposure_curves({"DUNE": nd.load_experiment("dune")}, sharper, ["dm31"], [100, 624])
+    >>> list(curves.panels[0].scans)
+    ['DUNE', 'sharper']
     """
     if not (experiments and responses and cases):
         raise InputError("give at least one experiment, one response and one figure of merit")

@@ -70,19 +70,26 @@ def paper(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Paper:
-    """Write every figure of arXiv:2405.15867 as PDF, PNG and JSON, and index.html with all of them.
+    """Make every figure of arXiv:2405.15867 as PDF, PNG and JSON, and a page, index.html, with all of them.
 
-    The same call picks up where an interrupted one stopped.
+    If a run is interrupted, the same call picks up where it stopped.
 
     Args:
-        events: Files of which each is split: 60% of its events train, and 40% test. By default the shipped sample.
-        train: Files that only train the networks.
-        test: Files that only test them.
-        other_generator: The files for Fig. 7, where neither their names nor their format tell the generator.
-        tdr: The DUNE TDR's definition, into which the responses go. By default the built-in DUNE-like experiment.
+        output: The folder to write to.
+        events: Event files, each of which is split: 60% of its events train the networks, and 40% test them. By default
+            the shipped sample is used.
+        train: Files that are only used to train the networks.
+        test: Files that are only used to test them.
+        other_generator: The files for Fig. 7, if neither their names nor their format tell the generator.
+        tdr: The DUNE TDR's definition, into which the responses go. By default it is the built-in DUNE-like experiment.
         cdr: The DUNE CDR's definition.
-        quick: Use the shipped networks instead of training six, and fewer exposures.
-        overwrite: Replace files that another run, or anyone else, has put under the same names.
+        quick: Whether to use the shipped networks instead of training six, and fewer exposures.
+        epochs: The number of epochs of each training. It cannot be given with ``quick``.
+        seed: The seed of the random numbers. The same seed gives the same result.
+        overwrite: Whether to replace files that another run, or anyone else, has put under the same names.
+
+    >>> import nuosc_dnn as nd
+    >>> summary = nd.paper("figures", quick=True)  # doctest: +SKIP
     """
     if quick and epochs is not None:
         raise InputError("--quick trains nothing, so it takes no --epochs")

@@ -33,6 +33,14 @@ class Spectrum(Record):
 
 
 class EventSpectra(Result):
+    """The spectra that ``event_spectra`` gives.
+
+    Attributes:
+        species: The neutrino species.
+        spectra: The bins, signal and background of each experiment, by name.
+        notes: What a reader should know about how the result came about.
+    """
+
     species: str
     spectra: dict[str, Spectrum]
     notes: list[str]
@@ -68,9 +76,18 @@ def _spectrum(experiment: Experiment, species: str) -> Spectrum:
 
 
 def event_spectra(experiments: Mapping[str, Experiment], species: str = "numu") -> EventSpectra:
-    """Fig. 5a of arXiv:2405.15867. Of each experiment, the far detector's rule with the most signal of ``species``.
+    """Compute the spectrum of selected events in several experiments, as in Fig. 5a of arXiv:2405.15867.
 
-    Event classes are added up.
+    Of each experiment, it takes the far detector's rule with the most signal of one species. Event classes are added
+    up.
+
+    Args:
+        experiments: The experiments by name.
+        species: The neutrino species, such as ``numu`` or ``nue``.
+
+    >>> import nuosc_dnn as nd
+    >>> list(nd.event_spectra({"DUNE": nd.load_experiment("dune")}, "nue").spectra)
+    ['DUNE']
     """
     if not experiments:
         raise InputError("give at least one experiment")

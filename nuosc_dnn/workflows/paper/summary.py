@@ -25,7 +25,13 @@ class FigureSummary(Record):
 
 
 class Paper(Result):
-    """``figures`` are by the stem of their file names. ``notes`` say what stood in for an input that was not given."""
+    """A summary of what ``paper`` made.
+
+    Attributes:
+        event_files: The event files that were used.
+        figures: What each figure shows, by the stem of its file names.
+        notes: What stood in for an input that was not given, and the notes of the figures.
+    """
 
     event_files: list[InputFile]
     figures: dict[str, FigureSummary]
