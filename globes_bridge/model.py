@@ -37,6 +37,11 @@ class Table:
 
     def at(self, x: Array) -> Array:
         # The running maximum finds the first point at or above x, also in tables that end in rows of zeros.
+        """Interpolate the table. The result is indexed as [ν or ν̄, flavour, point].
+
+        Args:
+            x: Where to read it, in the same terms as ``points``.
+        """
         above = np.searchsorted(np.maximum.accumulate(self.points), x)
         upper = np.clip(above, 1, len(self.points) - 1)
         with np.errstate(all="ignore"):
@@ -234,7 +239,7 @@ class Detector:
         channels: Its channels.
         rules: Its rules.
         emax: ``$emax``, if the widths of the bins do not add up to it.
-        sampling_widths: The widths of the bins of true energy, if they are not to be taken from the edges.
+        sampling_widths: The widths of the bins of true energy as the definition gives them, free of rounding.
     """
 
     target_mass: float
@@ -256,18 +261,22 @@ class Detector:
 
     @property
     def baseline(self) -> float:
+        """The distance from the source, in km."""
         return float(self.lengths.sum())
 
     @property
     def bin_centers(self) -> Array:
+        """The centre of each bin of reconstructed energy, in GeV."""
         return (self.bin_edges[1:] + self.bin_edges[:-1]) / 2
 
     @property
     def sampling_centers(self) -> Array:
+        """The centre of each bin of true energy, in GeV."""
         return self.sampling_edges[1:] - self.sampling_steps / 2
 
     @property
     def sampling_steps(self) -> Array:
+        """The width of each bin of true energy, in GeV."""
         steps, given = np.diff(self.sampling_edges), self.sampling_widths
         return (
             given

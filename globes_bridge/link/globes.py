@@ -99,16 +99,29 @@ class Globes:
         self._folders = list(dict.fromkeys(folders))
 
     def evaluate(self, truth: Point, points: Sequence[Point] = ()) -> dict[str, Any]:
-        """Rates at the truth, and glbChiSys at each point with systematics off and on.
+        """Have GLoBES compute the rates at the truth, and ``glbChiSys`` at some points with systematics off and on.
 
-        The keys are ``detectors`` (``bin_centers``, ``sampling_points``, ``rules``, ``channel_totals``), ``points``
-        (none if a χ² is the author's own), ``truth`` and ``cpu_seconds`` (``load``, ``rates``, ``points``).
+        Args:
+            truth: The true oscillation parameters, by name.
+            points: The oscillation parameters at which χ² is wanted.
+
+        Returns:
+            A dictionary with the keys ``detectors`` (``bin_centers``, ``sampling_points``, ``rules``,
+                ``channel_totals``), ``points`` (empty if a χ² function is the author's own), ``truth`` and
+                ``cpu_seconds`` (``load``, ``rates``, ``points``).
         """
         asked = [] if self.own_functions else [_complete(point) for point in points]
         return self._run("evaluate", truth=_complete(truth), points=asked)
 
     def minimise(self, fits: Sequence[Fit]) -> list[Minimum]:
-        """glbChiNP for each fit, by GLoBES's default Powell minimiser. The times leave out the loading."""
+        """Have GLoBES do some fits, by ``glbChiNP`` with its default Powell minimiser.
+
+        Args:
+            fits: The fits to do.
+
+        Returns:
+            A ``Minimum`` for each. Its time leaves out that of loading the definition.
+        """
         if self.own_functions:
             raise GlobesError(f"{self._path}: GLoBES cannot fit without the author's {', '.join(self.own_functions)}")
         for fit in fits:

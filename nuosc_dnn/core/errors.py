@@ -10,11 +10,19 @@ if TYPE_CHECKING:
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the file, the place and the cause."""
+    """The error that is raised for input that cannot be used. Its message names the file, the place and the cause.
+
+    >>> import nuosc_dnn as nd
+    >>> try:
+    ...     nd.load_experiment("dune").scaled(-1)
+    ... except nd.InputError as error:
+    ...     print(error)
+    the exposure scale must be positive, not -1
+    """
 
 
 class NuoscWarning(UserWarning):
-    """The result stands, but the user should know how it came about."""
+    """The warning that is given when a result is valid, but you should know how it came about."""
 
 
 @contextmanager

@@ -68,9 +68,18 @@ def _group(index: int, doc: str) -> Group:
 
 @dataclass(frozen=True)
 class Observables:
-    """The input of every estimator: ``seen.lepton.energy``, ``seen.protons.count``, ``seen.particles``, …
+    """What a detector has seen of some events. ``observe`` gives it, and it is the input of every estimator.
 
-    The beam runs along +z. If ``atmospheric``, each event has been turned at random, and no axis is special.
+    Read it through its properties, such as ``seen.lepton.energy``, ``seen.protons.count`` and ``seen.particles``. The
+    beam runs along +z.
+
+    Attributes:
+        detector: The detector that saw the events.
+        atmospheric: Whether each event has been turned at random, so that no axis is special.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.observe(nd.read_events()[:10]).lepton.energy.shape
+    (10,)
     """
 
     table: Floats

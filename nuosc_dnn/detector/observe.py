@@ -90,7 +90,9 @@ def observe_final_states(
 def observe(
     events: Events, detector: Detector | str | Path | None = None, seed: int = 0, atmospheric: bool = False
 ) -> Observables:
-    """What a detector sees of the events. What one event looks like depends on the seed and on that event alone.
+    """Simulate what a detector sees of some events.
+
+    What one event looks like depends only on the seed and on that event, and not on the others.
 
     Args:
         events: Events in memory, as ``read_events`` gives them.

@@ -63,6 +63,11 @@ class Events:
 
     @staticmethod
     def concatenate(pieces: Iterable["Events"]) -> "Events":
+        """Join several sets of events into one.
+
+        Args:
+            pieces: The sets, in their order. There must be at least one.
+        """
         first, *others = pieces
         if not others:
             return first

@@ -16,6 +16,7 @@ from nuosc_dnn.events.root_file import RootFile
 from nuosc_dnn.events.text_file import TextFile
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+"""A path, a pattern such as ``events/*.root``, or several of those."""
 
 _SAMPLE = Path(__file__).parents[1] / "data" / "events"
 _SAME_UNIT = 1.5
@@ -29,7 +30,14 @@ class Part(Protocol):
 
 @runtime_checkable
 class Source(Protocol):
-    """Events that can be gone through in order, as often as needed, at most ``size`` at a time."""
+    """Events that can be read in chunks, in the same order and as often as needed, without all being in memory.
+
+    ``open_events`` and ``reweight`` give sources, and ``Events`` are one too.
+
+    >>> import nuosc_dnn as nd
+    >>> [len(chunk) for chunk in nd.read_events()[:250].chunks(100)]
+    [100, 100, 50]
+    """
 
     @property
     def provenance(self) -> Provenance: ...

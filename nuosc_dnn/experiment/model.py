@@ -97,10 +97,12 @@ class Experiment:
 
     @property
     def far_setup(self) -> Setup:
+        """The setup behind ``far_detector``."""
         return max(self.setups, key=lambda setup: (not setup.atmosphere, setup.own.cells.baseline))
 
     @property
     def exposure_unit(self) -> str:
+        """The unit of ``exposure``: kt·MW·yr for a beam, and kt·yr for atmospheric neutrinos."""
         return "kt·yr" if self.far_setup.atmosphere else "kt·MW·yr"
 
     @property
@@ -117,6 +119,7 @@ class Experiment:
 
     @property
     def has_data(self) -> bool:
+        """Whether the experiment has counts to fit. If it has none, fits use Asimov data."""
         return any(setup.data or any(each.data is not None for each in setup.own.samples) for setup in self.setups)
 
     def _samples(self) -> Iterator[Sample]:

@@ -62,6 +62,7 @@ class Rates(Result):
         return known[name.removeprefix("#")]
 
     def channel_tables(self) -> list[Table]:
+        """Give a table for each detector, with the events of each channel before and after smearing."""
         return [
             Table(
                 "Events of each channel" + (f" in detector {number}" if len(self.detectors) > 1 else ""),

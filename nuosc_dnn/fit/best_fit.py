@@ -59,7 +59,7 @@ class Fit(Result):
             interval.
         chi2: χ² at the best fit.
         degrees_of_freedom: The number of degrees of freedom against which to judge that χ².
-        valid: Whether the fit found a valid minimum.
+        valid: Whether the fit converged at the best minimum.
         priors: The priors that the fit used.
         minima: The local minima, beginning with the best one.
         notes: What a reader should know about how the result came about.
@@ -222,7 +222,7 @@ def _notes(model: FitModel, priors: list[Prior], contradicted: list[str]) -> Ite
 
 
 def fit(experiment: Experiment, *, minos: bool = False, fixed: Settings | None = None) -> Fit:
-    """The global best fit to the experiment's data, or to Asimov data where it has none.
+    """Find the global best fit to the experiment's data, or to Asimov data if it has none.
 
     The search covers both octants, both orderings, the circle of each phase and a range of Δm²31. Each parabolic error
     is checked against the profile of χ².

@@ -137,6 +137,15 @@ class Parameters:
 
     @classmethod
     def preset(cls, name: str) -> "Parameters":
+        """Give a published set of values.
+
+        Args:
+            name: The name of the set, such as ``nufit-6.0`` or ``nufit-6.0-inverted``.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.Parameters.preset("nufit-6.0-inverted").dm31 < 0
+        True
+        """
         if name.lower() not in PRESETS:
             raise unknown_name("preset", name, PRESETS)
         return PRESETS[name.lower()]
@@ -147,12 +156,22 @@ class Parameters:
         return Parameters(*(wrap_phase(values[name]) if name == "delta_cp" else values[name] for name in NAMES))
 
     def under(self, model: str | Physics, **values: float | str) -> "Parameters":
-        """The same values in another oscillation model, whose new parameters have their defaults or these values."""
+        """Make a copy with the same values in another oscillation model.
+
+        Args:
+            model: ``nsi``, ``sterile``, the name of a plugin, or a ``Physics``.
+            values: Values of its parameters. New parameters that are not named have their defaults.
+        """
         chosen, known = physics(model), self.as_dict()
         return _of(chosen, {each.name: known.get(each.name, each.center) for each in chosen.parameters}).updated(values)
 
     def updated(self, settings: "Settings | Parameters") -> "Parameters":
-        """A copy with new values. Takes ``40deg``, ``sin2_theta23``, ``dm32``, and a ``preset`` to start from."""
+        """Make a copy with some new values.
+
+        Args:
+            settings: Values by name. An angle may be text such as ``"40deg"``, and a name may be that of a quantity
+                such as ``sin2_theta23`` or ``dm32``. The key ``preset`` names a published set to start from.
+        """
         if isinstance(settings, Parameters):
             return settings if settings.physics != STANDARD else _of(self.physics, self.as_dict() | settings.as_dict())
         given = {name.lower(): value for name, value in settings.items()}
@@ -175,6 +194,7 @@ class Parameters:
         return {name: getattr(self, name) for name in self.physics.names}
 
     def as_array(self) -> Array:
+        """Give the values of all parameters, in the order of ``as_dict``."""
         return np.array(list(self.as_dict().values()))
 
     @classmethod

@@ -89,6 +89,7 @@ class Physics:
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
+        """All parameters of the model: the standard six, and then its own."""
         return THREE_FLAVOURS + self.own_parameters
 
     @cached_property

@@ -50,7 +50,11 @@ def probabilities(
     antineutrino: bool = False,
     filter_width: float = 0.0,
 ) -> Array:
-    """P[energy, initial, final], with e, μ, τ as 0, 1, 2: |⟨final| ∏ exp(−i H L) |initial⟩|² over the layers.
+    """Compute oscillation probabilities along a path through layers of matter.
+
+    The result is an array P[energy, initial flavour, final flavour], with e, μ and τ as 0, 1 and 2. Each entry is
+    |⟨final| ∏ exp(−i H L) |initial⟩|², where the product runs over the layers, each with its Hamiltonian H and length
+    L.
 
     Args:
         parameters: The oscillation parameters. With ``Parameters.under`` they bring their own model.

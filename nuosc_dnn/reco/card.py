@@ -18,10 +18,26 @@ def uniform_hash(keys: NDArray[np.uint64]) -> Array:
 
 
 class ModelCard(Result):
-    """``held_out`` gives, for the SHA-256 of each training file, the ``uniform_hash`` below which its events were not
-    fitted on, and ``entries_read`` the entry from which on they were not even read.
+    """What a network is for, and how it was trained. It is stored with the network, as ``Model.card``.
 
-    Events from no file are listed under "". The losses are those of each epoch; the weights are ``best_epoch``'s.
+    Attributes:
+        method: The method of ``train``: ``paper`` or ``best``.
+        detector: The detector for which the network holds.
+        atmospheric: Whether it was trained on events that were turned at random.
+        features: The names of its inputs for a whole event.
+        hidden: The sizes of its hidden layers.
+        particle_features: The names of its inputs for each single particle.
+        particle_hidden: The sizes of the layers that see single particles.
+        scores_sign: Whether it gives an antineutrino score.
+        held_out: For the SHA-256 of each training file, the value of ``uniform_hash`` below which its events were not
+            trained on. Events from no file are listed under the empty name.
+        entries_read: For each such file, the entry from which on its events were not even read.
+        domain: What kinds of events it was trained on.
+        training_events: The number of events that it was trained on.
+        validation_events: The number of events that it was validated on.
+        training_loss: The loss on the training events, in each epoch.
+        validation_loss: The loss on the validation events, in each epoch.
+        best_epoch: The epoch whose weights were kept, counted from 1.
     """
 
     method: Method

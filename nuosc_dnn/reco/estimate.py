@@ -20,7 +20,8 @@ class Density(Protocol):
 
 @dataclass(frozen=True)
 class Estimate:
-    """One entry for each event. Only the energy is required.
+    """What an estimator says about some events. Each field has one entry for each event, and only the energy is
+    required.
 
     Attributes:
         energy: The neutrino's energy in GeV.

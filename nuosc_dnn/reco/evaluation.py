@@ -36,12 +36,28 @@ _COVERAGE_COLUMNS = {"coverage_68": "68% interval", "coverage_95": "95% interval
 
 
 class Evaluation(Result):
-    """Each list has an entry for each bin, NaN (null in JSON) where there are too few events, and a twin ``…_error``.
+    """How well an estimator does in each bin of energy, as ``evaluate`` gives it.
 
-    In bins of true energy: ``resolution`` (standard deviation), ``half_width_68`` (half the distance between the 16%
-    and 84% quantiles) and ``bias`` (mean) of E_reco/E_true − 1; ``angle_68``, the 68% quantile of the angle to the true
-    direction, in radians; ``tagged_…``, the share with an antineutrino score over 0.5. In bins of estimated energy:
-    ``coverage_…``, the share whose truth lies in the predicted interval. What the estimator does not give is None.
+    Each array has an entry for each bin, which is NaN (null in JSON) where there are too few events. Each also has a
+    twin with its error, such as ``bias_error``. What the estimator does not give is None. The coverages are in bins of
+    estimated energy, and all else is in bins of true energy.
+
+    Attributes:
+        estimator: The name of the estimator.
+        detector: The simulated detector.
+        atmospheric: Whether each event was turned at random.
+        bins: The edges of the bins, in GeV.
+        events: The number of events in each bin.
+        resolution: The standard deviation of E_reco/E_true − 1.
+        half_width_68: Half the distance between its 16% and 84% quantiles.
+        bias: Its mean.
+        angle_68: The 68% quantile of the angle to the true direction, in radians.
+        tagged_antineutrinos: The share of antineutrinos with an antineutrino score over 0.5.
+        tagged_neutrinos: The share of neutrinos with such a score.
+        coverage_68: The share of events whose true energy lies in the predicted 68% interval.
+        coverage_95: The same for the 95% interval.
+        coverage_angle_68: The same for the predicted 68% range of the direction.
+        notes: What a reader should know about how the result came about.
     """
 
     estimator: str
@@ -154,7 +170,9 @@ def evaluate(
     *,
     inputs: InputChoice | None = None,
 ) -> Evaluation:
-    """Resolution and bias against energy, as in Fig. 3 of arXiv:2405.15867, with the events' weights.
+    """Measure an estimator's resolution and bias against the energy, as in Fig. 3 of arXiv:2405.15867.
+
+    Each event counts with its weight.
 
     Args:
         events: Files or events; None for the shipped sample. Those that a model was fitted on are left out.

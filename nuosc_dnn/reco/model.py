@@ -55,10 +55,16 @@ def _sums_by_event(values: Floats, counts: NDArray[np.int64]) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """An estimator: ``model(observables)`` is an ``Estimate``. ``card`` says what it is for and how it was trained.
+    """A trained network. Call it with ``Observables`` to get an ``Estimate``. ``train`` and ``load_model`` give one.
 
-    ``tensors`` holds the range of each input (``low``, ``high``) and the layers (``weight.0``, ``bias.0``, …).
-    Those that see single particles have the same names after ``particle.``.
+    Attributes:
+        card: What the network is for, and how it was trained.
+        tensors: The range of each input (``low``, ``high``) and the layers (``weight.0``, ``bias.0``, …). Those that
+            see single particles have the same names after ``particle.``.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.load_model("paper")(nd.observe(nd.read_events()[:10])).energy.shape
+    (10,)
     """
 
     card: ModelCard
@@ -148,7 +154,7 @@ class Model:
 def load_model(
     name: str | Path, detector: Detector | str | Path | None = None, atmospheric: bool | None = None
 ) -> Model:
-    """A trained network. It is refused if it was trained for another detector or geometry than the one asked for.
+    """Load a trained network. It is refused if it was trained for another detector or geometry than is asked for.
 
     Args:
         name: A shipped model, "paper" or "best", or the path of a saved one.

@@ -21,6 +21,7 @@ from nuosc_dnn.response.model import MOST_CLASSES, PROCESSES, SAMPLE_MARK, SPECI
 from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled
 
 Shape = Literal["full", "gaussian"]
+"""Whether a response keeps the full distribution of reconstructed energy, or replaces it by a Gaussian."""
 
 _OTHER_FLAVOUR = {"nue": "numu", "numu": "nue", "nuebar": "numubar", "numubar": "nuebar"}
 _THIN_SAMPLE = 2000  # events; below it, the other flavour stands in if it has five times as many

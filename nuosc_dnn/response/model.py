@@ -26,7 +26,10 @@ SAMPLE_MARK = ":"
 
 
 class Kernel(Protocol):
-    """The migration of one species before any binning. ``MigrationMatrix`` and ``Gaussian`` are kernels."""
+    """How the true energies of one neutrino species turn into reconstructed ones, before any bins are chosen.
+
+    A ``Response`` is made of kernels. ``MigrationMatrix`` and ``Gaussian`` are two kinds of them.
+    """
 
     @property
     def classes(self) -> tuple[str, ...]: ...
@@ -203,6 +206,7 @@ class Response:
 
     @property
     def has_classes(self) -> bool:
+        """Whether the response sorts events into more than one class."""
         return len(self.classes) > len(ALL)
 
     @property

@@ -41,10 +41,12 @@ class Significance(Scan):
 
     @property
     def parameter(self) -> str:
+        """The name of the parameter whose true value varies."""
         return HYPOTHESES[self.hypothesis].against
 
     @property
     def true_values(self) -> Array:
+        """The true value of that parameter at each point, in radians."""
         return getattr(self, f"true_{self.parameter}")
 
     def tables(self) -> list[Table]:

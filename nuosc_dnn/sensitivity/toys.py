@@ -137,6 +137,7 @@ class FeldmanCousins(Result):
 
     @property
     def true_values(self) -> Array:
+        """The true values of ``parameter``, whichever that is."""
         return getattr(self, "true_delta_cp" if self.parameter == "delta_cp" else "true_others")
 
     @property

@@ -70,6 +70,7 @@ class GlobesCheck(Result):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def agrees(self) -> bool:
+        """Whether the two programs agree on every rule and at every point."""
         return all(rule.agrees for rule in self.rules) and all(point.agrees for point in self.points)
 
     def tables(self) -> list[Table]:

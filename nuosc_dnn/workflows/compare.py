@@ -137,7 +137,7 @@ def compare(
     overwrite: bool = False,
     compute: Compute | None = None,
 ) -> Comparison:
-    """What each response is worth in exposure, over a baseline and over calorimetry on the same events.
+    """Compute what each response is worth in exposure, over a baseline and over calorimetry on the same events.
 
     If the baseline needs s times the exposure to reach the same figure of merit, the gain is s − 1.
 

@@ -83,7 +83,9 @@ def mock_data(
     seed: int | None = None,
     compute: Compute | None = None,
 ) -> MockData:
-    """The shifts of δCP, θ23 and Δm²31 when nature is as in ``data`` and the fit assumes ``events``.
+    """Find how far the fitted δCP, θ23 and Δm²31 shift when the interaction model is wrong.
+
+    Nature is taken to be as in ``data``, while the fit assumes ``events``.
 
     Args:
         experiment: An experiment or a study, or what ``load_study`` takes.
