@@ -40,11 +40,25 @@ class Source(Protocol):
     """
 
     @property
-    def provenance(self) -> Provenance: ...
+    def provenance(self) -> Provenance:
+        """The record of the files and settings behind the events."""
+        ...
 
-    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]: ...
+    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
+        """Split the events into pieces that a thread or a dask worker can read by itself.
 
-    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]: ...
+        Args:
+            size: The largest number of events in a piece.
+        """
+        ...
+
+    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
+        """Read the events, one chunk after the other.
+
+        Args:
+            size: The largest number of events in a chunk.
+        """
+        ...
 
 
 def _open_file(path: Path) -> EventFile:

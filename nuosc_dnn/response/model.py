@@ -32,7 +32,9 @@ class Kernel(Protocol):
     """
 
     @property
-    def classes(self) -> tuple[str, ...]: ...
+    def classes(self) -> tuple[str, ...]:
+        """The names of the event classes."""
+        ...
 
     @property
     def class_events(self) -> Array | None:
