@@ -45,11 +45,13 @@ class Detector(BaseModel):
     ``Detector.realistic()`` is like DUNE's, and is used wherever no detector is given. ``Detector.paper()`` is the
     idealised one of Table 1 in arXiv:2405.15867. docs/detector.md lists every setting.
 
-    Args:
-        base: "paper" (the default here) or "realistic". Whatever else is not given comes from it.
-        neutrons: What is measured of neutrons as particles: "none", their "energy", or their "direction" too.
-        muon, electron, photon, pion, kaon, proton, neutron: A ``threshold``, a ``resolution`` and an ``angle``.
-        containment, showers, michel, …: Each effect's numbers, or "on" or "off".
+    Each setting is a keyword argument:
+
+    - ``base`` is "paper" (the default here) or "realistic". Whatever else is not given comes from it.
+    - ``neutrons`` is what is measured of neutrons as particles: "none", their "energy", or their "direction" too.
+    - ``muon``, ``electron``, ``photon``, ``pion``, ``kaon``, ``proton`` and ``neutron`` each take a ``threshold``, a
+      ``resolution`` and an ``angle``.
+    - Each effect, such as ``containment``, ``showers`` or ``michel``, takes its numbers, or "on" or "off".
 
     >>> Detector(neutrons="energy", proton={"threshold": 0.05}).proton.resolution
     0.1
