@@ -55,6 +55,8 @@ hooks:
   - docs/reference/generate.py
 
 markdown_extensions:
+  - admonition
+  - pycon  # doctests
   - tables
   - pymdownx.highlight
   - pymdownx.superfences
@@ -70,6 +72,7 @@ plugins:
           paths: [.]
           options:
             docstring_style: google
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}  # pydantic makes its signatures
             filters: ["!^_", "!^model_config$"]
             heading_level: 3
             members_order: source
