@@ -56,7 +56,6 @@ hooks:
 
 markdown_extensions:
   - admonition
-  - pycon  # doctests
   - tables
   - pymdownx.highlight
   - pymdownx.superfences
@@ -72,7 +71,7 @@ plugins:
           paths: [.]
           options:
             docstring_style: google
-            docstring_options: {warn_missing_types: false, warn_unknown_params: false}  # pydantic makes its signatures
+            extensions: [docs/reference/doctests.py]
             filters: ["!^_", "!^model_config$"]
             heading_level: 3
             members_order: source
