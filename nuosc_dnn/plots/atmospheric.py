@@ -12,7 +12,8 @@ from nuosc_dnn.experiment.dataset import FLAVOURS
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.oscillogram import oscillogram as probabilities
-from nuosc_dnn.plots.style import axes_or_new, styled, text
+from nuosc_dnn.plots.labels import conditions, footnote, notation, rule_name
+from nuosc_dnn.plots.style import axes_or_new, styled
 from nuosc_dnn.sensitivity.by_bin import Chi2ByBin
 
 _SYMBOLS = dict(zip(FLAVOURS, ("e", r"\mu", r"\tau"), strict=True))
@@ -37,7 +38,23 @@ def oscillogram(
     antineutrino: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
-    """One probability at an atmospheric experiment's truth and in its Earth, for neutrinos from below."""
+    """Draw one oscillation probability against energy and zenith angle, for neutrinos that come from below.
+
+    Args:
+        experiment: An atmospheric experiment, whose true parameters and model of the Earth are used.
+        initial: The flavour at production: ``nue``, ``numu`` or ``nutau``.
+        final: The flavour at the detector.
+        antineutrino: Whether to draw the probability for antineutrinos.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> sky = nd.load_experiment("atmospheric")
+        >>> ax = nd.plots.oscillogram(sky, "numu", "nue")
+    """
     atmosphere = next((setup.atmosphere for setup in experiment.setups if setup.atmosphere), None)
     if atmosphere is None:
         raise InputError(_NONE.format(experiment.name))
@@ -54,7 +71,21 @@ def oscillogram(
 
 @styled
 def zenith_spectrum(experiment: Experiment, rule: str = "numu_like", ax: Axes | None = None) -> Axes:
-    """The density of one atmospheric rule's events at the truth, with its classes added up."""
+    """Draw the expected events of an atmospheric sample against energy and zenith angle.
+
+    Args:
+        experiment: An atmospheric experiment. Its event classes are added up.
+        rule: The name of the sample.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> sky = nd.load_experiment("atmospheric")
+        >>> ax = nd.plots.zenith_spectrum(sky, "nue_like")
+    """
     dataset = next((setup.dataset for setup in experiment.setups if setup.atmosphere), None)
     if dataset is None:
         raise InputError(_NONE.format(experiment.name))
@@ -64,18 +95,33 @@ def zenith_spectrum(experiment: Experiment, rule: str = "numu_like", ax: Axes | 
     sizes = np.outer(np.diff(cosines), np.diff(np.log(energies)))
     events = np.sum([spectra.expected(each) for each in rules[rule]], axis=0).reshape(sizes.shape)
     ax = _map(ax, energies, cosines, events / sizes, "reconstructed", "events / (Δ ln E × Δ cos)")
-    ax.set_title(text(rule))
+    ax.set_title(rule_name(rule))
+    footnote(ax, conditions([experiment.record()]))
     return ax
 
 
 @styled
 def sensitivity_map(result: Chi2ByBin, rule: str = "nue_like", ax: Axes | None = None) -> Axes:
-    """Each bin's part of the Δχ² in one atmospheric rule, from ``chi2_by_bin``."""
+    """Draw what each bin of an atmospheric sample contributes to a Δχ².
+
+    Args:
+        result: A result of ``chi2_by_bin``.
+        rule: The name of the sample.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> sky = nd.load_experiment("atmospheric")
+        >>> ax = nd.plots.sensitivity_map(nd.chi2_by_bin(sky))
+    """
     if not (rules := {each.name: each for each in result.rules if len(each.axes) == 2}):
         raise InputError(_NONE.format(result.experiment))
     if rule not in rules:
         raise unknown_name("rule", rule, rules)
     (cosines, energies), chi2 = rules[rule].axes.values(), rules[rule].chi2
-    ax = _map(ax, energies, cosines, chi2, "reconstructed", f"{result.title}: Δχ² in the bin")
-    ax.set_title(f"{text(rule)}: {chi2.sum():.1f} of {result.total:.1f}")
+    ax = _map(ax, energies, cosines, chi2, "reconstructed", f"{notation(result.title)}: Δχ² in the bin")
+    ax.set_title(f"{rule_name(rule)}: {chi2.sum():.1f} of {result.total:.1f}")
     return ax

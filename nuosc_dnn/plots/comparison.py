@@ -1,54 +1,171 @@
 """Plots of gains and of mock-data shifts."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from nuosc_dnn.oscillation.parameters import label
+from nuosc_dnn.plots.labels import conditions, figure_name, footnote, notation, response_name
 from nuosc_dnn.plots.sensitivity import parameter_axis
-from nuosc_dnn.plots.style import BASELINE, axes_or_new, by_name, legend, line_style, styled, text
+from nuosc_dnn.plots.style import BASELINE, COLOURS, axes_or_new, by_name, legend, line_style, styled, text
 from nuosc_dnn.sensitivity.comparison import Comparison
-from nuosc_dnn.sensitivity.figures import figure
 
 if TYPE_CHECKING:
     from nuosc_dnn.workflows.mock_data import MockData
 
 
-@styled
-def gains(result: Comparison, ax: Axes | None = None) -> Axes:
-    """Each response's gain over the baseline, for each figure that has one."""
-    ax = axes_or_new(ax)
-    names = [name for name in result.baseline if any(each[name].gain is not None for each in result.shown.values())]
-    width = 0.8 / max(len(result.shown), 1)
+_LIMITED = "Limited by systematics (hatched)"
+
+
+def _bars(ax: Axes, result: Comparison, names: Sequence[str], key: str) -> None:
+    """One kind of gain, such as ``gain_over_calorimetric``, for these figures of merit."""
+    width, limited = 0.84 / max(len(result.shown), 1), result.limited_by_systematics
     for number, (response, found) in enumerate(result.shown.items()):
         values, errors = (
-            100 * np.array([getattr(found[name], key) for name in names], float) for key in ("gain", "gain_error")
+            100 * np.array([getattr(found[name], each) for name in names], float) for each in (key, f"{key}_error")
         )
-        places = np.arange(len(names)) - 0.4 + (number + 0.5) * width
-        ax.bar(places, values, width, yerr=np.nan_to_num(errors), error_kw={"linewidth": 1}, label=text(response))
-    ax.set_xticks(
-        range(len(names)), [figure(name).title.rsplit(" [", 1)[0].replace(" ", "\n", 1) for name in names], fontsize=10
-    )
+        if key != "gain":
+            values[[not getattr(found[name], key) for name in names]] = np.nan
+        bars = ax.bar(
+            np.arange(len(names)) - 0.42 + (number + 0.5) * width,
+            values,
+            width,
+            yerr=np.nan_to_num(errors),
+            error_kw={"linewidth": 1},
+            color=COLOURS[number % len(COLOURS)],
+            edgecolor="white",
+            linewidth=0,
+            hatch=["///" if name in limited else "" for name in names],
+            label=text(response_name(response, result.provenance)),
+        )
+        for bar, value, error in zip(bars, values, np.nan_to_num(errors), strict=True):
+            if np.isfinite(value):
+                top = bar.get_center()[0], max(value + error, 0)
+                words = f"{value:z.0f}".replace("-", "−")
+                ax.annotate(words, top, xytext=(0, 2), textcoords="offset points", ha="center", size=9)
+    ax.set_xticks(range(len(names)), [re.sub(r"^([^$ ]+) ", "\\1\n", figure_name(name)) for name in names], fontsize=11)
     ax.axhline(0, color=BASELINE, linewidth=0.8)
     ax.tick_params(axis="x", length=0)
     ax.grid(axis="y", color="#e5e5e5")
-    ax.set(ylabel=f"exposure gain [%] over\n{text(result.baseline_name)}", axisbelow=True)
-    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+    ax.use_sticky_edges = False
+    ax.margins(y=0.1)
+    ax.set(xlim=(-0.55, max(len(names), 1) - 0.45), ylabel="exposure gain [%]", axisbelow=True)
+
+
+def _with_gain(result: Comparison) -> list[str]:
+    return [name for name in result.baseline if any(each[name].gain is not None for each in result.shown.values())]
+
+
+def _over_baseline(result: Comparison) -> str:
+    return f"Over {text(response_name(result.baseline_name, result.provenance))}"
+
+
+def comparison_conditions(result: Comparison) -> str:
+    """Results of version 1 hold their exposure as a field alone."""
+    return conditions([result.provenance.including(exposure=result.exposure, exposure_unit=result.exposure_unit)])
+
+
+@styled
+def gains(result: Comparison, ax: Axes | None = None) -> Axes:
+    """Draw each response's exposure gain over the baseline as bars, for each figure of merit that has one.
+
+    Bars are hatched where systematics limit the figure, since a small change in it is then worth much exposure.
+
+    Args:
+        result: A result of ``compare``.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> result = nd.compare(dune, {"twice": dune.scaled(2)}, figures=["cp_violation"])
+        >>> round(float(nd.plots.gains(result).patches[0].get_height()))
+        100
+    """
+    ax, names = axes_or_new(ax), _with_gain(result)
+    _bars(ax, result, names, "gain")
+    ax.set_xlabel(_LIMITED if set(names) & set(result.limited_by_systematics) else " ", size=9, color=BASELINE)
+    footnote(ax, comparison_conditions(result))
+    ax.set_ylabel(f"exposure gain [%]\n{_over_baseline(result)}", size=10)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax
+
+
+def gain_rows(result: Comparison) -> dict[str, str]:
+    """The kinds of gain that a result has, with their titles."""
+    rivals = {
+        name: gain.rival
+        for name, found in result.shown.items()
+        for gain in found.values()
+        if gain.gain_over_calorimetric
+    }
+    classed = ", ".join(response_name(name, result.provenance) for name in rivals if rivals[name] != "calorimetric")
+    title = "Over calorimetry on the same events" + (
+        f"\n{text(classed)}: over calorimetry in event classes" * bool(classed)
+    )
+    rival = {"gain_over_calorimetric": title} if rivals else {}
+    return {"gain": _over_baseline(result)} | rival
+
+
+@styled
+def gain_panels(result: Comparison, figure: Figure) -> None:
+    """A row for each kind of gain. Figures that systematics limit have far larger gains, and so axes of their own."""
+    names, rows, limited = _with_gain(result), gain_rows(result), result.limited_by_systematics
+    groups = [[name for name in names if (name in limited) == side] for side in (False, True)]
+    groups = [each for each in groups if each] or [[]]
+    axes = figure.subplots(len(rows), len(groups), squeeze=False, width_ratios=[len(each) or 1 for each in groups])
+    for row, (key, title) in zip(axes, rows.items(), strict=True):
+        for ax, group in zip(row, groups, strict=True):
+            _bars(ax, result, group, key)
+        heading, _, remark = title.partition("\n")
+        row[0].set_title(heading, loc="left", weight="bold")
+        row[0].set_xlabel(remark, size=9, color=BASELINE)
+        if set(groups[-1]) & set(limited):
+            row[-1].set_title(_LIMITED, loc="right", color=BASELINE, size=11)
+    figure.legend(
+        *axes[0, 0].get_legend_handles_labels(),
+        loc="outside upper center",
+        ncols=2 if len(result.shown) > 4 else 4,
+        fontsize=11,
+        columnspacing=1.2,
+        handlelength=1.2,
+    )
+    figure.supxlabel(
+        "\n".join([comparison_conditions(result), *map(text, result.treatment[:1])]), size=9, color=BASELINE
+    )
 
 
 @styled
 def mock_data(results: "MockData | Mapping[str, MockData]", ax: Axes | None = None) -> Axes:
-    """The shifts in σ against the true δCP: of every parameter for one result, and of δCP for several."""
+    """Draw how far the best fits to mock data lie from the truth, in σ, against the true δCP.
+
+    Args:
+        results: A result of ``mock_data``, for which every parameter is drawn. Of several in a dictionary, only δCP is.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> shifts = nd.mock_data("dune", "calorimetric", proton_energy_moved=0.2, points=2, known_response=True)
+        >>> ax = nd.plots.mock_data(shifts)
+    """
     ax, named = axes_or_new(ax), by_name(results)
     for name, result in named.items():
         for parameter in result.shift_sigma if len(named) == 1 else ["delta_cp"]:
-            key = label(parameter).split()[0] if len(named) == 1 else name
-            ax.plot(np.degrees(result.true_delta_cp), result.shift_sigma[parameter], marker="o", **line_style(key))
+            look = {"label": notation(label(parameter).split()[0])} if len(named) == 1 else line_style(name)
+            ax.plot(np.degrees(result.true_delta_cp), result.shift_sigma[parameter], marker="o", **look)
     ax.axhspan(-0.5, 0.5, color="#e5e5e5", zorder=0)
     parameter_axis(ax, "delta_cp", "true ")
-    ax.set_ylabel("best fit − truth [σ]" if len(named) == 1 else "fitted − true δCP [σ]")
+    ax.set_ylabel("best fit − truth [σ]" if len(named) == 1 else notation("fitted − true δCP [σ]"))
+    footnote(ax, conditions(each.provenance for each in named.values()))
     legend(ax)
     return ax

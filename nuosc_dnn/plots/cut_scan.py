@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nuosc_dnn.core.errors import unknown_name
+from nuosc_dnn.plots.labels import conditions, figure_name, footnote
 from nuosc_dnn.plots.style import BASELINE, COLOURS, axes_or_new, legend, styled, text
-from nuosc_dnn.sensitivity.figures import figure
 
 if TYPE_CHECKING:
     from nuosc_dnn.workflows.cut_scan import CutScan
@@ -15,12 +15,22 @@ if TYPE_CHECKING:
 
 @styled
 def against_cut(result: "CutScan", constant: str | None = None, ax: Axes | None = None) -> Axes:
-    """The gains on the half of the events that did not choose, with their errors as bands.
+    """Draw the gains against the value of a cut, with their errors as bands.
+
+    They come from the half of the events that did not choose the best cut.
 
     Args:
-        result: From ``scan_cut``.
+        result: A result of ``scan_cut``.
         constant: The one along the axis, by default the first. The others are at their best values.
-        ax: The axes to draw in.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> scan = nd.scan_cut("fit.yaml", values={"nue_cut": [0.8, 0.9]})  # doctest: +SKIP
+        >>> ax = nd.plots.against_cut(scan)  # doctest: +SKIP
     """
     ax, constant = axes_or_new(ax), constant or next(iter(result.best))
     if constant not in result.best:
@@ -29,7 +39,7 @@ def against_cut(result: "CutScan", constant: str | None = None, ax: Axes | None 
     places = [place for place, point in enumerate(result.points) if point | {constant: best} == result.best]
     values = [result.points[place][constant] for place in places]
     for number, (name, own) in enumerate(result.gains.items()):
-        colour, label = COLOURS[number % len(COLOURS)], figure(name).title.rsplit(" [", 1)[0]
+        colour, label = COLOURS[number % len(COLOURS)], figure_name(name)
         gains, errors = 100 * np.array([(own[place].gain, own[place].gain_error) for place in places], float).T
         ax.plot(values, gains, color=colour, linestyle="-", marker="o", markersize=4, label=label)
         ax.fill_between(values, gains - errors, gains + errors, color=colour, alpha=0.15, linewidth=0)
@@ -39,5 +49,6 @@ def against_cut(result: "CutScan", constant: str | None = None, ax: Axes | None 
     ax.axvline(best, color=BASELINE, linestyle=":", linewidth=1, label=f"best choice, {best:g}")
     ax.axhline(0, color=BASELINE, linestyle="-", linewidth=0.8)
     ax.set(xlabel=text(constant), ylabel="exposure gain [%]")
+    footnote(ax, conditions([result.provenance]))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
+from nuosc_dnn.plots.labels import conditions, figure_name, footnote, response_name
 from nuosc_dnn.plots.style import BASELINE, COLOURS, axes_or_new, legend, styled, text
-from nuosc_dnn.sensitivity.figures import figure
 
 if TYPE_CHECKING:
     from nuosc_dnn.workflows.detector_scan import DetectorScan
@@ -16,7 +16,22 @@ _STYLES = (("-", "o"), ("--", "s"), ("-.", "^"), (":", "D"))
 
 @styled
 def against_detector(result: "DetectorScan", ax: Axes | None = None) -> Axes:
-    """A colour for each figure, and a kind of line for each response. Bands are Monte Carlo errors."""
+    """Draw the gains against a setting of the detector, with their errors as bands.
+
+    Each figure of merit has a colour, and each response a kind of line.
+
+    Args:
+        result: A result of ``scan_detector``.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> scan = nd.scan_detector("proton.resolution", [0.03, 0.3])  # doctest: +SKIP
+        >>> ax = nd.plots.against_detector(scan)  # doctest: +SKIP
+    """
     ax = axes_or_new(ax)
     factor, label = result.display
     for place, name in enumerate(result.baseline):
@@ -32,7 +47,7 @@ def against_detector(result: "DetectorScan", ax: Axes | None = None) -> Axes:
             )
             is_drawn |= bool(np.isfinite(gains).any())
         if is_drawn:
-            ax.plot([], color=colour, linestyle="-", label=figure(name).title.rsplit(" [", 1)[0])
+            ax.plot([], color=colour, linestyle="-", label=figure_name(name))
     for number, name in enumerate(result.gains):
         line, marker = _STYLES[number % len(_STYLES)]
         ax.plot(
@@ -41,11 +56,12 @@ def against_detector(result: "DetectorScan", ax: Axes | None = None) -> Axes:
             linestyle=line,
             marker=marker,
             markersize=4,
-            label=text(name) + " (fixed)" * (name in result.fixed),
+            label=text(response_name(name, result.provenance)) + " (fixed)" * (name in result.fixed),
         )
     if result.values[0] <= result.nominal <= result.values[-1]:
         ax.axvline(factor * result.nominal, color=BASELINE, linestyle=":", linewidth=1, label="nominal detector")
     ax.axhline(0, color=BASELINE, linestyle="-", linewidth=0.8)
     ax.set(xlabel=label, ylabel="exposure gain [%]")
+    footnote(ax, conditions([result.provenance], varied="detector"))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax

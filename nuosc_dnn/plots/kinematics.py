@@ -14,6 +14,19 @@ def _symbol(name: str) -> str:
 
 @styled
 def correlations(result: Correlations, ax: Axes | None = None) -> Axes:
+    """Draw the correlations between the kinematic quantities of events as a coloured table.
+
+    Args:
+        result: A result of ``correlations``.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> ax = nd.plots.correlations(nd.correlations())
+    """
     ax, symbols = axes_or_new(ax), list(map(_symbol, result.quantities))
     cells = ax.pcolormesh(result.coefficients, cmap="RdBu_r", vmin=-1, vmax=1, edgecolors="white", linewidth=0.5)
     for (row, column), value in np.ndenumerate(result.coefficients):

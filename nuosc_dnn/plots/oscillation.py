@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from nuosc_dnn.plots.labels import SPECIES, notation
 from nuosc_dnn.plots.looks import logarithmic, looks
 from nuosc_dnn.plots.style import BASELINE, axes_or_new, styled, text
 from nuosc_dnn.sensitivity.figures import HalfWidth, figure
@@ -15,12 +16,24 @@ if TYPE_CHECKING:
     from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
 _HIGHEST_SHOWN = 8.0  # GeV
-_SYMBOLS = {"nue": r"$\nu_e$", "nuebar": r"$\bar\nu_e$", "numu": r"$\nu_\mu$", "numubar": r"$\bar\nu_\mu$"}
 
 
 @styled
 def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
-    """Each background is drawn thin, in its signal's look. Where they coincide, the first is on top."""
+    """Draw the signal of one sample for several experiments, with each background as a thin line.
+
+    Args:
+        result: A result of ``event_spectra``.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> ax = nd.plots.event_spectra(nd.event_spectra({"DUNE": dune}))
+    """
     ax, spectra = axes_or_new(ax), result.spectra
     own = [name for name, each in spectra.items() if not each.is_swapped]
     chosen = looks((name for name in spectra if name not in own), own)
@@ -36,7 +49,7 @@ def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
     first = next(iter(spectra.values()))
     ax.set(xlabel="Reconstructed energy [GeV]", ylabel="Events per GeV", ylim=(0, None))
     ax.set_xlim(first.edges[0], min(first.edges[-1], _HIGHEST_SHOWN))
-    ax.set_title(f"{_SYMBOLS[result.species]} sample" + (f", {first.exposure:.4g} kt·MW·yr" if first.exposure else ""))
+    ax.set_title(f"{SPECIES[result.species]} sample" + (f", {first.exposure:.4g} kt·MW·yr" if first.exposure else ""))
     background = Line2D([], [], color=BASELINE, linewidth=0.7, label="Backgrounds (thin)")
     ax.legend(handles=[*ax.get_legend_handles_labels()[0], background], handlelength=3)
     return ax
@@ -49,7 +62,7 @@ def exposure_panel(panel: "Panel", ax: Axes | None = None) -> Axes:
     chosen = looks(panel.gains, (name for name in panel.scans if name not in panel.gains))
     for name, scan in panel.scans.items():
         ax.plot(scan.exposure, merit.displayed(scan.values[merit.name]), label=text(name), **chosen[name])  # type: ignore[arg-type]
-    ax.set(xlabel="Exposure [kt·MW·yr]", ylabel=merit.title, title=panel.setting and f"True {panel.setting}")
+    ax.set(xlabel="Exposure [kt·MW·yr]", ylabel=notation(merit.title), title=panel.setting and f"True {panel.setting}")
     ax.margins(x=0)
     if isinstance(merit, HalfWidth):
         ax.set(xscale="log", yscale="log")

@@ -44,6 +44,19 @@ def correlation_panel(result: Correlations, figure: Figure | None = None) -> Fig
 
 @styled
 def loss_panels(result: Losses, figure: Figure | None = None) -> Figure:
+    """Draw the loss of each network against the epoch, side by side.
+
+    Args:
+        result: A result of ``losses``.
+        figure: The figure to draw in. By default, a new one is made.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> figure = nd.plots.loss_panels(nd.losses({"Network": "paper"}))
+    """
     figure = figure_or_new(figure)
     panels = figure.subplots(1, len(result.networks), squeeze=False)[0]
     for ax, (name, card) in zip(panels, result.networks.items(), strict=True):
@@ -53,7 +66,20 @@ def loss_panels(result: Losses, figure: Figure | None = None) -> Figure:
 
 @styled
 def resolution_panels(result: Resolutions, figure: Figure | None = None) -> Figure:
-    """The resolution, and beside it the angle for atmospheric events or else the bias."""
+    """Draw the energy resolution, and beside it the angular resolution for atmospheric events or else the bias.
+
+    Args:
+        result: A result of ``resolutions``.
+        figure: The figure to draw in. By default, a new one is made.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> found = nd.evaluate(None, "calorimetric")
+        >>> figure = nd.plots.resolution_panels(nd.resolutions({"Calorimetry": found}))
+    """
     figure = figure_or_new(figure)
     quantities = "resolution", "angle_68" if result.curves("angle_68") else "bias"
     for ax, quantity in zip(figure.subplots(1, 2), quantities, strict=True):
@@ -63,6 +89,20 @@ def resolution_panels(result: Resolutions, figure: Figure | None = None) -> Figu
 
 @styled
 def distribution_panels(result: Distributions, figure: Figure | None = None) -> Figure:
+    """Draw the distribution of the reconstructed energy, with a panel for each range of true energy.
+
+    Args:
+        result: A result of ``energy_distributions``.
+        figure: The figure to draw in. By default, a new one is made.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> found = nd.energy_distributions(None, {"Calorimetry": "calorimetric"})
+        >>> figure = nd.plots.distribution_panels(found)
+    """
     figure, columns = figure_or_new(figure), min(len(result.ranges), 3)
     for index in range(len(result.ranges)):
         ax = figure.add_subplot(-(-len(result.ranges) // columns), columns, index + 1)
@@ -79,6 +119,20 @@ def spectrum_panel(result: "EventSpectra", figure: Figure | None = None) -> Figu
 
 @styled
 def exposure_panels(result: "ExposureCurves", figure: Figure | None = None) -> Figure:
+    """Draw sensitivities against the exposure, with a panel for each case and the gains in its legend.
+
+    Args:
+        result: A result of ``exposure_curves``.
+        figure: The figure to draw in. By default, a new one is made.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> curves = nd.exposure_curves({"DUNE": dune}, {"Network": nd.response("paper")})  # doctest: +SKIP
+        >>> figure = nd.plots.exposure_panels(curves)  # doctest: +SKIP
+    """
     figure, columns = figure_or_new(figure), min(len(result.panels), 2)
     for number, panel in enumerate(result.panels, start=1):
         exposure_panel(panel, figure.add_subplot(-(-len(result.panels) // columns), columns, number))

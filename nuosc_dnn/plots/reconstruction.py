@@ -26,7 +26,22 @@ _MARKERS = "osD^vP*"
 def resolution(
     result: Resolutions | Evaluation, quantity: str = "resolution", ax: Axes | None = None, legend: bool = True
 ) -> Axes:
-    """``resolution``, ``half_width_68``, ``bias`` or ``angle_68``. Names alike up to a comma share a colour."""
+    """Draw how well estimators do against the true energy. Names that are alike up to a comma share a colour.
+
+    Args:
+        result: A result of ``evaluate`` or of ``resolutions``.
+        quantity: ``resolution``, ``half_width_68``, ``bias`` or ``angle_68``.
+        ax: The axes to draw in. By default, a new figure is made.
+        legend: Whether to add a legend.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> found = nd.evaluate(None, "calorimetric")
+        >>> ax = nd.plots.resolution(found, "bias")
+    """
     if quantity not in _AXES:
         raise unknown_name("quantity", quantity, _AXES)
     if isinstance(result, Evaluation):
@@ -60,7 +75,22 @@ def resolution(
 
 @styled
 def energy_distribution(result: Distributions, index: int = 0, ax: Axes | None = None, legend: bool = True) -> Axes:
-    """The range of true energy at this ``index``. The first estimator's histogram is filled."""
+    """Draw the reconstructed energies of the events in one range of true energy.
+
+    Args:
+        result: A result of ``energy_distributions``. The histogram of its first estimator is filled.
+        index: Which of its ranges of true energy to draw.
+        ax: The axes to draw in. By default, a new figure is made.
+        legend: Whether to add a legend.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> found = nd.energy_distributions(None, {"Calorimetry": "calorimetric"})
+        >>> ax = nd.plots.energy_distribution(found)
+    """
     ax, (low, high) = axes_or_new(ax), result.ranges[index]
     for number, ((name, found), colour) in enumerate(zip(result.estimators.items(), cycle(COLOURS))):
         look: dict[str, Any] = {"linewidth": 1.8} if number else {"fill": True, "alpha": 0.55}

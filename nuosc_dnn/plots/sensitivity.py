@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.oscillation.parameters import described, display_factor, label
-from nuosc_dnn.plots.style import BASELINE, axes_or_new, by_name, legend, line_style, styled
+from nuosc_dnn.plots.labels import conditions, footnote, notation
+from nuosc_dnn.plots.style import BASELINE, axes_or_new, by_name, distinct_lines, legend, line_style, styled
 from nuosc_dnn.sensitivity.exposure import ExposureScan
 from nuosc_dnn.sensitivity.figures import Exclusion, figure
 from nuosc_dnn.sensitivity.hypotheses import HYPOTHESES
@@ -18,7 +19,7 @@ from nuosc_dnn.sensitivity.toys import FeldmanCousins, PseudoExperiments
 
 
 def parameter_axis(ax: Axes, name: str, prefix: str = "") -> None:
-    ax.set_xlabel(prefix + label(name))
+    ax.set_xlabel(prefix + notation(label(name)))
     ax.margins(x=0)
     if described(name).period and np.ptp(ax.get_xlim()) > 350:
         ax.set_xticks(np.arange(-180, 181, 45))
@@ -40,20 +41,48 @@ def _thresholds(ax: Axes, levels: tuple[float, ...]) -> None:
 
 @styled
 def significance(results: Significance | Mapping[str, Significance], ax: Axes | None = None) -> Axes:
-    """√Δχ² against the true value, for CP violation, the ordering, the octant or non-maximal θ23."""
+    """Draw a significance, √Δχ², against the true value of a parameter.
+
+    Args:
+        results: A result of ``cp_violation``, ``mass_ordering``, ``octant`` or ``non_maximal``, or several in a
+            dictionary whose keys go into the legend.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> ax = nd.plots.significance({"DUNE": nd.cp_violation(dune, points=9)})
+    """
     ax = axes_or_new(ax)
-    for name, result in by_name(results).items():
-        ax.plot(display_factor(result.parameter) * result.true_values, result.significance, **line_style(name))
+    for result, look in zip(by_name(results).values(), distinct_lines(by_name(results)), strict=True):
+        ax.plot(display_factor(result.parameter) * result.true_values, result.significance, **look)
     parameter_axis(ax, result.parameter, "true ")
-    ax.set_ylabel(f"{HYPOTHESES[result.hypothesis].title}: √Δχ² [σ]")
+    ax.set_ylabel(notation(f"{HYPOTHESES[result.hypothesis].title}: √Δχ² [σ]"))
+    footnote(ax, conditions(each.provenance for each in by_name(results).values()))
     _thresholds(ax, (3, 5))
-    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, handlelength=3)
     return ax
 
 
 @styled
 def profile(results: Profile | Mapping[str, Profile], ax: Axes | None = None) -> Axes:
-    """Δχ² against one parameter."""
+    """Draw Δχ² against one parameter.
+
+    Args:
+        results: A result of ``profile``, or several in a dictionary whose keys go into the legend.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> ax = nd.plots.profile(nd.profile(dune, "theta23", points=9))
+    """
     ax = axes_or_new(ax)
     for name, result in by_name(results).items():
         order = np.argsort(result.values)
@@ -62,13 +91,27 @@ def profile(results: Profile | Mapping[str, Profile], ax: Axes | None = None) ->
     parameter_axis(ax, result.parameter)
     ax.set_ylabel("Δχ²")
     _thresholds(ax, (1, 9))
+    footnote(ax, conditions(each.provenance for each in by_name(results).values()))
     legend(ax)
     return ax
 
 
 @styled
 def contour(results: Contour | Mapping[str, Contour], ax: Axes | None = None) -> Axes:
-    """The 68.3%, 90% and 99.73% regions of two parameters."""
+    """Draw the 68.3%, 90% and 99.73% confidence regions of two parameters.
+
+    Args:
+        results: A result of ``contour``, or several in a dictionary whose keys go into the legend.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> ax = nd.plots.contour(nd.contour(dune, "theta23", "dm31", points=7))
+    """
     ax, dashes = axes_or_new(ax), ("-", "--", ":")
     for name, result in by_name(results).items():
         (key,) = ax.plot([], [], **line_style(name, linestyle="-"))
@@ -80,14 +123,28 @@ def contour(results: Contour | Mapping[str, Contour], ax: Axes | None = None) ->
         ax.plot([], [], color=BASELINE, linestyle=dash, linewidth=1.5, label=name)
     ax.set(xscale=_scale(result.x_values), yscale=_scale(result.y_values))
     parameter_axis(ax, result.x)
-    ax.set_ylabel(label(result.y))
+    ax.set_ylabel(notation(label(result.y)))
+    footnote(ax, conditions(each.provenance for each in by_name(results).values()))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax
 
 
 @styled
 def precision(results: Precision | Mapping[str, Precision], ax: Axes | None = None) -> Axes:
-    """Each Δχ² = 1 interval, in units of the first result's half-width."""
+    """Draw each parameter's Δχ² = 1 interval, in units of the first result's half-width.
+
+    Args:
+        results: A result of ``precision``, or several in a dictionary whose keys go into the legend.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> ax = nd.plots.precision(nd.precision(dune, ["dm31"]))
+    """
     ax, named = axes_or_new(ax), by_name(results)
     first = next(iter(named.values())).intervals
     for number, (name, result) in enumerate(named.items()):
@@ -97,10 +154,11 @@ def precision(results: Precision | Mapping[str, Precision], ax: Axes | None = No
         ax.errorbar(0 * rows, rows, xerr=ends.T, capsize=4, **line_style(name, linestyle="none"))
     ax.set_yticks(
         range(len(first)),
-        [f"{label(key)}\n±{display_factor(key) * each.half_width:.3g}" for key, each in first.items()],
+        [f"{notation(label(key))}\n±{display_factor(key) * each.half_width:.3g}" for key, each in first.items()],
     )
     ax.set(xlabel="distance from the truth, in half-widths", ylim=(len(first) - 0.5, -0.5))
     ax.axvline(0, color=BASELINE, linewidth=0.6)
+    footnote(ax, conditions(each.provenance for each in by_name(results).values()))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax
 
@@ -109,7 +167,21 @@ def precision(results: Precision | Mapping[str, Precision], ax: Axes | None = No
 def against_exposure(
     results: ExposureScan | Mapping[str, ExposureScan], name: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """One figure, by default the first, against the years of a run plan or the exposure."""
+    """Draw one figure of merit against the exposure, or against the years of a run plan.
+
+    Args:
+        results: A result of ``against_exposure``, or several in a dictionary whose keys go into the legend.
+        name: The figure of merit, by default the first.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> ax = nd.plots.against_exposure(nd.against_exposure(dune, ["dm31"], [100, 300, 600]))
+    """
     ax, named = axes_or_new(ax), by_name(results)
     merit = figure(name or next(iter(next(iter(named.values())).values)))
     units = " or ".join(dict.fromkeys(each.exposure_unit for each in named.values()))
@@ -117,7 +189,8 @@ def against_exposure(
     axis = next(key for key in candidates if all(getattr(each, key) is not None for each in named.values()))
     for key, result in named.items():
         ax.plot(getattr(result, axis), merit.displayed(result.values[merit.name]), **line_style(key))
-    ax.set(xlabel=candidates[axis], ylabel=merit.title, xlim=(0, None))
+    ax.set(xlabel=candidates[axis], ylabel=notation(merit.title), xlim=(0, None))
+    footnote(ax, conditions((each.provenance for each in named.values()), varied="exposure"))
     _thresholds(ax, (3, 5) if isinstance(merit, Exclusion) else ())
     legend(ax)
     return ax
@@ -125,19 +198,47 @@ def against_exposure(
 
 @styled
 def pseudo_experiments(result: PseudoExperiments, name: str = "delta_cp", ax: Axes | None = None) -> Axes:
-    """The distribution of one parameter's best fit."""
+    """Draw the distribution of one parameter's best fit in pseudo-experiments.
+
+    Args:
+        result: A result of ``pseudo_experiments``.
+        name: The parameter.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> ax = nd.plots.pseudo_experiments(nd.pseudo_experiments(dune, toys=20))
+    """
     ax = axes_or_new(ax)
     ax.hist(display_factor(name) * result.best_fit[name], bins=36, label="best fits")
     ax.axvline(display_factor(name) * result.provenance.settings["truth"][name], color=BASELINE, label="truth")
     parameter_axis(ax, name, "fitted ")
     ax.set_ylabel("pseudo-experiments")
+    footnote(ax, conditions([result.provenance]))
     legend(ax)
     return ax
 
 
 @styled
 def feldman_cousins(result: FeldmanCousins, ax: Axes | None = None) -> Axes:
-    """The critical values against the true value, with Wilks's as dotted lines."""
+    """Draw the critical Δχ² against the true value, with those of Wilks's theorem as dotted lines.
+
+    Args:
+        result: A result of ``feldman_cousins``.
+        ax: The axes to draw in. By default, a new figure is made.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import nuosc_dnn as nd
+        >>> dune = nd.load_experiment("dune")
+        >>> ax = nd.plots.feldman_cousins(nd.feldman_cousins(dune, toys=20, points=2))
+    """
     ax = axes_or_new(ax)
     for level, values, errors, wilks in zip(
         result.levels, result.critical.T, result.critical_error.T, result.wilks, strict=True
@@ -148,5 +249,6 @@ def feldman_cousins(result: FeldmanCousins, ax: Axes | None = None) -> Axes:
         ax.axhline(wilks, color=bars.lines[0].get_color(), linewidth=1, linestyle=":")
     parameter_axis(ax, result.parameter, "true ")
     ax.set(ylabel="critical Δχ² (dotted: Wilks)", ylim=(0, None))
+    footnote(ax, conditions([result.provenance]))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax

@@ -1,8 +1,9 @@
 """The look of every plot. Nothing here changes matplotlib's global settings for longer than a call."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
+from itertools import cycle
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which stay distinct with any kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BASELINE = "#555555"
-BASELINE_MARK = "baseline: "
+BASELINE_MARK = "Baseline: "
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS * 2, linestyle=["-"] * len(COLOURS) + ["--"] * len(COLOURS)),
@@ -82,8 +83,22 @@ def save(draw: Callable[[Figure], object], *paths: Path, size: tuple[float, floa
 
 def line_style(name: str, **changes: Any) -> dict[str, Any]:
     """A baseline is grey, and takes no colour from the others."""
-    own = {"color": BASELINE, "linestyle": "--"} if name == "own response" or name.startswith(BASELINE_MARK) else {}
+    own = (
+        {"color": BASELINE, "linestyle": "--"}
+        if name == "own response" or name.capitalize().startswith(BASELINE_MARK)
+        else {}
+    )
     return {"label": text(name)} | own | changes
+
+
+def distinct_lines(names: Iterable[str]) -> list[dict[str, Any]]:
+    """A look for each curve. Later ones have gaps, through which an equal curve below them shows."""
+    looks = zip(cycle(COLOURS), cycle(("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (4, 1, 1, 1)))))
+    styles = [line_style(name) for name in names]
+    return [
+        each if "color" in each else each | dict(zip(("color", "linestyle"), next(looks), strict=True))
+        for each in styles
+    ]
 
 
 def by_name(results: Drawn | Mapping[str, Drawn]) -> Mapping[str, Drawn]:

@@ -160,9 +160,14 @@ class Comparison(Result):
         }
         return self._table(f"What each kind of uncertainty does to the figures of {names[-1]} [%]", columns)
 
-    def _caution(self) -> list[str]:
+    @property
+    def limited_by_systematics(self) -> list[str]:
+        """The figures in which a small change is worth much exposure, since systematics outweigh statistics."""
         every = ((name, gain) for gains in self.shown.values() for name, gain in gains.items())
-        limited = dict.fromkeys(name for name, gain in every if (gain.baseline_slope or 1) < _SHALLOW)
+        return list(dict.fromkeys(name for name, gain in every if (gain.baseline_slope or 1) < _SHALLOW))
+
+    def _caution(self) -> list[str]:
+        limited = self.limited_by_systematics
         titles = ", ".join(figure(name).title.rsplit(" [", 1)[0] for name in limited)
         return [_LIMITED.format(titles)] if limited else []
 

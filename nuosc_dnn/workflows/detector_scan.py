@@ -63,6 +63,8 @@ class DetectorScan(Result):
         if key not in _AS_SHOWN:
             return 1, label
         factor, unit = _AS_SHOWN[key]
+        if key == "resolution":
+            label += " α, in σ = α √({}/GeV) GeV".format("K" if self.setting.startswith("neutron") else "p")
         return factor, f"{label} [{unit}]"
 
     def tables(self) -> list[Table]:

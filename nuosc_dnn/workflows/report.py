@@ -12,7 +12,7 @@ from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.core.progress import log
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.model import FitModel
-from nuosc_dnn.plots import atmospheric, comparison, sensitivity, spectra, style
+from nuosc_dnn.plots import atmospheric, comparison, labels, sensitivity, spectra, style
 from nuosc_dnn.sensitivity.by_bin import chi2_by_bin
 from nuosc_dnn.sensitivity.comparison import Comparison
 from nuosc_dnn.sensitivity.hypotheses import HYPOTHESES
@@ -23,9 +23,10 @@ _PLOTS = {
     "gains": "Exposure gains",
     "cp_violation": "CP violation",
     "atmospheric": "Atmospheric neutrinos: probabilities, events, and where the mass ordering shows",
-    "spectra": "Spectra, with the event classes added up",
-    "responses": "Resolution in the matrices, with the event classes added up",
+    "spectra": "Spectra, with the baseline's backgrounds and the event classes added up",
+    "responses": "Width and bias for the selected signal, with the event classes added up",
 }
+_FORMATS = (".png", ".pdf")
 _MEANING = (
     "If the baseline needs s times the exposure to reach the same figure, the gain is s − 1. "
     "Errors come from the finite number of events, and from the experiment's grid of true energies."
@@ -37,9 +38,8 @@ _CAVEAT = (
 
 
 def check_place(folder: Path, overwrite: bool) -> None:
-    refuse_existing(
-        (folder / name for name in ("results.json", "report.html", *(f"{plot}.png" for plot in _PLOTS))), overwrite
-    )
+    plots = (plot + suffix for plot in _PLOTS for suffix in _FORMATS)
+    refuse_existing((folder / name for name in ("results.json", "report.html", *plots)), overwrite)
 
 
 def _cp_curve(experiment: Experiment, compute: Compute) -> Significance:
@@ -52,6 +52,11 @@ def _cp_curve(experiment: Experiment, compute: Compute) -> Significance:
     truths = truths_along(model, "delta_cp", known.true_values)
     minima = HYPOTHESES["cp_violation"].exclusion(model, truths, compute=compute, start=starts)
     return known.model_copy(update={"chi2": np.maximum(minima.chi2, 0)})
+
+
+def _cp_panel(curves: Mapping[str, Significance], caption: str, figure: Figure) -> None:
+    (footnote,) = sensitivity.significance(curves, figure.add_subplot()).texts
+    footnote.set_text(caption)  # The comparison also knows the detector.
 
 
 def _atmospheric_panels(name: str, experiment: Experiment, figure: Figure) -> None:
@@ -71,22 +76,26 @@ def write_report(
     overwrite: bool,
     compute: Compute,
 ) -> None:
-    everyone = {style.BASELINE_MARK + result.baseline_name: baseline} | {name: others[name] for name in result.shown}
+    plain = {name: labels.response_name(name, result.provenance) for name in (result.baseline_name, *result.shown)}
+    is_ambiguous = len(set(plain.values())) < len(plain)
+    everyone = {style.BASELINE_MARK + plain[result.baseline_name]: baseline}
+    everyone |= {name if is_ambiguous else plain[name]: others[name] for name in result.shown}
+    caption = comparison.comparison_conditions(result)
     drawings: dict[str, tuple[Callable[[Figure], object], tuple[float, float]]] = {
-        "gains": (lambda figure: comparison.gains(result, figure.add_subplot()), (8, 4.6)),
-        "spectra": (lambda figure: spectra.panels(spectra.spectrum, everyone, figure), (8, 6)),
-        "responses": (lambda figure: spectra.panels(spectra.response, everyone, figure), (8, 6)),
+        "gains": (partial(comparison.gain_panels, result), (11, 1.2 + 3 * len(comparison.gain_rows(result)))),
+        "spectra": (partial(spectra.spectrum_panels, everyone, caption), (11, 9)),
+        "responses": (partial(spectra.response_panels, everyone, caption), (11, 9.5)),
     }
     if not baseline.far_setup.atmosphere:
         curves = {name: _cp_curve(experiment, compute) for name, experiment in everyone.items()}
-        drawings["cp_violation"] = lambda figure: sensitivity.significance(curves, figure.add_subplot()), (8, 4.6)
+        drawings["cp_violation"] = partial(_cp_panel, curves, caption), (8, 5.2)
     last = list(everyone)[-1]
     if any(setup.atmosphere for setup in everyone[last].setups):
         drawings["atmospheric"] = partial(_atmospheric_panels, last, everyone[last]), (10, 10.5)
     with staged_directory(folder, overwrite) as scratch:
         result.save(scratch / "results.json")
         for name, (draw, size) in drawings.items():
-            style.save(draw, scratch / f"{name}.png", size=size)
+            style.save(draw, *(scratch / (name + suffix) for suffix in _FORMATS), size=size)
         first, *rest = (Section(title, [scratch / f"{name}.png"]) for name, title in _PLOTS.items() if name in drawings)
         caveats = (
             [_CAVEAT] if any(swap.response.simulation for each in everyone.values() for swap in each.swaps) else []
