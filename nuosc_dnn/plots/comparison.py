@@ -12,13 +12,24 @@ from nuosc_dnn.oscillation.parameters import label
 from nuosc_dnn.plots.labels import conditions, figure_name, footnote, notation, response_name
 from nuosc_dnn.plots.sensitivity import parameter_axis
 from nuosc_dnn.plots.style import BASELINE, COLOURS, axes_or_new, by_name, legend, line_style, styled, text
-from nuosc_dnn.sensitivity.comparison import Comparison
+from nuosc_dnn.sensitivity.comparison import Comparison, Gain
 
 if TYPE_CHECKING:
     from nuosc_dnn.workflows.mock_data import MockData
 
 
 _LIMITED = "Limited by systematics (hatched)"
+_RIVALS = {
+    "gain_over_calorimetric": "Over calorimetry on the same events",
+    "gain_over_calorimetric_classes": "Over calorimetry in event classes, on the same events",
+}
+
+
+def _has(gain: Gain, key: str) -> bool:
+    """As in the tables, a response is not set against itself, and each row has one rival."""
+    if key == "gain_over_calorimetric" and gain.rival != "calorimetric":
+        return False
+    return key == "gain" or bool(getattr(gain, key))
 
 
 def _bars(ax: Axes, result: Comparison, names: Sequence[str], key: str) -> None:
@@ -28,8 +39,7 @@ def _bars(ax: Axes, result: Comparison, names: Sequence[str], key: str) -> None:
         values, errors = (
             100 * np.array([getattr(found[name], each) for name in names], float) for each in (key, f"{key}_error")
         )
-        if key != "gain":
-            values[[not getattr(found[name], key) for name in names]] = np.nan
+        values[[not _has(found[name], key) for name in names]] = np.nan
         bars = ax.bar(
             np.arange(len(names)) - 0.42 + (number + 0.5) * width,
             values,
@@ -52,7 +62,7 @@ def _bars(ax: Axes, result: Comparison, names: Sequence[str], key: str) -> None:
     ax.tick_params(axis="x", length=0)
     ax.grid(axis="y", color="#e5e5e5")
     ax.use_sticky_edges = False
-    ax.margins(y=0.1)
+    ax.margins(y=0.14)
     ax.set(xlim=(-0.55, max(len(names), 1) - 0.45), ylabel="exposure gain [%]", axisbelow=True)
 
 
@@ -91,6 +101,10 @@ def gains(result: Comparison, ax: Axes | None = None) -> Axes:
     """
     ax, names = axes_or_new(ax), _with_gain(result)
     _bars(ax, result, names, "gain")
+    if len(names) > 4:  # Then there is no room for a number on each bar, or for level names.
+        for number in list(ax.texts):
+            number.remove()
+        ax.set_xticks(range(len(names)), list(map(figure_name, names)), rotation=25, ha="right")
     ax.set_xlabel(_LIMITED if set(names) & set(result.limited_by_systematics) else " ", size=9, color=BASELINE)
     footnote(ax, comparison_conditions(result))
     ax.set_ylabel(f"exposure gain [%]\n{_over_baseline(result)}", size=10)
@@ -100,18 +114,9 @@ def gains(result: Comparison, ax: Axes | None = None) -> Axes:
 
 def gain_rows(result: Comparison) -> dict[str, str]:
     """The kinds of gain that a result has, with their titles."""
-    rivals = {
-        name: gain.rival
-        for name, found in result.shown.items()
-        for gain in found.values()
-        if gain.gain_over_calorimetric
-    }
-    classed = ", ".join(response_name(name, result.provenance) for name in rivals if rivals[name] != "calorimetric")
-    title = "Over calorimetry on the same events" + (
-        f"\n{text(classed)}: over calorimetry in event classes" * bool(classed)
-    )
-    rival = {"gain_over_calorimetric": title} if rivals else {}
-    return {"gain": _over_baseline(result)} | rival
+    every = [gain for found in result.shown.values() for gain in found.values()]
+    rivals = {key: title for key, title in _RIVALS.items() if any(_has(gain, key) for gain in every)}
+    return {"gain": _over_baseline(result)} | rivals
 
 
 @styled
@@ -124,9 +129,7 @@ def gain_panels(result: Comparison, figure: Figure) -> None:
     for row, (key, title) in zip(axes, rows.items(), strict=True):
         for ax, group in zip(row, groups, strict=True):
             _bars(ax, result, group, key)
-        heading, _, remark = title.partition("\n")
-        row[0].set_title(heading, loc="left", weight="bold")
-        row[0].set_xlabel(remark, size=9, color=BASELINE)
+        row[0].set_title(title, loc="left", weight="bold")
         if set(groups[-1]) & set(limited):
             row[-1].set_title(_LIMITED, loc="right", color=BASELINE, size=11)
     figure.legend(
@@ -167,5 +170,5 @@ def mock_data(results: "MockData | Mapping[str, MockData]", ax: Axes | None = No
     parameter_axis(ax, "delta_cp", "true ")
     ax.set_ylabel("best fit − truth [σ]" if len(named) == 1 else notation("fitted − true δCP [σ]"))
     footnote(ax, conditions(each.provenance for each in named.values()))
-    legend(ax)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax

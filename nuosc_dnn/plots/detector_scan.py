@@ -29,8 +29,8 @@ def against_detector(result: "DetectorScan", ax: Axes | None = None) -> Axes:
 
     Examples:
         >>> import nuosc_dnn as nd
-        >>> scan = nd.scan_detector("proton.resolution", [0.03, 0.3])  # doctest: +SKIP
-        >>> ax = nd.plots.against_detector(scan)  # doctest: +SKIP
+        >>> scan = nd.scan_detector("proton.threshold", [0.03, 0.3], figures=["cp_violation"])
+        >>> ax = nd.plots.against_detector(scan)
     """
     ax = axes_or_new(ax)
     factor, label = result.display

@@ -59,7 +59,7 @@ def response_name(name: str, provenance: Provenance) -> str:
     """The plain name of a response that we ship. A user's response keeps its name, even if one of ours has it too."""
     if name == OWN_RESPONSE:
         return "the experiment's standard reconstruction"
-    is_ours = provenance.settings.get("responses", {}).get(name, {}).get("plugin") == name
+    is_ours = (provenance.settings.get("responses", {}).get(name) or {}).get("plugin") == name
     return _RESPONSES.get(name, name) if is_ours else name
 
 
@@ -75,7 +75,7 @@ def _conditions(provenance: Provenance) -> dict[str, str]:
     kinds = {
         next((kind for kind, known in shipped.items() if known.model_dump() == each["detector"]), "custom")
         for each in settings.get("responses", {}).values()
-        if each.get("detector")
+        if each and each.get("detector")
     }
     if kinds:
         found["detector"] = f"{' and '.join(sorted(kinds))} detector simulation"

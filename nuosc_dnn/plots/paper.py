@@ -130,8 +130,9 @@ def exposure_panels(result: "ExposureCurves", figure: Figure | None = None) -> F
 
     Examples:
         >>> import nuosc_dnn as nd
-        >>> curves = nd.exposure_curves({"DUNE": dune}, {"Network": nd.response("paper")})  # doctest: +SKIP
-        >>> figure = nd.plots.exposure_panels(curves)  # doctest: +SKIP
+        >>> dune, network = nd.load_experiment("dune"), nd.response("paper")
+        >>> curves = nd.exposure_curves({"DUNE": dune}, {"Network": network}, ["dm31"], [100, 600])
+        >>> figure = nd.plots.exposure_panels(curves)
     """
     figure, columns = figure_or_new(figure), min(len(result.panels), 2)
     for number, panel in enumerate(result.panels, start=1):

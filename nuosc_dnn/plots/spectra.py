@@ -121,7 +121,7 @@ def _draw_response(ax: Axes, experiments: Mapping[str, Experiment], rule: str, d
     if quantity == "bias":
         ax.axhline(0, color="0.8", linewidth=0.8, zorder=0)
     else:
-        ax.set_ylim(bottom=0)
+        ax.set_ylim(0, 1.05 * ax.get_ylim()[1])
 
 
 @styled
@@ -164,7 +164,7 @@ def response(
     """Draw the width or the bias of the energy response, for the selected signal of one sample.
 
     Both come from the experiment's matrices, so that a wide bin adds to the width. Energies at which the efficiency is
-    below a fifth of its highest value are left out.
+    below a fifth of its highest value are left out. A response that was swapped in is shown after its calibration.
 
     Args:
         experiments: An experiment, or several in a dictionary whose keys go into the legend.

@@ -24,7 +24,7 @@ _PLOTS = {
     "cp_violation": "CP violation",
     "atmospheric": "Atmospheric neutrinos: probabilities, events, and where the mass ordering shows",
     "spectra": "Spectra, with the baseline's backgrounds and the event classes added up",
-    "responses": "Width and bias for the selected signal, with the event classes added up",
+    "responses": "Width and bias for the selected signal, after calibration and with the event classes added up",
 }
 _FORMATS = (".png", ".pdf")
 _MEANING = (
@@ -82,7 +82,7 @@ def write_report(
     everyone |= {name if is_ambiguous else plain[name]: others[name] for name in result.shown}
     caption = comparison.comparison_conditions(result)
     drawings: dict[str, tuple[Callable[[Figure], object], tuple[float, float]]] = {
-        "gains": (partial(comparison.gain_panels, result), (11, 1.2 + 3 * len(comparison.gain_rows(result)))),
+        "gains": (partial(comparison.gain_panels, result), (11, 1.5 + 2.4 * len(comparison.gain_rows(result)))),
         "spectra": (partial(spectra.spectrum_panels, everyone, caption), (11, 9)),
         "responses": (partial(spectra.response_panels, everyone, caption), (11, 9.5)),
     }
@@ -100,7 +100,13 @@ def write_report(
         caveats = (
             [_CAVEAT] if any(swap.response.simulation for each in everyone.values() for swap in each.swaps) else []
         )
-        sections = [Section("", [_MEANING, *caveats]), Section(first.title, [*first.parts, *result.tables()]), *rest]
+        renamed = "; ".join(f"{name} is “{words}”" for name, words in plain.items() if name != words)
+        key = [f"In the plots, {renamed}."] if renamed else []
+        sections = [
+            Section("", [_MEANING, *caveats, *key]),
+            Section(first.title, [*first.parts, *result.tables()]),
+            *rest,
+        ]
         write_page(
             scratch / "report.html", f"What each response is worth in {result.experiment}", sections, result.provenance
         )

@@ -15,11 +15,20 @@ def new_axes():
     return Figure().subplots()
 
 
-def test_a_gaussian_response_is_drawn_with_its_width_and_no_bias(dune):
+def test_a_gaussian_response_is_drawn_with_its_width(dune):
     smeared = dune.with_response(nd.response("gaussian", resolution=0.1))
-    for quantity, expected in (("half_width_68", 10), ("bias", 0)):
-        energies, values = nd.plots.response(smeared, "numu_dis", new_axes(), quantity=quantity).lines[0].get_data()
-        assert values[(energies > 2) & (energies < 5)] == pytest.approx(expected, abs=1)
+    energies, widths = nd.plots.response(smeared, "numu_dis", new_axes()).lines[0].get_data()
+    assert widths[(energies > 2) & (energies < 5)] == pytest.approx(10, abs=1)
+
+
+def test_half_of_the_signal_is_reconstructed_below_the_drawn_bias(dune):
+    energies, biases = nd.plots.response(dune, "numu_dis", new_axes(), quantity="bias").lines[0].get_data()
+    dataset, place = dune.far_detector, np.searchsorted(energies, 4)
+    sample, cell = dataset.rules()["numu_dis"][0], np.searchsorted(dataset.cells.energies, energies[place])
+    spectra, signal = Spectra(dataset, dune.truth), (each for each in sample.channels if each.is_signal)
+    events = sum(each.response.toarray()[:, cell] * spectra.interactions(each.process)[cell] for each in signal)
+    below = np.interp(energies[place] * (1 + biases[place] / 100), sample.edges[1:], events.cumsum())
+    assert below / events.sum() == pytest.approx(0.5)
 
 
 def test_the_areas_of_a_spectrum_are_the_events_and_the_backgrounds(dune):
