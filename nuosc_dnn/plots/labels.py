@@ -59,7 +59,8 @@ def response_name(name: str, provenance: Provenance) -> str:
     """The plain name of a response that we ship. A user's response keeps its name, even if one of ours has it too."""
     if name == OWN_RESPONSE:
         return "the experiment's standard reconstruction"
-    is_ours = (provenance.settings.get("responses", {}).get(name) or {}).get("plugin") == name
+    made = provenance.settings.get("responses", {})  # A scan of the detector records each as "name at value".
+    is_ours = any(each and each.get("plugin") == name == key.partition(" at ")[0] for key, each in made.items())
     return _RESPONSES.get(name, name) if is_ours else name
 
 

@@ -84,7 +84,7 @@ def _draw_spectrum(
         if ratio:
             # Responses may be binned differently, so the ratio is taken in the first one's bins.
             events = np.diff(np.interp(edges, own_edges, np.append(0, np.cumsum(density * np.diff(own_edges)))))
-            is_filled = reference > 0.02 * reference.max()
+            is_filled = reference > 0.002 * reference.max()
             _steps(ratio, edges, events / np.diff(edges) / np.where(is_filled, reference, np.nan), look)
     backgrounds = [channel for sample in samples for channel in sample.channels if not channel.is_signal]
     for kind, (label, colour) in _BACKGROUNDS.items():
@@ -224,7 +224,8 @@ def spectrum_panels(experiments: Mapping[str, Experiment], caption: str, figure:
     """Each rule's spectra, above their ratios to the first experiment's."""
     for detector, rule, upper, lower in _pairs_of_axes(experiments, figure, (5, 2)):
         _draw_spectrum(upper, experiments, rule, detector, lower)
-        lower.set_ylabel("ratio to\nbaseline")
+        low, high = lower.get_ylim()
+        lower.set(ylabel="ratio to\nbaseline", ylim=(min(low, 0.95), max(high, 1.05)))
     _explain(figure, caption)
 
 
