@@ -33,7 +33,7 @@ HEADINGS = {
 
 
 def _help_pages(command: Any, name: str, parent: typer.Context | None = None) -> Iterator[str]:
-    context = typer.Context(command, info_name=name, parent=parent, terminal_width=100)
+    context = typer.Context(command, info_name=name, parent=parent, terminal_width=78)
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     for child_name, child in getattr(command, "commands", {}).items():
         yield from _help_pages(child, child_name, context)
