@@ -28,7 +28,16 @@ _LINES_SHOWN = 8
 
 @dataclass(frozen=True)
 class Fit:
-    """One local minimisation. ``free`` and ``priors`` may also name ``density_scale``."""
+    """One local minimisation for ``Globes.minimise`` to do. ``free`` and ``priors`` may also name ``density_scale``.
+
+    Attributes:
+        truth: The true oscillation parameters, by name.
+        start: The starting values that differ from the truth. Parameters that are not free stay at them.
+        free: The names of the parameters that are fitted.
+        priors: The widths of Gaussian priors around the truth, for free parameters.
+        data: The counts in every bin of each rule. By default Asimov data are used.
+        systematics: Whether the systematics are on.
+    """
 
     truth: Point
     start: Point  # what differs from the truth; parameters that are not free stay here
@@ -40,6 +49,14 @@ class Fit:
 
 @dataclass(frozen=True)
 class Minimum:
+    """What GLoBES found for one ``Fit``.
+
+    Attributes:
+        chi2: χ² at the minimum.
+        params: The parameters at the minimum, by name.
+        cpu_seconds: The CPU time of the minimisation, without that of loading the definition.
+    """
+
     chi2: float
     params: dict[str, float]
     cpu_seconds: float
@@ -52,7 +69,16 @@ def _complete(point: Point) -> dict[str, float]:
 
 
 class Globes:
-    """A definition as libglobes sees it. Each call runs in a new process, which a crash in GLoBES ends alone."""
+    """A definition as libglobes, the GLoBES library, sees it.
+
+    Each call runs in a new process, so a crash in GLoBES does not end your program.
+
+    Args:
+        path: The path of the ``.glb`` file.
+        variables: Values of AEDL variables, by name.
+        search_path: More folders in which to look for included files.
+        library: Where libglobes is, as for ``find_library``.
+    """
 
     def __init__(
         self,
@@ -73,16 +99,29 @@ class Globes:
         self._folders = list(dict.fromkeys(folders))
 
     def evaluate(self, truth: Point, points: Sequence[Point] = ()) -> dict[str, Any]:
-        """Rates at the truth, and glbChiSys at each point with systematics off and on.
+        """Have GLoBES compute the rates at the truth, and ``glbChiSys`` at some points with systematics off and on.
 
-        The keys are ``detectors`` (``bin_centers``, ``sampling_points``, ``rules``, ``channel_totals``), ``points``
-        (none if a χ² is the author's own), ``truth`` and ``cpu_seconds`` (``load``, ``rates``, ``points``).
+        Args:
+            truth: The true oscillation parameters, by name.
+            points: The oscillation parameters at which χ² is wanted.
+
+        Returns:
+            A dictionary with the keys ``detectors`` (``bin_centers``, ``sampling_points``, ``rules``,
+                ``channel_totals``), ``points`` (empty if a χ² function is the author's own), ``truth`` and
+                ``cpu_seconds`` (``load``, ``rates``, ``points``).
         """
         asked = [] if self.own_functions else [_complete(point) for point in points]
         return self._run("evaluate", truth=_complete(truth), points=asked)
 
     def minimise(self, fits: Sequence[Fit]) -> list[Minimum]:
-        """glbChiNP for each fit, by GLoBES's default Powell minimiser. The times leave out the loading."""
+        """Have GLoBES do some fits, by ``glbChiNP`` with its default Powell minimiser.
+
+        Args:
+            fits: The fits to do.
+
+        Returns:
+            A ``Minimum`` for each. Its time leaves out that of loading the definition.
+        """
         if self.own_functions:
             raise GlobesError(f"{self._path}: GLoBES cannot fit without the author's {', '.join(self.own_functions)}")
         for fit in fits:

@@ -16,6 +16,7 @@ from nuosc_dnn.events.root_file import RootFile
 from nuosc_dnn.events.text_file import TextFile
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+"""A path, a pattern such as ``events/*.root``, or several of those."""
 
 _SAMPLE = Path(__file__).parents[1] / "data" / "events"
 _SAME_UNIT = 1.5
@@ -29,14 +30,35 @@ class Part(Protocol):
 
 @runtime_checkable
 class Source(Protocol):
-    """Events that can be gone through in order, as often as needed, at most ``size`` at a time."""
+    """Events that can be read in chunks, in the same order and as often as needed, without all being in memory.
+
+    ``open_events`` and ``reweight`` give sources, and ``Events`` are one too.
+
+    >>> import nuosc_dnn as nd
+    >>> [len(chunk) for chunk in nd.read_events()[:250].chunks(100)]
+    [100, 100, 50]
+    """
 
     @property
-    def provenance(self) -> Provenance: ...
+    def provenance(self) -> Provenance:
+        """The record of the files and settings behind the events."""
+        ...
 
-    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]: ...
+    def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
+        """Split the events into pieces that a thread or a dask worker can read by itself.
 
-    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]: ...
+        Args:
+            size: The largest number of events in a piece.
+        """
+        ...
+
+    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
+        """Read the events, one chunk after the other.
+
+        Args:
+            size: The largest number of events in a chunk.
+        """
+        ...
 
 
 def _open_file(path: Path) -> EventFile:
@@ -99,7 +121,17 @@ def _matches(pattern: Path) -> list[Path]:
 
 
 def find_files(paths: Paths) -> list[Path]:
-    """The files that a path, a glob, or a list of those names. A file that is named twice counts once."""
+    """List the files that paths or patterns name, as absolute paths. A file that is named twice counts once.
+
+    Args:
+        paths: A path, a pattern such as ``events/*.root``, or a list of those.
+
+    >>> import nuosc_dnn as nd
+    >>> folder = getfixture("tmp_path")
+    >>> (folder / "numu.root").touch()
+    >>> [file.name for file in nd.find_files([folder / "*.root", folder / "numu.root"])]
+    ['numu.root']
+    """
     patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not patterns:
         raise InputError("no files were given")
@@ -112,12 +144,33 @@ def find_files(paths: Paths) -> list[Path]:
 
 
 def open_events(paths: Paths) -> EventFiles:
-    """Event files to be streamed: a path, a glob, or a list of those."""
+    """Open files of generator events so that they can be read in chunks, however large they are.
+
+    Args:
+        paths: A path, a pattern such as ``events/*.root``, or a list of those.
+
+    Returns:
+        A ``Source``, which every function that takes ``events`` accepts.
+
+    >>> import nuosc_dnn as nd
+    >>> from importlib.resources import files
+    >>> source = nd.open_events(files("nuosc_dnn") / "data/events/nuwro_numu_sample.root")
+    >>> len(next(iter(source.chunks(1000))))
+    1000
+    """
     return EventFiles(find_files(paths))
 
 
 def read_events(paths: Paths | Source | None = None) -> Events:
-    """All the events of the files, in memory; by default those of the shipped sample."""
+    """Read all the events of some files into memory. For files that are too large for that, use ``open_events``.
+
+    Args:
+        paths: A path, a pattern, a list of those, or a ``Source``. By default the shipped sample is read.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.read_events()[:100].energy.shape
+    (100,)
+    """
     return Events.concatenate(as_source(paths).chunks())
 
 

@@ -47,12 +47,22 @@ class LocalMinimum(Record):
 
 
 class Fit(Result):
-    """The best fit, and what a reader needs to judge it.
+    """The best fit that ``fit`` found, and what a reader needs to judge it.
 
-    ``intervals`` are the distances down and up to where the profile reaches Δχ² = 1, or where the parameter's range
-    ends. ``errors`` are parabolic ones from the Hessian, except for the parameters in ``not_parabolic``: the profile
-    contradicts theirs, so they get half of its width. An error is None where the parameter is fixed or the data do not
-    depend on it. ``minima`` begin with the best one.
+    Attributes:
+        best: The value of each parameter at the best fit.
+        errors: The parabolic error of each parameter, from the Hessian. It is None where the parameter is fixed or the
+            data do not depend on it.
+        minos: The same as ``intervals``, if they were asked for by this name.
+        intervals: The distances down and up to where the profile reaches Δχ² = 1, or where the parameter's range ends.
+        not_parabolic: The parameters whose profile contradicts the Hessian. Their error is half the width of the
+            interval.
+        chi2: χ² at the best fit.
+        degrees_of_freedom: The number of degrees of freedom against which to judge that χ².
+        valid: Whether the fit converged at the best minimum.
+        priors: The priors that the fit used.
+        minima: The local minima, beginning with the best one.
+        notes: What a reader should know about how the result came about.
     """
 
     best: dict[str, float]
@@ -212,7 +222,7 @@ def _notes(model: FitModel, priors: list[Prior], contradicted: list[str]) -> Ite
 
 
 def fit(experiment: Experiment, *, minos: bool = False, fixed: Settings | None = None) -> Fit:
-    """The global best fit to the experiment's data, or to Asimov data where it has none.
+    """Find the global best fit to the experiment's data, or to Asimov data if it has none.
 
     The search covers both octants, both orderings, the circle of each phase and a range of Δm²31. Each parabolic error
     is checked against the profile of χ².

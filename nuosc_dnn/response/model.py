@@ -26,10 +26,15 @@ SAMPLE_MARK = ":"
 
 
 class Kernel(Protocol):
-    """The migration of one species before any binning. ``MigrationMatrix`` and ``Gaussian`` are kernels."""
+    """How the true energies of one neutrino species turn into reconstructed ones, before any bins are chosen.
+
+    A ``Response`` is made of kernels. ``MigrationMatrix`` and ``Gaussian`` are two kinds of them.
+    """
 
     @property
-    def classes(self) -> tuple[str, ...]: ...
+    def classes(self) -> tuple[str, ...]:
+        """The names of the event classes."""
+        ...
 
     @property
     def class_events(self) -> Array | None:
@@ -203,6 +208,7 @@ class Response:
 
     @property
     def has_classes(self) -> bool:
+        """Whether the response sorts events into more than one class."""
         return len(self.classes) > len(ALL)
 
     @property
