@@ -70,6 +70,8 @@ class Run:
 
 
 def check_count(what: str, count: int, least: int = 1, most: int = MOST_POINTS) -> int:
+    if np.ndim(count):
+        raise InputError(f"give the number of {what}, and not a list of them")
     if not least <= count <= most:
         raise InputError(f"the number of {what} must be from {least} to {most:,}, not {count:,}")
     return count
