@@ -31,6 +31,7 @@ from nuosc_dnn.response.model import Kernel
 
 FLAVOURS = ("nue", "numu", "nutau")
 CLASS_MARK = "__"  # between the name of a rule or channel and the name of its event class
+CLASS_SHARES = "class shares"  # the source of the modifiers that only move events among a rule's classes
 
 
 def sparse(matrix: Array) -> csr_array:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nuosc_dnn.experiment.dataset import Channel, Dataset, Sample, Statistic
+from nuosc_dnn.experiment.dataset import CLASS_SHARES, Channel, Dataset, Sample, Statistic
 
 Role = Literal["alone", "near", "other"]
 
@@ -76,7 +76,7 @@ def _total(classes: Sequence[Sample]) -> Sample:
     """All classes of a rule as one sample. What only moves events among them cannot change it."""
 
     def plain(channel: Channel) -> Channel:
-        return replace(channel, modifiers=tuple(each for each in channel.modifiers if each.source != "class shares"))
+        return replace(channel, modifiers=tuple(each for each in channel.modifiers if each.source != CLASS_SHARES))
 
     channels = tuple(plain(channel) for sample in classes for channel in sample.channels)
     return replace(classes[0], channels=channels, event_class="total", data=None)

@@ -12,7 +12,17 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import FEWEST_IN_A_CLASS, Binning, Swap, kernel_names, sample_pattern, signal_like
-from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, Unbinned, sparse
+from nuosc_dnn.experiment.dataset import (
+    CLASS_MARK,
+    CLASS_SHARES,
+    Channel,
+    Dataset,
+    Migration,
+    Modifier,
+    Sample,
+    Unbinned,
+    sparse,
+)
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.parameters import Parameters
 from nuosc_dnn.response.counted import Counted
@@ -87,7 +97,7 @@ def _migration_modifiers(
             shapes = place - (place * class_shares(np.sum([counts[each] for each in moved], axis=0))).sum(axis=0)
             shapes = shapes * (np.tanh(np.log(energies / _PIVOT)) if migration.is_tilt else 1)
             parameter = Parameter(migration.name, migration.error)
-            modifiers = [Modifier(parameter, "bins", shape, source="class shares") for shape in shapes]
+            modifiers = [Modifier(parameter, "bins", shape, source=CLASS_SHARES) for shape in shapes]
             yield from ((channel, modifiers) for channel in moved if shapes.any())
 
 

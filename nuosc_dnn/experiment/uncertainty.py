@@ -10,13 +10,13 @@ from scipy.sparse import csr_array
 
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import signal_like
-from nuosc_dnn.experiment.dataset import CLASS_MARK, Channel, Dataset, Migration, Modifier, Sample, sparse
+from nuosc_dnn.experiment.dataset import CLASS_MARK, CLASS_SHARES, Channel, Dataset, Migration, Modifier, Sample, sparse
 from nuosc_dnn.experiment.swap import class_shares
 from nuosc_dnn.response.generators import Difference, energy_shape
 from nuosc_dnn.response.matrix import column_medians, rebinned
 from nuosc_dnn.response.model import SPECIES
 
-_SOURCES = {"share": "class shares", "scale": "energy scale", "lower_width": "resolution", "upper_width": "resolution"}
+_SOURCES = {"share": CLASS_SHARES, "scale": "energy scale", "lower_width": "resolution", "upper_width": "resolution"}
 
 _STRETCH = 0.1  # by which a width is changed to find the slope of the response
 _NEGLIGIBLE = 1e-4

@@ -47,7 +47,7 @@ def notation(words: str) -> str:
 
 def figure_name(name: str) -> str:
     """A figure of merit, without its unit."""
-    return notation(figure(name).title.rsplit(" [", 1)[0])
+    return notation(figure(name).title_without_unit)
 
 
 def rule_name(rule: str) -> str:

@@ -105,7 +105,7 @@ class Comparison(Result):
         return {name: gains for name, gains in self.gains.items() if name != self.baseline_name} or self.gains
 
     def _table(self, title: str, columns: dict[str, Sequence[str]], notes: Sequence[str] = ()) -> list[Table]:
-        titles = [figure(name).title.rsplit(" [", 1)[0] for name in self.baseline]
+        titles = [figure(name).title_without_unit for name in self.baseline]
         return (
             [Table(title, ("", *columns), list(zip(titles, *columns.values(), strict=True)), notes)] if columns else []
         )
@@ -168,7 +168,7 @@ class Comparison(Result):
 
     def _caution(self) -> list[str]:
         limited = self.limited_by_systematics
-        titles = ", ".join(figure(name).title.rsplit(" [", 1)[0] for name in limited)
+        titles = ", ".join(figure(name).title_without_unit for name in limited)
         return [_LIMITED.format(titles)] if limited else []
 
     def tables(self) -> list[Table]:

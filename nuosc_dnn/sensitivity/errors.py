@@ -58,6 +58,10 @@ def _binned(dataset: Dataset) -> Dataset:
     return dataset.with_channels(lambda _, each: replace(each, migration=replace(each.migration, unbinned=None)))
 
 
+def _relative_change(before: Array, after: Array) -> Array:
+    return np.divide(after - before, before, out=np.zeros_like(before), where=before > 0)
+
+
 def deviance(data: Array, expected: Array) -> Array:
     data, expected = np.maximum(data, 0), np.maximum(expected, 1e-9 * np.maximum(data, 1e-200))
     return 2 * (expected - data + data * np.log(np.maximum(data, 1e-300) / expected))
@@ -73,6 +77,7 @@ class _Points:
         ends = np.cumsum([2 * len(reading.points) for reading in readings.values()])[:-1]
         self.places = [each.reshape(2, -1) for each in np.split(places.ravel(), ends)]
         self.points, self.expected = points, likelihood.expected(points)
+        self.nominal_chi2 = self._chi2(self.expected)
         self.oscillations = [likelihood.oscillation_at(point) for point in points]
         self._interactions: dict[tuple[int, Process], Array] = {}
         self._spectra: dict[object, list[Spectra]] = {}
@@ -105,7 +110,7 @@ class _Points:
         sizes = [sum(map(len, dataset.samples)) for dataset in self.likelihood.experiment.datasets]
         changes = [np.zeros((len(self.expected), size)) for size in sizes]
         for index, (before, after) in versions.items():
-            np.divide(after - before, before, out=changes[index], where=before > 0)
+            changes[index] = _relative_change(before, after)
         return np.hstack(changes)
 
     def with_pulls(self, group: int | None) -> Array:
@@ -126,9 +131,7 @@ class _Points:
 
     def log_strengths(self, changes: Array) -> Array:
         """Of each figure, when the expectations are multiplied by 1 + ``changes``."""
-        pairs = zip(
-            self.readings.items(), self._chi2(self.expected), self._chi2(self.expected * (1 + changes)), strict=True
-        )
+        pairs = zip(self.readings.items(), self.nominal_chi2, self._chi2(self.expected * (1 + changes)), strict=True)
         values = [
             figure.strength(figure.value_with(reading, after - before)) for (figure, reading), before, after in pairs
         ]
@@ -141,7 +144,7 @@ def _bias_with_pulls(points: _Points, nominal: Array) -> Array:
     That needs the whole model. Every group shows about the same bias, so a few of them stand for all.
     """
     before, *noisy = map(points.with_pulls, (None, *range(_WHOLE_MODELS)))
-    changes = (np.divide(after - before, before, out=0 * before, where=before > 0) for after in noisy)
+    changes = (_relative_change(before, after) for after in noisy)
     return GROUPS * (np.mean([points.log_strengths(sign * each) for each in changes for sign in (1, -1)], 0) - nominal)
 
 

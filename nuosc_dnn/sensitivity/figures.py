@@ -57,6 +57,10 @@ class Figure(ABC):
     def title(self) -> str:
         """With the unit of ``displayed``."""
 
+    @property
+    def title_without_unit(self) -> str:
+        return self.title.rsplit(" [", 1)[0]
+
     @abstractmethod
     def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
         """``near`` is the reading of a similar model, whose minima may be followed without a search."""

@@ -63,7 +63,7 @@ class CutScan(Result):
     notes: list[str]
 
     def tables(self) -> list[Table]:
-        titles = {name: figure(name).title.rsplit(" [", 1)[0] for name in self.gains}
+        titles = {name: figure(name).title_without_unit for name in self.gains}
         first = next(iter(titles))
         header = (*self.best, f"{titles[first]}, choosing half", *(f"{each}, other half" for each in titles.values()))
         rows = [

@@ -73,7 +73,7 @@ class DetectorScan(Result):
             return "–" if each.gain is None else f"{100 * each.gain:+.1f}{error}"
 
         factor, label = self.display
-        header = (label, *(figure(name).title.rsplit(" [", 1)[0] for name in self.baseline))
+        header = (label, *(figure(name).title_without_unit for name in self.baseline))
         tables = [
             Table(
                 f"Exposure gain of {name} over {self.baseline_name} in {self.experiment} [%]",

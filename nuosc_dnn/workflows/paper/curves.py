@@ -35,7 +35,7 @@ class Panel(Record):
 
     @property
     def title(self) -> str:
-        return figure(self.figure).title.rsplit(" [", 1)[0] + (f", {self.setting}" if self.setting else "")
+        return figure(self.figure).title_without_unit + (f", {self.setting}" if self.setting else "")
 
 
 def percent(gain: float | None, error: float | None = None) -> str:
