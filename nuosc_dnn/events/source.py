@@ -13,12 +13,12 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.file import EventFile
 from nuosc_dnn.events.model import CHUNK_SIZE, Events, check_chunk_size
 from nuosc_dnn.events.root_file import RootFile
+from nuosc_dnn.events.shipped import SHIPPED_GENERATORS, shipped_file, shipped_paths
 from nuosc_dnn.events.text_file import TextFile
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 """A path, a pattern such as ``events/*.root``, or several of those."""
 
-_SAMPLE = Path(__file__).parents[1] / "data" / "events"
 _SAME_UNIT = 1.5
 
 
@@ -109,6 +109,12 @@ class EventFiles:
         return (part.read() for part in self.parts(size))
 
 
+class _ShippedFiles(EventFiles):
+    @cached_property
+    def files(self) -> tuple[EventFile, ...]:
+        return tuple(map(shipped_file, self.paths))
+
+
 def _matches(pattern: Path) -> list[Path]:
     if pattern.is_dir():
         raise InputError(f"{pattern} is a folder. Name the files in it, such as '{pattern / '*.root'}'")
@@ -176,11 +182,11 @@ def read_events(paths: Paths | Source | None = None) -> Events:
 
 def shipped_generators() -> list[Source]:
     """The shipped samples of NuWro, of GENIE with DUNE's tune, and of GiBUU. No shipped network was trained on them."""
-    return [EventFiles(sorted(_SAMPLE.glob(f"{name}_*.root"))) for name in ("nuwro", "genie_ar23", "gibuu")]
+    return [_ShippedFiles(shipped_paths(name)) for name in SHIPPED_GENERATORS]
 
 
 def as_source(events: Paths | Source | None) -> Source:
     """Events and open files as they are, paths opened, and for None the shipped sample."""
     if events is None:
-        return EventFiles(sorted(_SAMPLE.glob("nuwro_*.root")))
+        return _ShippedFiles(shipped_paths("nuwro"))
     return events if isinstance(events, Source) else open_events(events)
