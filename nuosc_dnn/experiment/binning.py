@@ -11,7 +11,8 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.experiment.dataset import FLAVOURS, Beam, Channel, Dataset, Sample, is_picked
 from nuosc_dnn.response.calibration import Calibration
-from nuosc_dnn.response.matrix import ALL, MigrationMatrix, column_medians
+from nuosc_dnn.response.histograms import column_quantiles
+from nuosc_dnn.response.matrix import ALL, MigrationMatrix
 from nuosc_dnn.response.model import SAMPLE_MARK, SPECIES, Kernel, Response
 
 FEWEST_IN_A_CLASS = 500  # effective events of all species; a thinner class is mostly noise
@@ -97,7 +98,7 @@ def _own_medians(dataset: Dataset, sample: Sample, channel: Channel, is_selected
     if channel.migration.widths is not None:
         return energies
     columns = (channel.response if is_selected else channel.migration.matrix).toarray()
-    ratios = np.log(column_medians(columns, sample.edges) / energies)
+    ratios = np.log(column_quantiles(columns, sample.edges) / energies)
     # A column that runs off the axis, or lies in one bin, does not show its median.
     is_known = np.isfinite(ratios) & (columns[[0, -1]].sum(axis=0) < 0.2 * columns.sum(axis=0))
     is_known &= columns.max(axis=0) < 0.95 * columns.sum(axis=0)

@@ -11,7 +11,8 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.reco.evaluation import Evaluation
-from nuosc_dnn.response.matrix import MigrationMatrix, overlaps
+from nuosc_dnn.response.histograms import overlaps
+from nuosc_dnn.response.matrix import MigrationMatrix
 
 _TABLES = {
     "resolution": ("Resolution: standard deviation of E_reco/E_true [%]", 100),

@@ -27,7 +27,7 @@ from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.parameters import Parameters
 from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.gaussian import Gaussian
-from nuosc_dnn.response.matrix import column_medians, rebinned
+from nuosc_dnn.response.histograms import column_quantiles, rebinned
 from nuosc_dnn.response.model import SAMPLE_MARK, ClassMigration, Kernel
 
 Mask = NDArray[np.bool_]
@@ -76,7 +76,7 @@ def _energy_only(channel: Channel, total: Array, covered: Mask, bin_efficiency: 
     kept = np.minimum(total.sum(axis=0) / np.maximum(on_axis, 1e-300), 1)
     scale = np.divide(before * kept, after, out=np.zeros_like(before), where=after > 0)
     # Events that go to bins of low efficiency are lost too. So no column is raised more than its core alone needs.
-    middle = np.nan_to_num(column_medians(total, edges))
+    middle = np.nan_to_num(column_quantiles(total, edges))
     core = total * ((edges[1:, None] > (1 - _CORE) * middle) & (edges[:-1, None] < (1 + _CORE) * middle))
     in_core = bin_efficiency @ core
     most = np.maximum(

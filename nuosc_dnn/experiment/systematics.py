@@ -14,7 +14,8 @@ from nuosc_dnn.core.errors import invalid
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.binning import signal_like
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Migration, Modifier, Sample, is_picked, rescaled, sparse
-from nuosc_dnn.response.matrix import MigrationMatrix, rebinned
+from nuosc_dnn.response.histograms import rebinned
+from nuosc_dnn.response.matrix import MigrationMatrix
 
 Modifiers = Callable[[Sample, Channel], list[Modifier]]
 

@@ -1,9 +1,9 @@
 """The modifiers for how a response may differ with another generator."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,7 +13,7 @@ from nuosc_dnn.experiment.binning import signal_like
 from nuosc_dnn.experiment.dataset import CLASS_MARK, CLASS_SHARES, Channel, Dataset, Migration, Modifier, Sample, sparse
 from nuosc_dnn.experiment.swap import class_shares
 from nuosc_dnn.response.generators import Difference, energy_shape
-from nuosc_dnn.response.matrix import column_medians, rebinned
+from nuosc_dnn.response.histograms import column_quantiles, rebinned, shares_below
 from nuosc_dnn.response.model import SPECIES
 
 _SOURCES = {"share": CLASS_SHARES, "scale": "energy scale", "lower_width": "resolution", "upper_width": "resolution"}
@@ -53,54 +53,60 @@ def without_noise(dataset: Dataset) -> Dataset:
     return dataset.with_channels(smooth)
 
 
-def _stretch(channel: Channel, sample: Sample, is_lower: bool) -> csr_array:
-    """The change of the channel's response for each unit of ln(width), on one side of the median."""
+def _width_templates(channel: Channel, sample: Sample) -> dict[str, csr_array]:
+    """The change of the channel's response for each unit of ln(width), below and above the median."""
     response, edges = channel.response.toarray(), sample.edges
     # The energy is the last of the sample's axes, and the others keep their bins.
     columns = response.reshape(-1, len(edges) - 1, response.shape[1]).swapaxes(0, 1).reshape(len(edges) - 1, -1)
-    is_filled = columns.any(axis=0)
-    filled = columns[:, is_filled]
-    medians = column_medians(filled, edges)
-    ratios = edges[:, None] / medians
-    sources = medians * np.where((ratios < 1) == is_lower, ratios ** np.exp(-_STRETCH), ratios)
-    change = np.zeros_like(columns)
-    change[:, is_filled] = (rebinned(filled, edges, sources) - filled) / _STRETCH
-    change[np.abs(change) < _NEGLIGIBLE * columns.sum(axis=0)] = 0
-    return sparse(change.reshape(len(edges) - 1, -1, response.shape[1]).swapaxes(0, 1).reshape(response.shape))
+    totals, medians = columns.sum(axis=0), np.nan_to_num(column_quantiles(columns, edges), nan=1.0)
+    power = np.exp(-_STRETCH)
+    before, after = shares_below(columns, edges, np.outer(np.maximum(edges, 0) ** power, medians ** (1 - power)))
+    moved, is_lower = (after - before) / _STRETCH, edges[:, None] < medians
+
+    def template(is_moved: Any) -> csr_array:
+        change = np.diff(moved * is_moved, axis=0)
+        change *= (np.abs(change) >= _NEGLIGIBLE) * totals
+        return sparse(change.reshape(len(edges) - 1, -1, response.shape[1]).swapaxes(0, 1).reshape(response.shape))
+
+    return {"lower_width": template(is_lower), "upper_width": template(~is_lower)}
 
 
 def _modifiers(
-    samples: Sequence[Sample], parts: Sequence[Channel], differences: Sequence[Difference], suffix: str
-) -> Iterator[tuple[Channel, Modifier]]:
+    samples: Sequence[Sample], parts: Sequence[Channel], differences: Mapping[Parameter, Difference]
+) -> dict[Channel, list[Modifier]]:
     """For one channel's ``parts`` in the classes of a rule."""
-    sample, names = samples[0], [each.event_class for each in samples]
-    shares, stretch = class_shares(np.array([part.unoscillated for part in parts])), cache(_stretch)
-    for each in differences:
-        size = each.size * each.species[list(SPECIES).index(parts[0].process.species)]
-        if not size or each.event_class not in ("", *names):
+    sample, numbers = samples[0], {each.event_class: number for number, each in enumerate(samples)}
+    shares, species = class_shares(np.array([part.unoscillated for part in parts])), parts[0].process.species
+    templates = cache(partial(_width_templates, sample=sample))
+    along_energy = cache(lambda order, at_edges: energy_shape(order, sample.edges if at_edges else sample.energies))
+    added: dict[Channel, list[Modifier]] = {part: [] for part in parts}
+    for parameter, each in differences.items():
+        size = each.size * each.species[list(SPECIES).index(species)]
+        if not size or each.event_class not in ("", *numbers):
             continue
         source = _SOURCES[each.kind] if any(each.species[2:]) else "νe against νμ"
-        modifier = partial(Modifier, Parameter(each.name + suffix, 1.0), source=source)
-        shape = size * energy_shape(each.order, sample.edges if each.kind == "scale" else sample.energies)
-        for name, part in zip(names, parts, strict=True):
-            if each.kind == "share":  # what one class gains, the others lose
-                yield (
-                    part,
-                    modifier("bins", shape * ((name == each.event_class) - shares[names.index(each.event_class)])),
-                )
-            elif each.event_class in ("", name) and each.kind == "scale":
-                yield part, modifier("energy", shape)
-            elif each.event_class in ("", name):
-                yield part, modifier("response", shape, (stretch(part, sample, each.kind == "lower_width"),))
+        shape = size * along_energy(each.order, each.kind == "scale")
+        if each.kind == "share":  # what one class gains, the others lose
+            gainer, loss = parts[numbers[each.event_class]], -shape * shares[numbers[each.event_class]]
+            losing, gaining = (Modifier(parameter, "bins", change, source=source) for change in (loss, loss + shape))
+            for part in parts:
+                added[part].append(gaining if part is gainer else losing)
+            continue
+        for part in [parts[numbers[each.event_class]]] if each.event_class else parts:
+            if each.kind == "scale":
+                added[part].append(Modifier(parameter, "energy", shape, source=source))
+            else:
+                added[part].append(Modifier(parameter, "response", shape, (templates(part)[each.kind],), source=source))
+    return added
 
 
 def with_differences(dataset: Dataset, differences: Sequence[Difference], suffix: str) -> Dataset:
     """With a nuisance parameter for each difference between generators, on the signal and the beam's own νe."""
     usual = {name.rsplit(CLASS_MARK, 1)[0] for name in signal_like(dataset)}
-    added: dict[Channel, list[Modifier]] = defaultdict(list)
+    by_parameter = {Parameter(each.name + suffix, 1.0): each for each in differences}
+    added: dict[Channel, list[Modifier]] = {}
     for samples in dataset.rules().values():
         for parts in zip(*(sample.channels for sample in samples), strict=True):
             if parts[0].name.rsplit(CLASS_MARK, 1)[0] in usual and parts[0].process.events.any():
-                for part, modifier in _modifiers(samples, parts, differences, suffix):
-                    added[part].append(modifier)
-    return dataset.with_channels(lambda _, channel: channel.modified(*added.get(channel, ())))
+                added |= _modifiers(samples, parts, by_parameter)
+    return dataset.with_channels(lambda _, each: each.modified(*added[each]) if each in added else each)

@@ -15,13 +15,15 @@ from nuosc_dnn.fit.model import Cost, FitModel
 from nuosc_dnn.fit.problems import Batch, pose
 
 _SAME_MINIMUM = 2e-4  # in √Δχ²
+_SAME_SHAPE = 0.2  # a change of ln(exposure) over which the shape of a profile stays the same
 _UNBOUNDED = 1000  # steps, after which a parameter without bounds counts as unconstrained
 
 
 class End(NamedTuple):
     """One end of an interval. An open one is the end of the parameter's range, where Δχ² is still below the level.
 
-    ``slope`` is that of the profile there, dχ²/d(parameter), and ``exposure`` is the one at which it was found.
+    ``slope`` is that of the profile there, dχ²/d(parameter), and ``exposure`` is the one at which it was found. As far
+    as is known, the distance goes as the exposure to the power ``shrinking``.
     """
 
     distance: float
@@ -29,6 +31,20 @@ class End(NamedTuple):
     minimum: Minima
     slope: float
     exposure: float
+    shrinking: float = -0.5
+
+    def expected_at(self, exposure: float, level: float) -> tuple[float, float | None]:
+        """The likely distance at another exposure and, if known, the power of the distance with which √Δχ² grows."""
+        is_alike = 0 < abs(math.log(exposure / self.exposure)) < _SAME_SHAPE
+        power = abs(self.slope) * self.distance / (2 * level)
+        return self.distance * (exposure / self.exposure) ** self.shrinking, power if is_alike else None
+
+    def after(self, earlier: "End") -> "End":
+        """With the ``shrinking`` that this end and an earlier one show."""
+        change = math.log(self.exposure / earlier.exposure)
+        if abs(change) < 0.01 or not earlier.distance:
+            return self._replace(shrinking=earlier.shrinking)
+        return self._replace(shrinking=min(max(math.log(self.distance / earlier.distance) / change, -1.0), 0.0))
 
 
 class Valley(NamedTuple):
@@ -46,7 +62,7 @@ class Valley(NamedTuple):
             raise InputError(
                 f"intervals are those of the parameters themselves: ask for {model.names[model.index(name)]}"
             )
-        problem: dict[str, Any] = {"data": model.expected(model.nominal), "exposure": exposure, "freed": [name]}
+        problem: dict[str, Any] = {"data": model.asimov, "exposure": exposure, "freed": [name]}
         if model.is_best_at_truth:
             return cls(model, model.nominal, 0.0, problem)
         found = minimise(model, pose(model, **problem))
@@ -101,13 +117,14 @@ class Valley(NamedTuple):
             room = self._room(index, side)
             if room < 1e-9 * model.space.steps[index]:
                 return End(0.0, True, Minima.at(self.best, self.chi2), 0.0, exposure)
-            guess = earlier.distance * math.sqrt(earlier.exposure / exposure) if earlier and is_known else parabolic
-            distance = first_crossing(reached, guess, room, growth=1.4)
+            guess, power = earlier.expected_at(exposure, level) if earlier and is_known else (parabolic, None)
+            distance = first_crossing(reached, guess, room, 1.4, power)
             if distance and not (earlier or is_local) and reached(distance, search=True) < 1 - _SAME_MINIMUM:
                 distance = first_crossing(partial(reached, search=True), distance, room, growth=1.4)
             objective = problem(distance or room).objective(0)
             cost = Cost(model, objective, np.arange(len(self.best)) == index)
             slope = cost.gradient(minima[-1].parameters[0], [index])[index]
-            return End(distance or room, distance is None, minima[-1], slope, exposure)
+            found = End(distance or room, distance is None, minima[-1], slope, exposure)
+            return found.after(earlier) if earlier and is_known else found
 
         return end(-1, near[0] if near else None), end(1, near[1] if near else None)

@@ -200,7 +200,7 @@ class FitModel:
         # The energy resolution may wash the aliases out. χ² then rises all the way on both sides of the truth.
         points = np.tile(self.nominal, (len(starts), 1))
         points[:, dm31] = np.copysign(starts, self.nominal[dm31])
-        chi2 = 4 * ((np.sqrt(self.expected(points)) - np.sqrt(self.expected(self.nominal))) ** 2).sum(axis=1)
+        chi2 = 4 * ((np.sqrt(self.expected(points)) - np.sqrt(self.asimov)) ** 2).sum(axis=1)
         sides = chi2[starts > truth], chi2[starts < truth][::-1]
         has_aliases = any((np.diff(side) < -_SHALLOWEST_ALIAS).any() for side in sides)
         return starts if has_aliases else np.empty(0)
@@ -267,9 +267,14 @@ class FitModel:
                 self.custom.fill_expected(point, row)
         return out
 
+    @cached_property
+    def asimov(self) -> Array:
+        """The Asimov data at the truth, as one row."""
+        return self.expected(self.nominal)
+
     def observed(self) -> Array:
         """The definition's ``@data``, and Asimov data at the truth for the samples without any."""
-        data = self.expected(self.nominal)[0]
+        data = self.asimov[0].copy()
         for sample, span in zip(self.samples, self.spans, strict=True):
             if sample.data is not None:
                 data[span] = sample.data

@@ -111,8 +111,9 @@ def pose(
     """
     index = {name: place for place, name in enumerate(model.names)}
     values = {index[name]: value for name, value in (fixed or {}).items()}
-    truths = np.atleast_2d(model.nominal if truths is None else truths)
-    data = model.expected(truths) if data is None else np.atleast_2d(data)
+    if data is None:
+        data = model.asimov if truths is None else model.expected(truths)
+    truths, data = np.atleast_2d(model.nominal if truths is None else truths, data)
     (count,) = np.broadcast_shapes(*map(np.shape, (exposure, *values.values())), len(truths), len(data))
 
     def rows(array: Array) -> Array:

@@ -15,7 +15,8 @@ from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.plots.labels import conditions, footnote, rule_name
 from nuosc_dnn.plots.style import BASELINE, axes_or_new, by_name, distinct_lines, legend, styled
-from nuosc_dnn.response.matrix import MigrationMatrix, column_medians
+from nuosc_dnn.response.histograms import column_quantiles
+from nuosc_dnn.response.matrix import MigrationMatrix
 
 _MOST_PANELS = 4
 _LEAST_EFFICIENCY = 0.2  # of the highest; below it, what is selected is only the tail of a response
@@ -108,7 +109,7 @@ def _draw_response(ax: Axes, experiments: Mapping[str, Experiment], rule: str, d
         (low, high), energies, edges = _finely_binned(samples[0]), dataset.cells.energies, samples[0].edges
         efficiency, shown = np.sum([each.efficiency for each in signal], axis=0), (energies > low) & (energies < high)
         shown &= efficiency > _LEAST_EFFICIENCY * efficiency[shown].max(initial=0)
-        lower, median, upper = (column_medians(counts, edges, level) / energies for level in (0.1587, 0.5, 0.8413))
+        lower, median, upper = (column_quantiles(counts, edges, level) / energies for level in (0.1587, 0.5, 0.8413))
         values = median - 1 if quantity == "bias" else (upper - lower) / 2
         # Each curve has its markers at other energies, so that both of two equal curves can be seen.
         marks: dict[str, Any] = {

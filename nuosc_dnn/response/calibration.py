@@ -13,6 +13,8 @@ _FEWEST_POINTS, _GRID_POINTS = 3, 150
 
 def _longest_rise(first: Array, second: Array) -> NDArray[np.intp]:
     """The indices of the most points along which both arrays rise."""
+    if (np.diff(first) > 0).all() and (np.diff(second) > 0).all():
+        return np.arange(len(first))
     lengths, previous = np.ones(len(first), int), np.full(len(first), -1)
     for index in range(1, len(first)):
         below = lengths[:index] * ((first[:index] < first[index]) & (second[:index] < second[index]))
@@ -29,8 +31,14 @@ def _local_parabolas(places: Array, values: Array, grid: Array) -> Array:
     """At each point of the grid, the value of a parabola that is fitted to the values around it."""
     distances = (places - grid[:, None]) / max(_SMOOTHING, 1.5 * np.diff(places).max())
     # Points that lie close together share their weight.
-    roots = np.exp(-(distances**2) / 4) * np.sqrt(np.gradient(places))
-    return (np.linalg.pinv(roots[..., None] * distances[..., None] ** np.arange(3))[:, 0] * roots) @ values
+    terms, moments, projections = np.exp(-(distances**2) / 2) * np.gradient(places), [], []
+    distances /= min(np.abs(distances).max(), 1)  # or the equations would be ill-conditioned for a short range
+    for _ in range(5):
+        moments.append(terms.sum(axis=1))
+        projections.append(terms @ values)
+        terms = terms * distances
+    normal_matrices = np.transpose(moments)[:, np.add.outer(range(3), range(3))]
+    return np.linalg.solve(normal_matrices, np.transpose(projections)[:, :3, None])[:, 0, 0]
 
 
 def _along(values: Array, known: Array, wanted: Array) -> Array:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.response.counts import Generated, Selected, true_places, weights_in
-from nuosc_dnn.response.matrix import MigrationMatrix, without_negatives
+from nuosc_dnn.response.histograms import without_negatives
+from nuosc_dnn.response.matrix import MigrationMatrix
 from nuosc_dnn.response.model import GROUPS, Kernel
 from nuosc_dnn.response.sampled import FEWEST_EVENTS, Sampled, with_group_noise
 

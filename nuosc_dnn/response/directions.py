@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nuosc_dnn.core.arrays import AnyArray, Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.response.counts import LOWEST, TRUE_BINS, TRUE_STEP, Integers, Truths, weights_in
-from nuosc_dnn.response.matrix import overlaps
+from nuosc_dnn.response.histograms import overlaps
 from nuosc_dnn.response.model import GROUPS, SPECIES
 from nuosc_dnn.response.sampled import FEWEST_EVENTS, with_group_noise
 

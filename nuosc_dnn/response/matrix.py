@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, ndtri
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
+from nuosc_dnn.response.histograms import column_quantiles, overlaps, without_negatives
 from nuosc_dnn.response.unfolding import SLICES, between_centers, sliced_column
 
 TrueBins = Literal["events", "centres"]
@@ -18,7 +18,6 @@ MOST_CELLS = 50_000_000
 WIDEST_FACTOR = 30  # between typical reconstructed and true energies; beyond it, their units differ
 _NOTABLE_SHARE = 0.3
 _CUT_OFF = 0.1  # of the peak; a Gaussian that ends there has lost 1.6%
-_TINY = 1e-12
 _PER_GEV = {"gev": 1, "mev": 1000}
 
 
@@ -37,36 +36,6 @@ def checked_edges(name: str, values: ArrayLike) -> Array:
     if edges.ndim != 1 or len(edges) < 2 or not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
         raise InputError(f"the {name} bin edges must be two or more finite numbers that rise")
     return edges
-
-
-def overlaps(edges: Array, others: Array) -> Array:
-    """[i, j]: the length that bin i of ``edges`` and bin j of ``others`` have in common."""
-    return np.maximum(np.minimum(edges[1:, None], others[1:]) - np.maximum(edges[:-1, None], others[:-1]), 0)
-
-
-def column_medians(counts: Array, edges: Array, level: float = 0.5) -> Array:
-    """The median, or another quantile, of each column of ``counts`` [bin, column]; NaN for an empty column."""
-    cumulative, columns = counts.cumsum(axis=0), np.arange(counts.shape[1])
-    half = np.where(cumulative[-1] > 0, cumulative[-1] * level, np.nan)
-    middle = (cumulative >= half).argmax(axis=0)
-    beyond = (cumulative[middle, columns] - half) / np.maximum(counts[middle, columns], 1e-300)
-    return edges[middle + 1] - beyond * np.diff(edges)[middle]
-
-
-def rebinned(matrix: Array, edges: Array, sources: Array) -> Array:
-    """What each column of ``matrix`` holds between the ``sources`` [edge, cell] of its edges.
-
-    The cumulative distribution is interpolated as a number of standard deviations, which is exact for a Gaussian in
-    bins of any width.
-    """
-    totals, columns = matrix.sum(axis=0), np.arange(matrix.shape[1])
-    below_edges = np.pad(np.maximum(matrix, 0).cumsum(axis=0), [(1, 0), (0, 0)]) / np.maximum(totals, 1e-300)
-    deviations = ndtri(np.clip(below_edges, _TINY, 1 - _TINY))
-    places = np.interp(sources, edges, np.arange(len(edges)))
-    below = np.minimum(places.astype(int), len(matrix) - 1)
-    between = deviations[below, columns] + (places - below) * np.diff(deviations, axis=0)[below, columns]
-    moved = np.diff(ndtr(between), axis=0)
-    return totals * np.where(moved > 1e-9, moved, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +148,7 @@ class MigrationMatrix:
 
     def medians(self, true_edges: Array) -> Array:
         """The median reconstructed energy at the centre of each of these true bins, or NaN where it is not known."""
-        own = column_medians(self.probabilities.sum(axis=0), self.reco_edges)
+        own = column_quantiles(self.probabilities.sum(axis=0), self.reco_edges)
         own[self._is_cut_off(np.array([0, np.inf]))] = np.nan
         return np.interp((true_edges[1:] + true_edges[:-1]) / 2, self._true_centers, own, np.nan, np.nan)
 
@@ -216,12 +185,3 @@ class MigrationMatrix:
             for total, column in zip(values, self.probabilities[..., index], strict=True):
                 total += sliced_column(column, self.reco_edges, slices, reco_edges).T @ shares
         return self.from_probabilities(values, true_edges, reco_edges, covered, self.classes, self.true_bins)
-
-
-def without_negatives(values: Array, axis: int | tuple[int, ...]) -> Array:
-    """Negative weights can leave a cell below zero. It becomes zero, and the others shrink to keep the sum."""
-    if values.min(initial=0) >= 0:
-        return values
-    kept = np.maximum(values, 0)
-    before, after = np.maximum(values.sum(axis, keepdims=True), 0), kept.sum(axis, keepdims=True)
-    return kept * np.divide(before, after, out=np.zeros_like(after), where=after > 0)

@@ -27,7 +27,8 @@ from nuosc_dnn.response.counts import (
     weights_in,
 )
 from nuosc_dnn.response.gaussian import gaussian_columns
-from nuosc_dnn.response.matrix import MigrationMatrix, column_medians, overlaps, without_negatives
+from nuosc_dnn.response.histograms import column_quantiles, overlaps, without_negatives
+from nuosc_dnn.response.matrix import MigrationMatrix
 from nuosc_dnn.response.model import GROUPS
 
 FEWEST_EVENTS = 30  # in a column's window, counted as (Σw)² / Σw²
@@ -46,7 +47,9 @@ _SLICE_EVENTS, _SLICE_BINS = 400, 24  # the least that one point of the calibrat
 
 def with_group_noise(total: Array, by_group: Any, group: int) -> Array:
     """A sum over the groups, plus how far one of them is from their mean. Those squares add up to the variance."""
-    return total + (by_group[group] - by_group.mean(axis=0)) * np.sqrt(GROUPS / (GROUPS - 1))
+    factor = np.sqrt(GROUPS / (GROUPS - 1))
+    shares = (factor * ((np.arange(GROUPS) == group) - 1 / GROUPS)).astype(by_group.dtype)
+    return total + np.tensordot(shares, by_group, 1)
 
 
 def _gaussian(distances: Array, widths: Array | float) -> Array:
@@ -112,21 +115,26 @@ def _own_calibration(log_true: Array, log_reco: Array, weight: Array, events: fl
         place = np.rint((values - least) / step).astype(np.intp)
         size = place.max() + 1
         counts = weights_in(slices * size + place, np.abs(weight), (len(ends), size))
-        return np.exp(column_medians(counts.T, least + step * (np.arange(size + 1) - 0.5)))
+        return np.exp(column_quantiles(counts.T, least + step * (np.arange(size + 1) - 0.5)))
 
     return Calibration.through(medians(log_true), medians(log_reco)).inverse
 
 
-def _histogram(cells: tuple[Any, ...], scale: Calibration, classes: int, first: int, end: int) -> Array:
-    """The counted cells as [group, class, true bin, ratio], with the ratio taken after the calibration."""
+def _histograms(
+    cells: tuple[Any, ...], scale: Calibration, classes: int, first: int, end: int, unit: float
+) -> tuple[Array, NDArray[np.float32]]:
+    """The events' weights in this ``unit`` as [class, true bin, ratio], and the same for each group.
+
+    The ratio is taken after the calibration.
+    """
     label, log_true, log_reco, group, weight = cells
     along = (np.arcsinh((scale.of_logarithm(log_reco) - log_true) / _CORE) / _REACH + 1) / 2 * _RATIO_BINS
-    shape = (GROUPS, classes, end - first, _RATIO_BINS)
-    place = (
-        (group * classes + label) * shape[2] + _true_bins(log_true) // MERGED - first
-    ) * _RATIO_BINS + along.astype(np.intp)
-    inside = (along >= 0) & (along < _RATIO_BINS)
-    return weights_in(place[inside], weight[inside], shape)
+    shape, inside = (classes, end - first, _RATIO_BINS), (along >= 0) & (along < _RATIO_BINS)
+    true_bin = _true_bins(log_true) // MERGED - first
+    place, weight = ((label * shape[1] + true_bin) * _RATIO_BINS + along.astype(np.intp))[inside], weight[inside] / unit
+    by_group = np.zeros((GROUPS, *shape), np.float32)
+    np.add.at(by_group.reshape(-1), group[inside] * by_group[0].size + place, weight.astype(np.float32))
+    return weights_in(place, weight, shape), by_group
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,12 +169,12 @@ class Sampled:
         class_sums = selected.class_sums[:, : len(classes), process]
         scale = _own_calibration(log_true, log_reco, weight, float(effective_count(*class_sums.sum(axis=1))))
         unit = np.sqrt(squares.max())  # weights such as cross sections in cm² are too small for single precision
-        weights = _histogram(cells, scale, len(classes), first, end) / unit
+        weights, weights_by_group = _histograms(cells, scale, len(classes), first, end, unit)
         return cls(
-            weights=weights.sum(axis=0),
+            weights=weights,
             generated=by_group.sum(axis=0)[first:end] / unit,
             events=effective_count(by_group.sum(axis=0), squares)[first:end],
-            weights_by_group=weights.astype(np.float32),
+            weights_by_group=weights_by_group,
             generated_by_group=by_group[:, first:end] / unit,
             edges=_TRUE_EDGES[first : end + 1],
             extent=(max(generated.lowest[process], LOWEST), min(generated.highest[process], HIGHEST)),
@@ -178,9 +186,9 @@ class Sampled:
     def changed_by(self, change: Selected, process: int, generated: Generated) -> "Sampled":
         """With the weights of ``change`` added to the selected events, out of the same generated ones."""
         first = round(np.log(self.edges[0] / LOWEST) / TRUE_STEP / MERGED)
-        added = _histogram(change.events(process), self.scale, len(self.classes), first, first + len(self.events))
-        unit = generated.weights[process].sum() / self.generated.sum()
-        return replace(self, weights=self.weights + added.sum(axis=0) / unit)
+        unit, end = generated.weights[process].sum() / self.generated.sum(), first + len(self.events)
+        added, _ = _histograms(change.events(process), self.scale, len(self.classes), first, end, unit)
+        return replace(self, weights=self.weights + added)
 
     @cached_property
     def _distances(self) -> Array:
@@ -220,12 +228,25 @@ class Sampled:
         shares *= is_sound
         return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300) @ windows, covered
 
-    def pooled(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
-        """P(class, ratio bin) as [column, ratio, class] for these true bins, and which of them are covered."""
+    def _pooled(self, true_edges: Array, weights: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """From ``weights`` [true bin, ratio, class] to P(class, ratio bin) as [column, ratio, class].
+
+        It also returns which of the columns are covered.
+        """
         mixing, covered = self._mixing(true_edges)
-        mixing *= np.divide(1, self.generated, out=np.zeros_like(self.generated), where=self.generated > 0)
-        pooled = np.tensordot(mixing, self.weights.transpose(1, 2, 0), 1)
-        return without_negatives(pooled, axis=(1, 2)), covered
+        mixing = mixing * np.divide(1, self.generated, out=np.zeros_like(self.generated), where=self.generated > 0)
+        return without_negatives(np.tensordot(mixing, weights, 1), axis=(1, 2)), covered
+
+    @cached_property
+    def _latest(self) -> dict[bytes, tuple[Array, NDArray[np.bool_]]]:
+        return {}
+
+    def _by_class(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """The latest answer is kept, since each rule of an experiment asks for the same."""
+        if (found := self._latest.get(true_edges.tobytes())) is None:
+            self._latest.clear()
+            found = self._latest[true_edges.tobytes()] = self._pooled(true_edges, self.weights.transpose(1, 2, 0))
+        return found
 
     def _relative_widths(self, true_edges: Array) -> Array:
         """The standard deviation of the ratio in each column."""
@@ -238,7 +259,7 @@ class Sampled:
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
         """True energies always fill the columns: at the centres alone, a sharp response would look sharper still."""
-        pooled, covered = self.pooled(true_edges)
+        pooled, covered = self._by_class(true_edges)
         low, high = true_edges[:-1], true_edges[1:]
         if self.is_gaussian:
             sigmas = (low + high) / 2 * self._relative_widths(true_edges)
@@ -249,20 +270,20 @@ class Sampled:
         return MigrationMatrix.from_probabilities(values, true_edges, reco_edges, covered, self.classes, "events")
 
     def medians(self, true_edges: Array) -> Array:
-        pooled, covered = self.pooled(true_edges)
+        pooled, covered = self._pooled(true_edges, self.weights.sum(axis=0)[..., None])
         centers = np.where(covered, (true_edges[1:] + true_edges[:-1]) / 2, np.nan)
         if self.is_gaussian:
             return centers
-        return self.scale.inverse(centers * column_medians(pooled.sum(axis=2).T, _RATIO_EDGES))
+        return self.scale.inverse(centers * column_quantiles(pooled[..., 0].T, _RATIO_EDGES))
 
     def quantiles(self, true_edges: Array, levels: Array) -> tuple[Array, Array]:
         """The share of the events as [class, column], and E_reco at the columns' middles as [level, class, column].
 
         Class 0 stands for all events together. Columns that are not covered hold NaN.
         """
-        pooled, covered = self.pooled(true_edges)
+        pooled, covered = self._by_class(true_edges)
         counts = np.concatenate([pooled.sum(axis=2, keepdims=True), pooled], axis=2).transpose(1, 2, 0)
-        ratios = [column_medians(counts.reshape(_RATIO_BINS, -1), _RATIO_EDGES, level) for level in levels]
+        ratios = [column_quantiles(counts.reshape(_RATIO_BINS, -1), _RATIO_EDGES, level) for level in levels]
         middles = np.where(covered, np.sqrt(true_edges[1:] * true_edges[:-1]), np.nan)
         return counts.sum(axis=0), self.scale.inverse(np.reshape(ratios, (len(levels), -1, len(middles))) * middles)
 

@@ -27,6 +27,7 @@ MOST_EXPOSURE = 1000.0  # times the nominal one; what is not reached by then cou
 _CIRCLE = np.linspace(-np.pi, np.pi, 73)
 _SAME_VALLEYS = 0.4  # in the logarithm of the exposure
 _SAME_READING = 2e-4
+_SLOPE_SPANS = (0.02, 0.1)  # the least and the most change of ln(exposure) over which a slope is taken
 
 
 class Reading(NamedTuple):
@@ -76,25 +77,51 @@ class Figure(ABC):
         """Proportional to the exposure, as long as statistics dominate."""
         return value
 
-    def exposure_for(
-        self, model: FitModel, value: float, guess: float = 1.0, near: Reading | None = None
-    ) -> float | None:
+    def exposure_for(self, model: FitModel, value: float) -> float | None:
+        """The multiple of the exposure at which the figure reaches ``value``; None if none does."""
+        return Growth(self, model).exposure_for(value)
+
+
+class Growth:
+    """How a figure grows with the exposure. Each reading follows the minima of the one before.
+
+    ``nominal`` is the reading at the model's own exposure, if it has been made already.
+    """
+
+    def __init__(self, figure: Figure, model: FitModel, nominal: Reading | None = None) -> None:
+        self.figure, self.model = figure, model
+        self.nominal = nominal if nominal and nominal.is_informative else None
+        self.readings = [(1.0, self.nominal)] if self.nominal else []
+
+    def _progress(self, exposure: float, value: float, search: bool = False) -> float:
+        near = self.readings[-1][1] if self.readings and not search else None
+        self.readings.append((exposure, reading := self.figure.read(self.model, exposure, near)))
+        return self.figure.strength(reading.value) / self.figure.strength(value)
+
+    def exposure_for(self, value: float) -> float | None:
         """The multiple of the exposure at which the figure reaches ``value``; None if none does.
 
-        The minima of ``near``, or of a first search, are followed to the answer, and another search checks it
-        unless that is close to the exposure of ``near``.
+        Far from the nominal exposure, another minimum may have become the lowest. So a search checks the answer there.
         """
-        readings = [near] if near else []
-
-        def progress(exposure: float, search: bool = False) -> float:
-            readings.append(self.read(model, exposure, None if search or not readings else readings[-1]))
-            return self.strength(readings[-1].value) / self.strength(value)
-
-        scale = first_crossing(progress, guess, MOST_EXPOSURE, growth=10.0)
-        is_close = near is not None and scale is not None and abs(math.log(scale)) < _SAME_VALLEYS
-        if scale is None or is_close or abs(progress(scale, search=True) - 1) < _SAME_READING:
+        progress, strength = partial(self._progress, value=value), self.figure.strength
+        known = (1.0, strength(self.nominal.value) / strength(value)) if self.nominal else None
+        if known and abs(known[1] - 1) < 1e-7:
+            return 1.0
+        scale = first_crossing(progress, 1 / known[1] if known else 1.0, MOST_EXPOSURE, 10.0, known=known)
+        if scale is None or (known and abs(math.log(scale)) < _SAME_VALLEYS):
             return scale
-        return first_crossing(partial(progress, search=True), scale, MOST_EXPOSURE, growth=10.0)
+        if abs(progress(scale, search=True) - 1) < _SAME_READING:
+            return scale
+        self.readings = self.readings[-1:]
+        return first_crossing(partial(progress, search=True), scale, MOST_EXPOSURE, 10.0)
+
+    def slope(self, exposure: float, value: float) -> float:
+        """The power of the exposure with which the figure's strength grows, where it has this ``value``."""
+        spans = {abs(math.log(at / exposure)): (at, reading) for at, reading in self.readings}
+        if usable := [span for span in spans if _SLOPE_SPANS[0] < span < _SLOPE_SPANS[1]]:
+            at, reading = spans[min(usable)]
+            return math.log(self.figure.strength(reading.value) / self.figure.strength(value)) / math.log(at / exposure)
+        return math.log(self._progress(exposure * math.exp(_SLOPE_SPANS[1]), value)) / _SLOPE_SPANS[1]
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,8 @@ from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.response.model import GROUPS
 from nuosc_dnn.sensitivity.errors import Shifts, Sketches, shifts
-from nuosc_dnn.sensitivity.figures import MOST_EXPOSURE, Figure, Reading
+from nuosc_dnn.sensitivity.figures import MOST_EXPOSURE, Figure, Growth, Reading
 
-_STEP = 1.1
 # A figure that grows more slowly than this power of the exposure is limited by systematics.
 _LEAST_SLOPE = 0.2
 _BIAS_ERROR = 1 / 3  # of the noise bias, which is estimated to second order
@@ -28,11 +27,11 @@ class Measurement:
     """The figures of one experiment on a fine grid of true energies, and how they could shift."""
 
     likelihood: FitModel
-    readings: Mapping[Figure, Reading]
+    readings: Mapping[Figure, Growth, Reading]
     shifts: Mapping[Figure, Shifts]
 
 
-def _read(likelihood: FitModel, known: Mapping[Figure, Reading], figure: Figure) -> Any:
+def _read(likelihood: FitModel, known: Mapping[Figure, Growth, Reading], figure: Figure) -> Any:
     """The ends of an interval are followed from where they are with the response known, which is far quicker."""
     near = known.get(figure)
     return figure.read(likelihood, near=near if near and near.ends else None)
@@ -100,16 +99,13 @@ def equivalent(figure: Figure, baseline: Measurement, other: Measurement, baseli
         return Equivalent(None, reason="there is no sensitivity at this truth")
     if other is baseline:
         return Equivalent(0.0)
-    ratio = figure.strength(reached.value) / figure.strength(nominal.value) if nominal.is_informative else 2.0
-    near = nominal if nominal.is_informative else None
-    scale = 1.0 if abs(ratio - 1) < 1e-7 else figure.exposure_for(baseline.likelihood, reached.value, ratio, near)
+    growth = Growth(figure, baseline.likelihood, nominal)
+    scale = growth.exposure_for(reached.value)
     if scale is None:
         return Equivalent(
             None, reason=f"out of the reach of {baseline_name}, even with {MOST_EXPOSURE:g} times the exposure"
         )
-    near = near if abs(math.log(scale)) < 0.7 else figure.read(baseline.likelihood, scale)
-    beyond = figure.read(baseline.likelihood, scale * _STEP, near)
-    slope = math.log(figure.strength(beyond.value) / figure.strength(reached.value)) / math.log(_STEP)
+    slope = growth.slope(scale, reached.value)
     if not slope > (_LEAST_SLOPE if figure.grows_with_exposure else 0.0):
         return Equivalent(None, reason=f"systematics limit {baseline_name}, so only the ratio of the figures is given")
     ours, theirs = other.shifts[figure], baseline.shifts[figure]
