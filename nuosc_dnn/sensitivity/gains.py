@@ -27,11 +27,11 @@ class Measurement:
     """The figures of one experiment on a fine grid of true energies, and how they could shift."""
 
     likelihood: FitModel
-    readings: Mapping[Figure, Growth, Reading]
+    readings: Mapping[Figure, Reading]
     shifts: Mapping[Figure, Shifts]
 
 
-def _read(likelihood: FitModel, known: Mapping[Figure, Growth, Reading], figure: Figure) -> Any:
+def _read(likelihood: FitModel, known: Mapping[Figure, Reading], figure: Figure) -> Any:
     """The ends of an interval are followed from where they are with the response known, which is far quicker."""
     near = known.get(figure)
     return figure.read(likelihood, near=near if near and near.ends else None)
