@@ -3,15 +3,16 @@ from .atmospheric import sensitivity_map as sensitivity_map
 from .atmospheric import zenith_spectrum as zenith_spectrum
 from .comparison import gains as gains
 from .comparison import mock_data as mock_data
-from .cut_scan import against_cut as against_cut
-from .detector_scan import against_detector as against_detector
-from .kinematics import correlations as correlations
+from .gain_scans import against_cut as against_cut
+from .gain_scans import against_detector as against_detector
 from .oscillation import event_spectra as event_spectra
 from .paper import distribution_panels as distribution_panels
 from .paper import exposure_panels as exposure_panels
 from .paper import loss_panels as loss_panels
 from .paper import resolution_panels as resolution_panels
+from .reconstruction import correlations as correlations
 from .reconstruction import energy_distribution as energy_distribution
+from .reconstruction import loss as loss
 from .reconstruction import resolution as resolution
 from .sensitivity import against_exposure as against_exposure
 from .sensitivity import contour as contour
@@ -23,4 +24,3 @@ from .sensitivity import significance as significance
 from .spectra import migration as migration
 from .spectra import response as response
 from .spectra import spectrum as spectrum
-from .training import loss as loss

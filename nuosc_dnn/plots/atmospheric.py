@@ -12,19 +12,19 @@ from nuosc_dnn.experiment.dataset import FLAVOURS
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.oscillation.oscillogram import oscillogram as probabilities
-from nuosc_dnn.plots.labels import conditions, footnote, notation, rule_name
+from nuosc_dnn.plots.labels import conditions, footnote, notation, rule_name, true_values
 from nuosc_dnn.plots.style import axes_or_new, styled
 from nuosc_dnn.sensitivity.by_bin import Chi2ByBin
 
 _SYMBOLS = dict(zip(FLAVOURS, ("e", r"\mu", r"\tau"), strict=True))
-_NONE = "{} has no atmospheric detector"
+_NOT_ATMOSPHERIC = "{} has no atmospheric detector"
 
 
 def _map(ax: Axes | None, energies: Array, cosines: Array, values: Array, kind: str, label: str, **scale: Any) -> Axes:
     ax = axes_or_new(ax)
     mesh = ax.pcolormesh(energies, cosines, values, cmap="viridis", vmin=0, rasterized=True, **scale)
     ax.figure.colorbar(mesh, ax=ax, label=label)
-    ax.set(xscale="log", xlabel=f"{kind} energy [GeV]", ylabel=f"{kind} cos(zenith)")
+    ax.set(xscale="log", xlabel=f"{kind} energy [GeV]", ylabel=f"{kind} " r"$\cos\theta_z$")
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
     return ax
@@ -57,7 +57,7 @@ def oscillogram(
     """
     atmosphere = next((setup.atmosphere for setup in experiment.setups if setup.atmosphere), None)
     if atmosphere is None:
-        raise InputError(_NONE.format(experiment.name))
+        raise InputError(_NOT_ATMOSPHERIC.format(experiment.name))
     for name in {initial, final} - set(FLAVOURS):
         raise unknown_name("flavour", name, FLAVOURS)
     low, high = atmosphere.true_energies
@@ -66,7 +66,11 @@ def oscillogram(
     chosen = values[..., FLAVOURS.index(initial), FLAVOURS.index(final)]
     nu = r"\bar\nu" if antineutrino else r"\nu"
     label = rf"$P({nu}_{_SYMBOLS[initial]} \to {nu}_{_SYMBOLS[final]})$"
-    return _map(ax, energies[::2], cosines[::2], chosen, "true", label, vmax=1)
+    ax = _map(ax, energies[::2], cosines[::2], chosen, "True", label, vmax=1)
+    # A probability depends on neither the exposure nor the detector.
+    ordering = "Normal" if experiment.truth.dm31 > 0 else "Inverted"
+    footnote(ax, f"{ordering} ordering, {true_values(experiment.truth)}, Earth in {len(atmosphere.earth.radii)} shells")
+    return ax
 
 
 @styled
@@ -88,13 +92,15 @@ def zenith_spectrum(experiment: Experiment, rule: str = "numu_like", ax: Axes | 
     """
     dataset = next((setup.dataset for setup in experiment.setups if setup.atmosphere), None)
     if dataset is None:
-        raise InputError(_NONE.format(experiment.name))
+        raise InputError(_NOT_ATMOSPHERIC.format(experiment.name))
     if rule not in (rules := dataset.rules()):
         raise unknown_name("rule", rule, rules)
     spectra, (cosines, energies) = Spectra(dataset, experiment.truth), rules[rule][0].axes.values()
     sizes = np.outer(np.diff(cosines), np.diff(np.log(energies)))
     events = np.sum([spectra.expected(each) for each in rules[rule]], axis=0).reshape(sizes.shape)
-    ax = _map(ax, energies, cosines, events / sizes, "reconstructed", "events / (Δ ln E × Δ cos)")
+    ax = _map(
+        ax, energies, cosines, events / sizes, "Reconstructed", r"Events per unit of $\ln E$ and of $\cos\theta_z$"
+    )
     ax.set_title(rule_name(rule))
     footnote(ax, conditions([experiment.record()]))
     return ax
@@ -118,10 +124,11 @@ def sensitivity_map(result: Chi2ByBin, rule: str = "nue_like", ax: Axes | None =
         >>> ax = nd.plots.sensitivity_map(nd.chi2_by_bin(sky))
     """
     if not (rules := {each.name: each for each in result.rules if len(each.axes) == 2}):
-        raise InputError(_NONE.format(result.experiment))
+        raise InputError(_NOT_ATMOSPHERIC.format(result.experiment))
     if rule not in rules:
         raise unknown_name("rule", rule, rules)
     (cosines, energies), chi2 = rules[rule].axes.values(), rules[rule].chi2
-    ax = _map(ax, energies, cosines, chi2, "reconstructed", f"{notation(result.title)}: Δχ² in the bin")
-    ax.set_title(f"{rule_name(rule)}: {chi2.sum():.1f} of {result.total:.1f}")
+    ax = _map(ax, energies, cosines, chi2, "Reconstructed", f"{notation(result.title)}: Δχ² in the bin")
+    ax.set_title(f"{rule_name(rule)}: Δχ² = {chi2.sum():.1f}, of {result.total:.1f} in all")
+    footnote(ax, conditions([result.provenance]))
     return ax

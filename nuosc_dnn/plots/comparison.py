@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nuosc_dnn.oscillation.parameters import label
-from nuosc_dnn.plots.labels import conditions, figure_name, footnote, notation, response_name
+from nuosc_dnn.plots.labels import conditions, figure_name, footnote, gain_label, notation, response_name, true_values
 from nuosc_dnn.plots.sensitivity import parameter_axis
 from nuosc_dnn.plots.style import BASELINE, COLOURS, axes_or_new, by_name, legend, line_style, styled, text
 from nuosc_dnn.sensitivity.comparison import Comparison, Gain
@@ -63,10 +63,11 @@ def _bars(ax: Axes, result: Comparison, names: Sequence[str], key: str) -> None:
     ax.grid(axis="y", color="#e5e5e5")
     ax.use_sticky_edges = False
     ax.margins(y=0.14)
-    ax.set(xlim=(-0.55, max(len(names), 1) - 0.45), ylabel="exposure gain [%]", axisbelow=True)
+    ax.set(xlim=(-0.55, max(len(names), 1) - 0.45), ylabel="Exposure gain [%]", axisbelow=True)
 
 
 def _with_gain(result: Comparison) -> list[str]:
+    """The figures of merit for which some response has a gain, and not only a ratio."""
     return [name for name in result.baseline if any(each[name].gain is not None for each in result.shown.values())]
 
 
@@ -75,8 +76,12 @@ def _over_baseline(result: Comparison) -> str:
 
 
 def comparison_conditions(result: Comparison) -> str:
-    """Results of version 1 hold their exposure as a field alone."""
+    """The footnote of a comparison. Results of version 1 have their exposure as a field, and not in the provenance."""
     return conditions([result.provenance.including(exposure=result.exposure, exposure_unit=result.exposure_unit)])
+
+
+def _stated(result: Comparison) -> str:
+    return f"{comparison_conditions(result)}, true {true_values(result.truth)}"
 
 
 @styled
@@ -101,28 +106,33 @@ def gains(result: Comparison, ax: Axes | None = None) -> Axes:
     """
     ax, names = axes_or_new(ax), _with_gain(result)
     _bars(ax, result, names, "gain")
-    if len(names) > 4:  # Then there is no room for a number on each bar, or for level names.
+    if len(names) > 4:  # Then there is no room for a number on each bar, or for horizontal names.
         for number in list(ax.texts):
             number.remove()
         ax.set_xticks(range(len(names)), list(map(figure_name, names)), rotation=25, ha="right")
     ax.set_xlabel(_LIMITED if set(names) & set(result.limited_by_systematics) else " ", size=9, color=BASELINE)
-    footnote(ax, comparison_conditions(result))
-    ax.set_ylabel(f"exposure gain [%]\n{_over_baseline(result)}", size=10)
+    footnote(ax, _stated(result))
+    ax.set_ylabel(gain_label(result.baseline_name, result.provenance), size=11)
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return ax
 
 
-def gain_rows(result: Comparison) -> dict[str, str]:
+def _gain_rows(result: Comparison) -> dict[str, str]:
     """The kinds of gain that a result has, with their titles."""
     every = [gain for found in result.shown.values() for gain in found.values()]
     rivals = {key: title for key, title in _RIVALS.items() if any(_has(gain, key) for gain in every)}
     return {"gain": _over_baseline(result)} | rivals
 
 
+def gain_panels_size(result: Comparison) -> tuple[float, float]:
+    """The size in inches that ``gain_panels`` needs."""
+    return 11, 1.5 + 2.4 * len(_gain_rows(result))
+
+
 @styled
 def gain_panels(result: Comparison, figure: Figure) -> None:
     """A row for each kind of gain. Figures that systematics limit have far larger gains, and so axes of their own."""
-    names, rows, limited = _with_gain(result), gain_rows(result), result.limited_by_systematics
+    names, rows, limited = _with_gain(result), _gain_rows(result), result.limited_by_systematics
     groups = [[name for name in names if (name in limited) == side] for side in (False, True)]
     groups = [each for each in groups if each] or [[]]
     axes = figure.subplots(len(rows), len(groups), squeeze=False, width_ratios=[len(each) or 1 for each in groups])
@@ -140,9 +150,7 @@ def gain_panels(result: Comparison, figure: Figure) -> None:
         columnspacing=1.2,
         handlelength=1.2,
     )
-    figure.supxlabel(
-        "\n".join([comparison_conditions(result), *map(text, result.treatment[:1])]), size=9, color=BASELINE
-    )
+    footnote(figure, "\n".join([_stated(result), *map(text, result.treatment[:1])]))
 
 
 @styled
@@ -166,9 +174,9 @@ def mock_data(results: "MockData | Mapping[str, MockData]", ax: Axes | None = No
         for parameter in result.shift_sigma if len(named) == 1 else ["delta_cp"]:
             look = {"label": notation(label(parameter).split()[0])} if len(named) == 1 else line_style(name)
             ax.plot(np.degrees(result.true_delta_cp), result.shift_sigma[parameter], marker="o", **look)
-    ax.axhspan(-0.5, 0.5, color="#e5e5e5", zorder=0)
-    parameter_axis(ax, "delta_cp", "true ")
-    ax.set_ylabel("best fit − truth [σ]" if len(named) == 1 else notation("fitted − true δCP [σ]"))
+    ax.axhspan(-0.5, 0.5, color="#e5e5e5", zorder=0, label="Within 0.5σ")
+    parameter_axis(ax, "delta_cp", "True ")
+    ax.set_ylabel("Best fit − truth [σ]" if len(named) == 1 else notation("Fitted − true δCP [σ]"))
     footnote(ax, conditions(each.provenance for each in named.values()))
-    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4 if len(named) == 1 else 2)
     return ax

@@ -1,12 +1,17 @@
 """The words on plots: physics notation, plain names for what we ship, and the conditions under which a result holds."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from math import degrees
+from textwrap import fill, shorten
+from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from nuosc_dnn.core.provenance import Provenance
-from nuosc_dnn.detector.detector import Detector
+from nuosc_dnn.detector.detector import NEUTRON_SCENARIOS, Detector
+from nuosc_dnn.oscillation.parameters import Parameters
 from nuosc_dnn.plots.style import BASELINE, text
 from nuosc_dnn.sensitivity.comparison import OWN_RESPONSE
 from nuosc_dnn.sensitivity.figures import figure
@@ -29,11 +34,16 @@ _RESPONSES = {
     "random_classes": "Density network in random classes",
     "perfect": "True energy",
 }
+_LETTERS_PER_INCH = 14  # in a footnote
 _NOTATION = {
+    "√Δχ²": r"$\\sqrt{\\Delta\\chi^2}$",
     "δCP": r"$\\delta_\\mathrm{CP}$",
     r"θ(\d\d)": r"$\\theta_{\1}$",
     r"Δm²(\d\d)": r"$\\Delta m^2_{\1}$",
-    "√Δχ²": r"$\\sqrt{\\Delta\\chi^2}$",
+    r"δ(\d\d)": r"$\\delta_{\1}$",
+    "([εφ])_([eμτ]{2})": r"$\1_{\2}$",
+    r"ν̄([eμτ])\b": r"$\\bar\\nu_\1$",
+    r"ν([eμτ])\b": r"$\\nu_\1$",
 }
 
 
@@ -59,38 +69,79 @@ def response_name(name: str, provenance: Provenance) -> str:
     """The plain name of a response that we ship. A user's response keeps its name, even if one of ours has it too."""
     if name == OWN_RESPONSE:
         return "the experiment's standard reconstruction"
-    made = provenance.settings.get("responses", {})  # A scan of the detector records each as "name at value".
-    is_ours = any(each and each.get("plugin") == name == key.partition(" at ")[0] for key, each in made.items())
+    # A scan of the detector records each response as "name at value".
+    made = (each for key, each in provenance.settings.get("responses", {}).items() if key.partition(" at ")[0] == name)
+    is_ours = any(each and each.get("plugin") == name for each in made)
     return _RESPONSES.get(name, name) if is_ours else name
 
 
-def _conditions(provenance: Provenance) -> dict[str, str]:
-    settings, found = provenance.settings, {}
+def estimator_name(name: str) -> str:
+    """The plain name of calorimetry or of a shipped network, as ``evaluate`` knows them."""
+    return _RESPONSES.get({"best": "best_unclassed"}.get(name, name), name)
+
+
+def gain_label(baseline: str, provenance: Provenance) -> str:
+    """The label of an axis of gains, which names what they are over."""
+    return text(fill(f"Exposure gain [%] over {response_name(baseline, provenance)}", 40))
+
+
+def true_values(truth: Parameters) -> str:
+    """The two true values that a sensitivity depends on most, and that are least known."""
+    return notation(f"δCP = {degrees(truth.delta_cp):z.0f}°, θ23 = {degrees(truth.theta23):.1f}°".replace("-", "−"))
+
+
+def detector_words(detectors: Iterable[Mapping[str, Any]]) -> str:
+    """Names the simulated detectors that have these settings. It is empty if there are none."""
+    shipped = [("realistic", Detector.realistic()), *(("idealised", Detector.paper(x)) for x in NEUTRON_SCENARIOS)]
+    kinds = {next((kind for kind, known in shipped if known.model_dump() == each), "custom") for each in detectors}
+    return f"{' and '.join(sorted(kinds))} detector simulation" if kinds else ""
+
+
+def _detectors(settings: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """A comparison records each of its responses, and an experiment the last one that went into it."""
+    made = [*settings.get("responses", {}).values(), settings.get("response") or settings.get("own_response")]
+    return [each["detector"] for each in made if each and each.get("detector")] + settings.get("detectors", [])
+
+
+def _conditions(settings: Mapping[str, Any]) -> dict[str, str]:
+    found = {}
     if "experiment" in settings:
-        found["experiment"] = settings["experiment"].partition(" with ")[0]
+        # The name of a joint fit lists every file.
+        found["experiment"] = shorten(settings["experiment"].partition(" with ")[0], 45, placeholder=" …")
     if settings.get("exposure"):
         found["exposure"] = f"{settings['exposure']:.4g} {settings['exposure_unit']}"
     if "truth" in settings:
         found["ordering"] = "normal ordering" if settings["truth"]["dm31"] > 0 else "inverted ordering"
-    shipped = {"realistic": Detector.realistic(), "idealised": Detector.paper()}
-    kinds = {
-        next((kind for kind, known in shipped.items() if known.model_dump() == each["detector"]), "custom")
-        for each in settings.get("responses", {}).values()
-        if each and each.get("detector")
-    }
-    if kinds:
-        found["detector"] = f"{' and '.join(sorted(kinds))} detector simulation"
     return found
 
 
 def conditions(records: Iterable[Provenance], varied: str = "") -> str:
-    """The experiment, exposure, true ordering and simulated detector, as far as all these records agree on them."""
-    first, *others = map(_conditions, records)
-    shared = (words for key, words in first.items() if key != varied and all(e.get(key) == words for e in others))
-    return text(", ".join(shared))
+    """The experiment, exposure and true ordering, as far as all records agree on them, and the simulated detectors.
+
+    ``varied`` is ``exposure`` or ``detector`` for a plot that has it along an axis, and so must not state it.
+    """
+    settings = [each.settings for each in records]
+    each_own = list(map(_conditions, settings))
+    found = {key: words for own in each_own for key, words in own.items() if all(x.get(key) == words for x in each_own)}
+    found["detector"] = detector_words(detector for each in settings for detector in _detectors(each))
+    stated = ", ".join(words for key, words in found.items() if words and key != varied)
+    return text(stated if "experiment" in found else stated[:1].upper() + stated[1:])
 
 
-def footnote(ax: Axes, words: str) -> None:
-    """Small print below the label of the x axis."""
-    place = {"xycoords": ax.xaxis.label, "xytext": (0, -4), "textcoords": "offset points"}
-    ax.annotate(words, (0.5, 0), ha="center", va="top", size=9, color=BASELINE, **place)  # type: ignore[arg-type]
+def _broken_at_commas(words: str, room: float) -> str:
+    """The words in lines of about this many letters. A formula counts as three."""
+    first, *clauses = words.split(", ")
+    for clause in clauses:
+        line = re.sub(r"\$.*?\$", "xxx", f"{first}, {clause}".rpartition("\n")[2])
+        first += (", " if len(line) <= room else ",\n") + clause
+    return first
+
+
+def footnote(place: Axes | Figure, words: str) -> None:
+    """Small print below the label of the x axis, or below all panels of a figure."""
+    if isinstance(place, Figure):
+        place.supxlabel(words, size=9, color=BASELINE)
+    else:
+        below: dict[str, Any] = {"xycoords": place.xaxis.label, "xytext": (0, -4), "textcoords": "offset points"}
+        room = _LETTERS_PER_INCH * place.bbox.width / place.figure.dpi
+        place.annotate(_broken_at_commas(words, room), (0.5, 0), ha="center", va="top", size=9, color=BASELINE, **below)

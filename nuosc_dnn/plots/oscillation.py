@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from nuosc_dnn.plots.labels import SPECIES, notation
-from nuosc_dnn.plots.looks import logarithmic, looks
-from nuosc_dnn.plots.style import BASELINE, axes_or_new, styled, text
+from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.plots.labels import SPECIES, conditions, footnote, notation
+from nuosc_dnn.plots.style import BASELINE, axes_or_new, lines_by_family, logarithmic, styled, text
 from nuosc_dnn.sensitivity.figures import HalfWidth, figure
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
     """
     ax, spectra = axes_or_new(ax), result.spectra
     own = [name for name, each in spectra.items() if not each.is_swapped]
-    chosen = looks((name for name in spectra if name not in own), own)
+    chosen = lines_by_family((name for name in spectra if name not in own), own)
     for number, (name, each) in enumerate(spectra.items()):
         thin: dict[str, Any] = {"linewidth": 0.7, "zorder": 1 - number / len(spectra)}
         edges, widths = np.repeat(each.edges, 2)[1:-1], np.diff(each.edges)
@@ -49,7 +49,9 @@ def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
     first = next(iter(spectra.values()))
     ax.set(xlabel="Reconstructed energy [GeV]", ylabel="Events per GeV", ylim=(0, None))
     ax.set_xlim(first.edges[0], min(first.edges[-1], _HIGHEST_SHOWN))
-    ax.set_title(f"{SPECIES[result.species]} sample" + (f", {first.exposure:.4g} kt·MW·yr" if first.exposure else ""))
+    ax.set_title(f"{SPECIES[result.species]} sample")
+    recorded = result.provenance.settings.get("experiments", {}).values()
+    footnote(ax, conditions(Provenance(settings=each) for each in recorded))
     background = Line2D([], [], color=BASELINE, linewidth=0.7, label="Backgrounds (thin)")
     ax.legend(handles=[*ax.get_legend_handles_labels()[0], background], handlelength=3)
     return ax
@@ -59,10 +61,14 @@ def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
 def exposure_panel(panel: "Panel", ax: Axes | None = None) -> Axes:
     """The legend gives each response's gain. A precision has logarithmic axes, where the curves stay apart."""
     ax, merit = axes_or_new(ax), figure(panel.figure)
-    chosen = looks(panel.gains, (name for name in panel.scans if name not in panel.gains))
+    chosen = lines_by_family(panel.gains, (name for name in panel.scans if name not in panel.gains))
     for name, scan in panel.scans.items():
         ax.plot(scan.exposure, merit.displayed(scan.values[merit.name]), label=text(name), **chosen[name])  # type: ignore[arg-type]
-    ax.set(xlabel="Exposure [kt·MW·yr]", ylabel=notation(merit.title), title=panel.setting and f"True {panel.setting}")
+    ax.set(
+        xlabel="Exposure [kt·MW·yr]",
+        ylabel=notation(merit.title),
+        title=panel.setting and notation(f"True {panel.setting}"),
+    )
     ax.margins(x=0)
     if isinstance(merit, HalfWidth):
         ax.set(xscale="log", yscale="log")

@@ -6,11 +6,10 @@ from matplotlib.figure import Figure
 
 from nuosc_dnn.detector.kinematics import Correlations
 from nuosc_dnn.experiment.resolutions import Resolutions
-from nuosc_dnn.plots.kinematics import correlations
+from nuosc_dnn.plots.labels import conditions, footnote
 from nuosc_dnn.plots.oscillation import event_spectra, exposure_panel
-from nuosc_dnn.plots.reconstruction import energy_distribution, resolution
-from nuosc_dnn.plots.style import styled, text
-from nuosc_dnn.plots.training import loss
+from nuosc_dnn.plots.reconstruction import correlations, energy_distribution, loss, resolution, resolution_conditions
+from nuosc_dnn.plots.style import legend_above, styled, text
 from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
 
@@ -25,14 +24,6 @@ def figure_or_new(figure: Figure | None) -> Figure:
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=(10, 6.5))
-
-
-def legend_above(figure: Figure, columns: int) -> Figure:
-    """One legend for all panels, with the entries of the first."""
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=columns, handlelength=3
-    )
-    return figure
 
 
 @styled
@@ -84,6 +75,7 @@ def resolution_panels(result: Resolutions, figure: Figure | None = None) -> Figu
     quantities = "resolution", "angle_68" if result.curves("angle_68") else "bias"
     for ax, quantity in zip(figure.subplots(1, 2), quantities, strict=True):
         resolution(result, quantity, ax, legend=False)
+    footnote(figure, resolution_conditions(result))
     return legend_above(figure, 4 if max(map(len, result.evaluations)) < 20 else 3)
 
 
@@ -107,6 +99,7 @@ def distribution_panels(result: Distributions, figure: Figure | None = None) -> 
     for index in range(len(result.ranges)):
         ax = figure.add_subplot(-(-len(result.ranges) // columns), columns, index + 1)
         energy_distribution(result, index, ax, legend=False)
+    footnote(figure, conditions([result.provenance]))
     return legend_above(figure, 3)
 
 
@@ -137,4 +130,6 @@ def exposure_panels(result: "ExposureCurves", figure: Figure | None = None) -> F
     figure, columns = figure_or_new(figure), min(len(result.panels), 2)
     for number, panel in enumerate(result.panels, start=1):
         exposure_panel(panel, figure.add_subplot(-(-len(result.panels) // columns), columns, number))
+    records = (scan.provenance for panel in result.panels for scan in panel.scans.values())
+    footnote(figure, f"{conditions(records, varied='exposure')}. Each response is taken as known.")
     return legend_above(figure, 5)

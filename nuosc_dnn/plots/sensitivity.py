@@ -17,8 +17,11 @@ from nuosc_dnn.sensitivity.profiles import CONTOUR_LEVELS, Contour, Profile
 from nuosc_dnn.sensitivity.significance import Significance
 from nuosc_dnn.sensitivity.toys import FeldmanCousins, PseudoExperiments
 
+_EVIDENCE_AND_DISCOVERY = {3.0: "3σ", 5.0: "5σ"}
+
 
 def parameter_axis(ax: Axes, name: str, prefix: str = "") -> None:
+    """Label the x axis with a parameter. A phase that goes all the way round gets a tick every 45°."""
     ax.set_xlabel(prefix + notation(label(name)))
     ax.margins(x=0)
     if described(name).period and np.ptp(ax.get_xlim()) > 350:
@@ -32,11 +35,15 @@ def _scale(values: Array) -> str:
     return "log" if is_wide and np.median(rising) < 0.2 * rising[-1] else "linear"
 
 
-def _thresholds(ax: Axes, levels: tuple[float, ...]) -> None:
-    ax.set_ylim(bottom=0)
-    for level in levels:
-        if level < ax.get_ylim()[1]:
-            ax.axhline(level, color=BASELINE, linewidth=0.6, linestyle=":")
+def _thresholds(ax: Axes, levels: Mapping[float, str]) -> None:
+    """Dotted lines, named on the right. One that would crowd the x axis is left out."""
+    top = ax.set_ylim(bottom=0)[1]
+    shown = {level: name for level, name in levels.items() if 0.03 * top < level < top}
+    for level in shown:
+        ax.axhline(level, color=BASELINE, linewidth=0.6, linestyle=":")
+    if shown:
+        ax.tick_params(right=False)
+        ax.secondary_yaxis("right").set_yticks(list(shown), shown.values(), size=10, color=BASELINE)
 
 
 @styled
@@ -59,10 +66,10 @@ def significance(results: Significance | Mapping[str, Significance], ax: Axes | 
     ax = axes_or_new(ax)
     for result, look in zip(by_name(results).values(), distinct_lines(by_name(results)), strict=True):
         ax.plot(display_factor(result.parameter) * result.true_values, result.significance, **look)
-    parameter_axis(ax, result.parameter, "true ")
+    parameter_axis(ax, result.parameter, "True ")
     ax.set_ylabel(notation(f"{HYPOTHESES[result.hypothesis].title}: √Δχ² [σ]"))
     footnote(ax, conditions(each.provenance for each in by_name(results).values()))
-    _thresholds(ax, (3, 5))
+    _thresholds(ax, _EVIDENCE_AND_DISCOVERY)
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, handlelength=3)
     return ax
 
@@ -90,7 +97,7 @@ def profile(results: Profile | Mapping[str, Profile], ax: Axes | None = None) ->
     ax.set_xscale(_scale(result.values))
     parameter_axis(ax, result.parameter)
     ax.set_ylabel("Δχ²")
-    _thresholds(ax, (1, 9))
+    _thresholds(ax, {1: "1σ", 2.706: "90%", 9: "3σ"})
     footnote(ax, conditions(each.provenance for each in by_name(results).values()))
     legend(ax)
     return ax
@@ -156,7 +163,7 @@ def precision(results: Precision | Mapping[str, Precision], ax: Axes | None = No
         range(len(first)),
         [f"{notation(label(key))}\n±{display_factor(key) * each.half_width:.3g}" for key, each in first.items()],
     )
-    ax.set(xlabel="distance from the truth, in half-widths", ylim=(len(first) - 0.5, -0.5))
+    ax.set(xlabel="Distance from the truth, in half-widths", ylim=(len(first) - 0.5, -0.5))
     ax.axvline(0, color=BASELINE, linewidth=0.6)
     footnote(ax, conditions(each.provenance for each in by_name(results).values()))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
@@ -185,13 +192,13 @@ def against_exposure(
     ax, named = axes_or_new(ax), by_name(results)
     merit = figure(name or next(iter(next(iter(named.values())).values)))
     units = " or ".join(dict.fromkeys(each.exposure_unit for each in named.values()))
-    candidates = {"years": "years", "exposure": f"exposure [{units}]", "exposure_scale": "exposure / nominal"}
+    candidates = {"years": "Years", "exposure": f"Exposure [{units}]", "exposure_scale": "Exposure / nominal exposure"}
     axis = next(key for key in candidates if all(getattr(each, key) is not None for each in named.values()))
     for key, result in named.items():
         ax.plot(getattr(result, axis), merit.displayed(result.values[merit.name]), **line_style(key))
     ax.set(xlabel=candidates[axis], ylabel=notation(merit.title), xlim=(0, None))
     footnote(ax, conditions((each.provenance for each in named.values()), varied="exposure"))
-    _thresholds(ax, (3, 5) if isinstance(merit, Exclusion) else ())
+    _thresholds(ax, _EVIDENCE_AND_DISCOVERY if isinstance(merit, Exclusion) else {})
     legend(ax)
     return ax
 
@@ -214,10 +221,10 @@ def pseudo_experiments(result: PseudoExperiments, name: str = "delta_cp", ax: Ax
         >>> ax = nd.plots.pseudo_experiments(nd.pseudo_experiments(dune, toys=20))
     """
     ax = axes_or_new(ax)
-    ax.hist(display_factor(name) * result.best_fit[name], bins=36, label="best fits")
-    ax.axvline(display_factor(name) * result.provenance.settings["truth"][name], color=BASELINE, label="truth")
-    parameter_axis(ax, name, "fitted ")
-    ax.set_ylabel("pseudo-experiments")
+    ax.hist(display_factor(name) * result.best_fit[name], bins=36, label="Best fits")
+    ax.axvline(display_factor(name) * result.provenance.settings["truth"][name], color=BASELINE, label="Truth")
+    parameter_axis(ax, name, "Fitted ")
+    ax.set_ylabel("Pseudo-experiments")
     footnote(ax, conditions([result.provenance]))
     legend(ax)
     return ax
@@ -247,8 +254,8 @@ def feldman_cousins(result: FeldmanCousins, ax: Axes | None = None) -> Axes:
             display_factor(result.parameter) * result.true_values, values, errors, marker="o", label=f"{level:.1%}"
         )
         ax.axhline(wilks, color=bars.lines[0].get_color(), linewidth=1, linestyle=":")
-    parameter_axis(ax, result.parameter, "true ")
-    ax.set(ylabel="critical Δχ² (dotted: Wilks)", ylim=(0, None))
+    parameter_axis(ax, result.parameter, "True ")
+    ax.set(ylabel="Critical Δχ² (dotted: Wilks's theorem)", ylim=(0, None))
     footnote(ax, conditions([result.provenance]))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax

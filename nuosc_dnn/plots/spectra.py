@@ -14,7 +14,7 @@ from nuosc_dnn.experiment.dataset import Channel, Dataset, Sample
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.plots.labels import conditions, footnote, rule_name
-from nuosc_dnn.plots.style import BASELINE, axes_or_new, by_name, distinct_lines, legend, styled
+from nuosc_dnn.plots.style import axes_or_new, by_name, distinct_lines, legend, styled
 from nuosc_dnn.response.histograms import column_quantiles
 from nuosc_dnn.response.matrix import MigrationMatrix
 
@@ -29,13 +29,14 @@ _BACKGROUNDS = {
 }
 _QUANTITIES = {
     "half_width_68": "68% half-width of\n" r"$E_\mathrm{reco}/E_\nu$ [%]",
-    "bias": "bias: median of\n" r"$E_\mathrm{reco}/E_\nu - 1$ [%]",
+    "bias": "Bias: median of\n" r"$E_\mathrm{reco}/E_\nu - 1$ [%]",
 }
 
 
-def _each(
+def _samples_of(
     experiments: Experiment | Mapping[str, Experiment], rule: str, detector: int, is_summed: bool = False
 ) -> Iterator[tuple[str, Dataset, list[Sample], Spectra]]:
+    """Each experiment's samples of one rule. With ``is_summed``, atmospheric ones are summed over all directions."""
     for name, experiment in by_name(experiments).items():
         datasets = [setup.along_energy for setup in experiment.setups] if is_summed else []
         datasets += experiment.datasets[len(datasets) :]
@@ -74,7 +75,7 @@ def _steps(ax: Axes, edges: Array, heights: Array, look: dict[str, Any]) -> None
 def _draw_spectrum(
     ax: Axes, experiments: Mapping[str, Experiment], rule: str, detector: int, ratio: Axes | None = None
 ) -> None:
-    found = list(_each(experiments, rule, detector))
+    found = list(_samples_of(experiments, rule, detector))
     _, _, samples, spectra = found[0]
     edges, reference, below = _window_edges(samples[0]), _density(samples, spectra), 0.0 * _density(samples, spectra)
     for (_, _, own, own_spectra), look in zip(
@@ -93,12 +94,12 @@ def _draw_spectrum(
             above = below + _density(samples, spectra, channels)
             ax.stairs(above, edges, baseline=below, fill=True, color=colour, linewidth=0, label=label)
             below = above
-    ax.set(ylabel="events / GeV", title=rule_name(rule), xlim=_finely_binned(samples[0]), ylim=(0, None))
-    (ratio or ax).set_xlabel("reconstructed energy [GeV]")
+    ax.set(ylabel="Events per GeV", title=rule_name(rule), xlim=_finely_binned(samples[0]), ylim=(0, None))
+    (ratio or ax).set_xlabel("Reconstructed energy [GeV]")
 
 
 def _draw_response(ax: Axes, experiments: Mapping[str, Experiment], rule: str, detector: int, quantity: str) -> None:
-    found = _each(experiments, rule, detector, is_summed=True)
+    found = _samples_of(experiments, rule, detector, is_summed=True)
     for number, ((_, dataset, samples, spectra), look) in enumerate(
         zip(found, distinct_lines(experiments), strict=True)
     ):
@@ -187,7 +188,7 @@ def response(
         raise unknown_name("quantity", quantity, _QUANTITIES)
     ax, named = axes_or_new(ax), by_name(experiments)
     _draw_response(ax, named, rule, detector, quantity)
-    ax.set(xlabel=r"true energy $E_\nu$ [GeV]", title=rule_name(rule))
+    ax.set(xlabel=r"True energy $E_\nu$ [GeV]", title=rule_name(rule))
     footnote(ax, conditions(each.record() for each in named.values()))
     legend(ax)
     return ax
@@ -214,10 +215,10 @@ def _pairs_of_axes(
         yield detector, rule, upper, lower
 
 
-def _explain(figure: Figure, caption: str) -> None:
+def _add_legend_and_footnote(figure: Figure, caption: str) -> None:
     keys = {label: key for ax in figure.axes for key, label in zip(*ax.get_legend_handles_labels(), strict=True)}
     figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=3, handlelength=3)
-    figure.supxlabel(caption, size=9, color=BASELINE)
+    footnote(figure, caption)
 
 
 @styled
@@ -226,8 +227,8 @@ def spectrum_panels(experiments: Mapping[str, Experiment], caption: str, figure:
     for detector, rule, upper, lower in _pairs_of_axes(experiments, figure, (5, 2)):
         _draw_spectrum(upper, experiments, rule, detector, lower)
         low, high = lower.get_ylim()
-        lower.set(ylabel="ratio to\nbaseline", ylim=(min(low, 0.95), max(high, 1.05)))
-    _explain(figure, caption)
+        lower.set(ylabel="Ratio to\nbaseline", ylim=(min(low, 0.95), max(high, 1.05)))
+    _add_legend_and_footnote(figure, caption)
 
 
 @styled
@@ -237,8 +238,8 @@ def response_panels(experiments: Mapping[str, Experiment], caption: str, figure:
         _draw_response(upper, experiments, rule, detector, "half_width_68")
         _draw_response(lower, experiments, rule, detector, "bias")
         upper.set_title(rule_name(rule))
-        lower.set_xlabel(r"true energy $E_\nu$ [GeV]")
-    _explain(figure, caption)
+        lower.set_xlabel(r"True energy $E_\nu$ [GeV]")
+    _add_legend_and_footnote(figure, caption)
 
 
 @styled
@@ -260,6 +261,6 @@ def migration(matrix: MigrationMatrix, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax)
     values = np.ma.masked_less(matrix.probabilities.sum(axis=0), 1e-4)
     mesh = ax.pcolormesh(matrix.true_edges, matrix.reco_edges, values, norm=LogNorm(1e-4, 1), cmap="viridis")
-    ax.figure.colorbar(mesh, ax=ax, label="probability")
-    ax.set(xlabel="true energy [GeV]", ylabel="reconstructed energy [GeV]")
+    ax.figure.colorbar(mesh, ax=ax, label="Probability")
+    ax.set(xlabel="True energy [GeV]", ylabel="Reconstructed energy [GeV]")
     return ax

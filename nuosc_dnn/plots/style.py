@@ -10,7 +10,9 @@ from typing import Any, ParamSpec, TypeVar
 import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 # Okabe and Ito's colours, which stay distinct with any kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -83,11 +85,8 @@ def save(draw: Callable[[Figure], object], *paths: Path, size: tuple[float, floa
 
 def line_style(name: str, **changes: Any) -> dict[str, Any]:
     """A baseline is grey, and takes no colour from the others."""
-    own = (
-        {"color": BASELINE, "linestyle": "--"}
-        if name == "own response" or name.capitalize().startswith(BASELINE_MARK)
-        else {}
-    )
+    is_baseline = name == "own response" or name.capitalize().startswith(BASELINE_MARK)
+    own = {"color": BASELINE, "linestyle": "--"} if is_baseline else {}
     return {"label": text(name)} | own | changes
 
 
@@ -102,9 +101,37 @@ def distinct_lines(names: Iterable[str]) -> list[dict[str, Any]]:
 
 
 def by_name(results: Drawn | Mapping[str, Drawn]) -> Mapping[str, Drawn]:
+    """A single result gets an empty name, and so no entry in the legend."""
     return results if isinstance(results, Mapping) else {"": results}
 
 
 def legend(ax: Axes, **options: Any) -> None:
     if ax.get_legend_handles_labels()[0]:
         ax.legend(**options)
+
+
+def lines_by_family(coloured: Iterable[str], grey: Iterable[str] = ()) -> dict[str, dict[str, Any]]:
+    """A look for each name. Names that are alike up to a comma share a colour, and differ in their dashes."""
+    families: dict[str, list[str]] = {}
+    for name in coloured:
+        families.setdefault(name.partition(",")[0], []).append(name)
+    return {
+        name: {"color": colour, "linestyle": line, "linewidth": 1.3 if colour == BASELINE else 1.8}
+        for names, colour in (*zip(families.values(), cycle(COLOURS)), (list(grey), BASELINE))
+        for name, line in zip(names, cycle(("-", "--", ":", "-.")))
+    }
+
+
+def logarithmic(axis: Axis, steps: tuple[float, ...] = (1, 2, 5)) -> None:
+    """Plain numbers on a logarithmic axis."""
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter(FormatStrFormatter("%g"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def legend_above(figure: Figure, columns: int) -> Figure:
+    """One legend for all panels, with the entries of the first."""
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=columns, handlelength=3
+    )
+    return figure

@@ -110,11 +110,14 @@ def energy_distributions(
     """
     if not (estimators and ranges and all(0 <= low < high < np.inf for low, high in ranges)):
         raise InputError("give at least one estimator, and ranges of true energy in GeV such as [(2.0, 2.1)]")
-    source, found = as_source(events), {}
+    source, found, detectors = as_source(events), {}, []
     for name, estimator in estimators.items():
         all_sums = [_Sums(low, high) for low, high in ranges]
-        for part in Reconstruction.of(estimator, detector, seed=seed).stream(source):
+        reconstruction = Reconstruction.of(estimator, detector, seed=seed)
+        detectors.append(reconstruction.detector.model_dump())
+        for part in reconstruction.stream(source):
             for sums in all_sums:
                 sums.fill(part.events.energy, part.estimate.energy, part.events.weight)
         found[name] = [sums.distribution() for sums in all_sums]
-    return Distributions(ranges=list(ranges), estimators=found, provenance=source.provenance.including(seed=seed))
+    provenance = source.provenance.including(seed=seed, detectors=detectors)
+    return Distributions(ranges=list(ranges), estimators=found, provenance=provenance)

@@ -54,9 +54,8 @@ def _cp_curve(experiment: Experiment, compute: Compute) -> Significance:
     return known.model_copy(update={"chi2": np.maximum(minima.chi2, 0)})
 
 
-def _cp_panel(curves: Mapping[str, Significance], caption: str, figure: Figure) -> None:
-    (footnote,) = sensitivity.significance(curves, figure.add_subplot()).texts
-    footnote.set_text(caption)  # The comparison also knows the detector.
+def _cp_panel(curves: Mapping[str, Significance], figure: Figure) -> None:
+    sensitivity.significance(curves, figure.add_subplot())
 
 
 def _atmospheric_panels(name: str, experiment: Experiment, figure: Figure) -> None:
@@ -82,13 +81,13 @@ def write_report(
     everyone |= {name if is_ambiguous else plain[name]: others[name] for name in result.shown}
     caption = comparison.comparison_conditions(result)
     drawings: dict[str, tuple[Callable[[Figure], object], tuple[float, float]]] = {
-        "gains": (partial(comparison.gain_panels, result), (11, 1.5 + 2.4 * len(comparison.gain_rows(result)))),
+        "gains": (partial(comparison.gain_panels, result), comparison.gain_panels_size(result)),
         "spectra": (partial(spectra.spectrum_panels, everyone, caption), (11, 9)),
         "responses": (partial(spectra.response_panels, everyone, caption), (11, 9.5)),
     }
     if not baseline.far_setup.atmosphere:
         curves = {name: _cp_curve(experiment, compute) for name, experiment in everyone.items()}
-        drawings["cp_violation"] = partial(_cp_panel, curves, caption), (8, 5.2)
+        drawings["cp_violation"] = partial(_cp_panel, curves), (8, 5.2)
     last = list(everyone)[-1]
     if any(setup.atmosphere for setup in everyone[last].setups):
         drawings["atmospheric"] = partial(_atmospheric_panels, last, everyone[last]), (10, 10.5)

@@ -1,5 +1,7 @@
 """Plots, judged by the lines, bars and words that they draw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -54,7 +56,7 @@ def test_twice_the_exposure_has_a_ratio_of_two_and_the_near_detector_has_no_pane
 
 def test_a_plot_states_only_the_conditions_that_its_curves_share(dune):
     def stated(experiments):
-        return nd.plots.spectrum(experiments, "nue_app", new_axes()).texts[0].get_text()
+        return nd.plots.spectrum(experiments, "nue_app", new_axes()).texts[0].get_text().replace("\n", " ")
 
     assert stated(dune.scaled(0.5)).endswith(f"{dune.exposure / 2:.4g} kt·MW·yr, normal ordering")
     assert "inverted ordering" in stated(dune.with_truth(dm31=-0.0025))
@@ -86,3 +88,44 @@ def test_mock_data_draws_each_shift_against_the_true_phase():
     assert phases == pytest.approx([-180, 0, 180])
     assert shifts == pytest.approx(found.shift_sigma["dm31"])
     assert len(lines) == 3
+
+
+def small_print(place):
+    return place.get_supxlabel() if isinstance(place, Figure) else place.texts[-1].get_text().replace("\n", " ")
+
+
+def test_a_plot_names_the_detector_of_a_response_that_only_one_curve_has(dune):
+    ideal = dune.with_response(nd.response("calorimetric", detector=nd.Detector.paper())).with_known_response()
+    stated = small_print(nd.plots.spectrum({"own": dune, "ideal": ideal}, "nue_app", new_axes()))
+    assert stated == "DUNE-like (built in), 624 kt·MW·yr, normal ordering, idealised detector simulation"
+    assert small_print(nd.plots.event_spectra(nd.event_spectra({"own": dune, "ideal": ideal}), new_axes())) == stated
+
+
+def test_the_papers_figures_name_their_detector():
+    events, detector = nd.read_events()[:3000], nd.Detector.paper("energy")
+    found = nd.resolutions({"mine": nd.evaluate(events, "calorimetric", detector)})
+    assert small_print(nd.plots.resolution_panels(found, Figure())) == "Beam neutrinos, idealised detector simulation"
+    found = nd.energy_distributions(
+        events, {"mine": "calorimetric"}, [(1, 2)], nd.Detector.realistic().without("michel")
+    )
+    assert small_print(nd.plots.distribution_panels(found, Figure())) == "Custom detector simulation"
+
+
+def test_an_oscillogram_states_its_ordering_and_no_exposure():
+    sky = nd.load_experiment("atmospheric").with_truth(dm31=-0.0025)
+    stated = small_print(nd.plots.oscillogram(sky, ax=new_axes()))
+    assert stated.startswith("Inverted ordering") and "kt" not in stated
+
+
+def test_a_profile_of_new_physics_has_a_subscript_and_the_line_of_its_limit(dune):
+    ax = nd.plots.profile(nd.profile(dune.with_physics("nsi"), "eps_etau", [0, 0.04]), new_axes())
+    assert ax.get_xlabel() == "$ε_{eτ}$"
+    assert 2.706 in [line.get_ydata()[0] for line in ax.lines[1:]]
+
+
+def test_a_long_footnote_stays_within_the_figure(dune):
+    figure = Figure(figsize=(4, 3), layout="constrained")
+    ax = nd.plots.spectrum(replace(dune, name=" + ".join(["far_detector.glb"] * 9)), "nue_app", figure.subplots())
+    figure.draw_without_rendering()
+    box = ax.texts[0].get_window_extent()
+    assert box.x0 >= 0 and box.x1 <= figure.bbox.width and box.y0 >= 0

@@ -93,9 +93,11 @@ def event_spectra(experiments: Mapping[str, Experiment], species: str = "numu") 
         raise InputError("give at least one experiment")
     if species not in SPECIES:
         raise unknown_name("species", species, SPECIES)
+    records = {name: each.record() for name, each in experiments.items()}
+    settings = {name: each.settings for name, each in records.items()}
     return EventSpectra(
         species=species,
         spectra={name: _spectrum(experiment, species) for name, experiment in experiments.items()},
         notes=list(dict.fromkeys(note for each in experiments.values() for note in each.notes)),
-        provenance=Provenance().including(*(each.provenance for each in experiments.values()), species=species),
+        provenance=Provenance().including(*records.values(), species=species, experiments=settings),
     )
