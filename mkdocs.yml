@@ -26,6 +26,7 @@ nav:
       - Reproducing the paper: tutorials/paper.md
   - Manual:
       - guide.md
+      - gains.md
       - estimators.md
       - Your own selection: selections.md
       - fits.md
@@ -35,13 +36,12 @@ nav:
       - events.md
       - detector.md
       - networks.md
-      - Large samples and clusters: scale.md
+      - paper.md
+      - scale.md
       - conventions.md
   - Results:
-      - gains.md
-      - The paper's claims: paper.md
+      - What we measured: results.md
       - validation.md
-      - performance.md
   - Reference:
       - Commands: reference/commands.md
       - nuosc_dnn: reference/nuosc_dnn.md

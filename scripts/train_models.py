@@ -2,7 +2,7 @@
 
 The folder holds the samples that docs/networks.md lists. NuWro trains from its _train files alone, and every other
 generator from the first half of each file. With --without, --generator-penalty or --effect-off, and another --output,
-the script makes the variants of `best` that the validation scripts measure.
+the script makes the variants of `best` that the page of results needs.
 
 The `best` models for the paper's detector are left as they are. The script of release 0.1.0 made them.
 """
