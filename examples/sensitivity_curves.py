@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import nuosc_dnn as nd
 
 dune = nd.load_experiment(*sys.argv[1:])
-experiments = {"own response": dune, "network": dune.with_response(nd.response("dnn"))}
+experiments = {"Baseline: standard": dune, "Network": dune.with_response(nd.response("dnn"))}
 
 curves = {name: nd.cp_violation(experiment) for name, experiment in experiments.items()}
 for name, curve in curves.items():

@@ -10,36 +10,12 @@ from typing import Annotated, Any
 
 import typer
 
-from nuosc_dnn.cli.commands import (
-    check_globes,
-    compare,
-    evaluate,
-    events,
-    fit,
-    paper,
-    reconstruct,
-    scan_cut,
-    scan_detector,
-    sensitivity,
-    train,
-)
+from nuosc_dnn.cli.commands import fit, gains, reconstruction, reproduction, sensitivity
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.progress import show_progress
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (
-    compare,
-    scan_cut,
-    scan_detector,
-    sensitivity,
-    fit,
-    events,
-    train,
-    evaluate,
-    reconstruct,
-    paper,
-    check_globes,
-):
+for module in (gains, sensitivity, fit, reconstruction, reproduction):
     app.add_typer(module.app)
 
 
@@ -84,7 +60,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def script() -> None:
-    """``main`` in a process of its own. Searching the libraries' objects for garbage took a third of a short run."""
+    """``main`` in a process of its own."""
+    # The libraries make very many objects, and searching those for garbage would take a third of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     # A batch system ends a job with SIGTERM, which would otherwise skip the removal of scratch files.

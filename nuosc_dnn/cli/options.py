@@ -1,4 +1,4 @@
-"""Arguments that several commands take, and how they print."""
+"""The single options that several commands take, and the functions that turn their text into objects."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,15 +11,16 @@ from nuosc_dnn.core.output import refuse_unwritable
 if TYPE_CHECKING:
     from nuosc_dnn.core.parallel import Compute
     from nuosc_dnn.core.result import Result
+    from nuosc_dnn.detector.detector import Detector
     from nuosc_dnn.events.source import Source
 
 ExperimentName = Annotated[
     str, typer.Argument(metavar="[EXPERIMENT]", help="A .glb file, a fit config (YAML), 'dune' or 'atmospheric'.")
 ]
 Truth = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A true value, such as theta23=40deg.")
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a true value, as in theta23=40deg.")
 ]
-Defines = Annotated[list[str] | None, typer.Option("--define", metavar="NAME=VALUE", help="An AEDL variable.")]
+Defines = Annotated[list[str] | None, typer.Option("--define", metavar="NAME=VALUE", help="Set an AEDL variable.")]
 SearchPath = Annotated[
     list[Path] | None, typer.Option("--search-path", metavar="DIR", help="Where else to look for AEDL files.")
 ]
@@ -47,6 +48,35 @@ Scheduler = Annotated[
 Checkpoints = Annotated[
     Path | None, typer.Option("--checkpoints", metavar="DIR", help="Keep finished work here, and resume from it.")
 ]
+Neutrons = Annotated[
+    str | None,
+    typer.Option(
+        "--neutrons",
+        metavar="none|energy|direction",
+        help="What is measured of neutrons as particles. Without --detector, this chooses the paper's detector.",
+    ),
+]
+DetectorFile = Annotated[
+    str | None,
+    typer.Option(
+        "--detector",
+        metavar="realistic|paper|FILE",
+        help="A detector like DUNE's, the paper's, or your YAML file. [default: realistic, or a model file's own]",
+    ),
+]
+Atmospheric = Annotated[
+    bool, typer.Option("--atmospheric", help="Turn each event at random, and reconstruct its direction too.")
+]
+
+
+def chosen_detector(neutrons: str | None, name: str | None) -> "Detector | None":
+    """The named detector with that neutron scenario. Without either it is None, so a model or config can choose."""
+    from nuosc_dnn.detector.detector import as_detector
+
+    if name is None and neutrons is None:
+        return None
+    detector = as_detector("paper" if name is None else name)
+    return detector if neutrons is None else detector.with_neutrons(neutrons)
 
 
 def chosen_events(files: list[str] | list[Path] | None, flux: str | None, original: str | None) -> "Source":
@@ -68,6 +98,7 @@ def writable_folder(folder: Path | None) -> Path | None:
 
 
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
+    """The NAME=VALUE pairs that a repeatable option was given."""
     pairs: dict[str, str] = {}
     for text in texts or []:
         name, equals, value = (part.strip() for part in text.partition("="))
@@ -92,7 +123,7 @@ def numbers(option: str, text: str) -> list[float]:
     return [number(option, part) for part in text.split(",")]
 
 
-def loading(
+def loading_keywords(
     truth: list[str] | None, defines: list[str] | None, search_path: list[Path] | None, exposure_scale: float
 ) -> dict[str, Any]:
     """The four options that go with an experiment, as keywords of ``load_experiment`` and ``load_study``."""

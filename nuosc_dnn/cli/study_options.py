@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nuosc_dnn.cli.detector_options import DetectorFile, Neutrons, chosen_detector
 from nuosc_dnn.cli.options import (
     Defines,
+    DetectorFile,
     ExperimentName,
     ExposureScale,
     FluxFile,
     Json,
+    Neutrons,
     OriginalFlux,
     Overwrite,
     SearchPath,
     Truth,
     assignments,
-    loading,
+    chosen_detector,
+    loading_keywords,
     show,
 )
 from nuosc_dnn.core.errors import InputError
@@ -41,12 +43,18 @@ EventPatterns = Annotated[
 ]
 ResponseName = Annotated[
     str | None,
-    typer.Option("--response", metavar="NAME", help="Swap in this response: a plugin's name, or the config's."),
+    typer.Option(
+        "--response", metavar="NAME", help="Put this response into the experiment: a plugin's name, or the config's."
+    ),
 ]
 
 
 def with_options(**groups: Command) -> Callable[[Command], Command]:
-    """Replace each named parameter of a command by the parameters of the function that makes it."""
+    """Give a command whole groups of options.
+
+    With ``study=chosen_study``, the command line shows the parameters of ``chosen_study`` in place of the command's
+    parameter ``study``. The command then receives what ``chosen_study`` returns for them.
+    """
 
     def decorate(command: Command) -> Command:
         members = {name: inspect.signature(make).parameters for name, make in groups.items()}
@@ -95,7 +103,7 @@ class FitOptions:
     ordering: Annotated[str | None, typer.Option(metavar="normal|inverted", help="Hold fits in this ordering.")] = None
     octant: Annotated[str | None, typer.Option(metavar="lower|upper", help="Hold fits in this octant.")] = None
     distance: Annotated[float | None, typer.Option(metavar="KM", help="Move the far detector to this baseline.")] = None
-    density: Annotated[float | None, typer.Option(metavar="G/CM3", help="Of the matter on the way to it.")] = None
+    density: Annotated[float | None, typer.Option(metavar="G/CM3", help="The density of the matter on the way.")] = None
 
     def applied_to(self, study: "Study") -> "Study":
         from nuosc_dnn.workflows.config import Config, TabulatedPrior
@@ -126,7 +134,9 @@ def chosen_study(
     exposure_scale: ExposureScale = 1.0,
     exposure: Annotated[
         float | None,
-        typer.Option("--nominal-exposure", metavar="KT_MW_YR", help="What the definition's own exposure is."),
+        typer.Option(
+            "--nominal-exposure", metavar="KT_MW_YR", help="State the exposure that the .glb file stands for."
+        ),
     ] = None,
     events: EventPatterns = None,
     flux: FluxFile = None,
@@ -144,23 +154,20 @@ def chosen_study(
     ] = None,
     known_response: Annotated[
         bool,
-        typer.Option("--known-response", help="No uncertainty on the response or the spectrum, and no near detector."),
+        typer.Option("--known-response", help="Take the response and the spectrum as exact, with no near detector."),
     ] = False,
     *,
     fit_options: FitOptions,
 ) -> "Study":
+    """The experiment or config that was named, with the command line's options applied on top of it."""
     from nuosc_dnn.workflows.study import load_study
 
-    options: dict[str, Any] = loading(truth, defines, search_path, exposure_scale) | {
+    options: dict[str, Any] = loading_keywords(truth, defines, search_path, exposure_scale) | {
         "physics": fit_options.physics,
         "engines": assignments("--engine", fit_options.engines),
         "chi_functions": assignments("--chi-function", fit_options.chi_functions),
     }
-    study = load_study(
-        experiment,
-        **options,
-        exposure=exposure,
-    )
+    study = load_study(experiment, **options, exposure=exposure)
     study = fit_options.applied_to(study).using(other_generators=other_generators or (), known_response=known_response)
     study = replace(study, fluxes=(flux or study.fluxes[0], original_flux or study.fluxes[1]))
     if neutrons and study.detector and not detector:
@@ -182,7 +189,7 @@ def chosen_analysis(study: "Study", response: ResponseName = None) -> "Study":
 
 @dataclass(frozen=True)
 class Output:
-    """Checks its places at once, so that no long run ends in a refusal."""
+    """Where a result goes. The files are checked before the work, so that no long run ends in a refusal."""
 
     as_json: Json = False
     file: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Save the result as JSON.")] = None

@@ -85,6 +85,7 @@ def save(draw: Callable[[Figure], object], *paths: Path, size: tuple[float, floa
 
 def line_style(name: str, **changes: Any) -> dict[str, Any]:
     """A baseline is grey, and takes no colour from the others."""
+    # "own response" is the name that the manual of release 0.1 gave the baseline.
     is_baseline = name == "own response" or name.capitalize().startswith(BASELINE_MARK)
     own = {"color": BASELINE, "linestyle": "--"} if is_baseline else {}
     return {"label": text(name)} | own | changes

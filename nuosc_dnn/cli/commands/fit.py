@@ -18,7 +18,7 @@ Values = Annotated[
 ]
 Points = Annotated[int, typer.Option(help="How many values, where none are given.")]
 PARAMETERS = (
-    "theta12, theta13, theta23, delta_cp, dm21 or dm31; sin2_theta23, dm32 and their like; or one of --physics."
+    "theta12, theta13, theta23, delta_cp, dm21 or dm31; sin2_theta23, dm32 and their like; or a parameter of --physics."
 )
 
 
@@ -44,7 +44,7 @@ def rates(
 def chi2(
     study: "Study",
     *,
-    at: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Where it differs from the truth.")] = None,
+    at: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A value other than the true one.")] = None,
     systematics: Annotated[bool, typer.Option(help="Profile the systematics, or switch them off.")] = True,
     output: Output,
 ) -> None:
@@ -59,7 +59,9 @@ def chi2(
 def fit(
     study: "Study",
     *,
-    minos: Annotated[bool, typer.Option("--minos", help="Profile every nuisance too, however many.")] = False,
+    minos: Annotated[
+        bool, typer.Option("--minos", help="Profile every nuisance parameter too, however many there are.")
+    ] = False,
     fix: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Hold a parameter fixed.")] = None,
     data_from: Annotated[
         str | None,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 TrueValues = Annotated[
-    str | None, typer.Option(metavar="A,B,...", help="The true values instead, such as -90deg,-45deg.")
+    str | None, typer.Option(metavar="A,B,...", help="The true values themselves, such as -90deg,-45deg.")
 ]
 Points = Annotated[int, typer.Option(help="How many true values.")]
 Toys = Annotated[int, typer.Option(help="How many pseudo-experiments, at each truth.")]
@@ -32,7 +32,10 @@ def sensitivity(
     output: PlottedOutput,
     compute: "Compute",
 ) -> None:
-    """Δχ² against a hypothesis, over the true δCP or θ23."""
+    """The sensitivity to CP violation, the ordering or θ23.
+
+    It gives the Δχ² with which the opposite hypothesis is excluded, for a range of true values of δCP or θ23.
+    """
     from nuosc_dnn.sensitivity.significance import significance
 
     output.draw(
@@ -43,7 +46,10 @@ def sensitivity(
 @app.command()
 @with_options(output=PlottedOutput, study=chosen_analysis)
 def precision(study: "Study", output: PlottedOutput) -> None:
-    """The 1σ intervals of δCP, θ23, Δm²31, θ13 and what is freed."""
+    """The 1σ intervals of the oscillation parameters.
+
+    These are δCP, θ23, Δm²31, θ13, and any parameter of new physics that you free.
+    """
     from nuosc_dnn.sensitivity.precision import precision
 
     output.draw(precision(study.experiment), "precision")
@@ -62,12 +68,12 @@ def exposure(
     ] = None,
     exposures: Annotated[str | None, typer.Option(metavar="A,B,...", help="In kt·MW·yr; atmospheric: kt·yr.")] = None,
     scales: Annotated[str | None, typer.Option(metavar="A,B,...", help="As multiples of the nominal exposure.")] = None,
-    years: Annotated[str | None, typer.Option(metavar="A,B,...", help="Of the config's run plan.")] = None,
-    antineutrino_fraction: Annotated[float | None, typer.Option(help="Of the time, in antineutrino mode.")] = None,
+    years: Annotated[str | None, typer.Option(metavar="A,B,...", help="Years of the config's run plan.")] = None,
+    antineutrino_fraction: Annotated[float | None, typer.Option(help="The share of time in antineutrino mode.")] = None,
     output: PlottedOutput,
     compute: "Compute",
 ) -> None:
-    """Sensitivities against the exposure, or a run plan's years."""
+    """Sensitivities against the exposure or the years."""
     from nuosc_dnn.sensitivity.exposure import against_exposure
     from nuosc_dnn.sensitivity.figures import STANDARD_FIGURES
 
@@ -86,7 +92,7 @@ def exposure(
 @app.command()
 @with_options(output=Output, study=chosen_analysis)
 def reach(
-    figure: Annotated[str, typer.Argument(help="A hypothesis, or such as cp_violation_50% or mass_ordering_100%.")],
+    figure: Annotated[str, typer.Argument(help="A figure of merit, such as mass_ordering or cp_violation_50%.")],
     study: "Study",
     *,
     sigma: Annotated[float, typer.Option(help="The significance to reach.")] = 5.0,
@@ -113,7 +119,9 @@ def feldman_cousins(
     study: "Study",
     *,
     toys: Toys = 1000,
-    parameter: Annotated[str, typer.Option(metavar="NAME", help="Whose true value runs.")] = "delta_cp",
+    parameter: Annotated[
+        str, typer.Option(metavar="NAME", help="The parameter whose true value is scanned.")
+    ] = "delta_cp",
     points: Points = 9,
     values: TrueValues = None,
     levels: Annotated[str, typer.Option(metavar="A,B,...", help="Confidence levels.")] = "0.6827,0.9,0.9545",
