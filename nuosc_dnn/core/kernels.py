@@ -1,6 +1,12 @@
-"""How numba compiles this package's kernels."""
+"""How numba compiles this package's numerical code.
+
+Python calls a ``kernel``, and a kernel calls ``routine`` and ``inline`` functions. A kernel is compiled at its first
+use, with all that it calls, and is then cached on disk. A user waits for that once after installing, so code that few
+experiments need is a kernel of its own, which the others call by its address.
+"""
 
 import ctypes
+import gc
 import hashlib
 import inspect
 import sys
@@ -8,21 +14,47 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
-import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba.core import cgutils, codegen, compiler, event, types
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
+from nuosc_dnn.core import structs
 from nuosc_dnn.core.progress import log
+from nuosc_dnn.core.structs import Struct
 
 _njit: Any = numba.njit  # its type hints lack some of the options
 # Sums may be reordered, which lets loops vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
-_FROM_KERNELS_ONLY: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+class _RoutineLibrary(codegen.JITCodeLibrary):
+    """The code of a routine, which is only ever linked into kernels.
+
+    numba would optimise it and turn it into machine code, and do so again within each caller. Here that happens once,
+    within the kernel. Should numba rename these methods, compiling takes longer and gives the same result.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _RoutineCompiler(compiler.Compiler):
+    """numba's compiler, stopped before it makes machine code."""
+
+    def compile_extra(self, function: Any) -> Any:
+        context = self.state.targetctx
+        self.state.library = _RoutineLibrary(context.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        result = super().compile_extra(function)
+        # numba files a function under its entry point. A routine has none, so any new built-in method stands in.
+        result = result._replace(entry_point=object().__sizeof__)
+        context.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
 
 
 def _compiled_modules(name: str, found: set[str]) -> set[str]:
@@ -36,11 +68,13 @@ def _compiled_modules(name: str, found: set[str]) -> set[str]:
 
 
 def _name_by_sources(function: Callable[..., Any]) -> None:
-    """numba's cache would miss a change in another file, so the name that it files a function under covers them all."""
-    files = (Path(inspect.getfile(sys.modules[name])) for name in sorted(_compiled_modules(function.__module__, set())))
-    function.__qualname__ = (
-        function.__name__ + "_" + hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
-    )
+    """Put a hash of all the files that a kernel is made from into its name.
+
+    numba's cache notices a change only in the kernel's own file, and would otherwise hand out stale code.
+    """
+    modules = _compiled_modules(function.__module__, {__name__, structs.__name__})
+    sources = b"".join(Path(inspect.getfile(sys.modules[name])).read_bytes() for name in sorted(modules))
+    function.__qualname__ = f"{function.__name__}_{hashlib.sha256(sources).hexdigest()[:8]}"
 
 
 def kernel(function: Callable[..., Any], allocates: bool = True) -> Any:
@@ -52,85 +86,27 @@ def kernel(function: Callable[..., Any], allocates: bool = True) -> Any:
     return compiled
 
 
-# Called from kernels. These allocate nothing, so they can skip the reference counting of their arrays.
+# These allocate no memory, so they can skip the reference counting of their arrays.
 lean_kernel = partial(kernel, allocates=False)
-routine = _njit(_nrt=False, **_OPTIONS, **_FROM_KERNELS_ONLY)
-inline = _njit(_nrt=False, forceinline=True, **_OPTIONS, **_FROM_KERNELS_ONLY)
-
-
-_HOOK = ctypes.CFUNCTYPE(None, ctypes.POINTER(ctypes.c_int64))
-
-
-def callback(function: Callable[..., Any]) -> Any:
-    """Compile a function of a pointer to integers now, for a ``Hook``, and cache it on disk."""
-    _name_by_sources(function)
-    compile_ = partial(numba.cfunc, types.void(types.CPointer(types.int64)), **_OPTIONS)
-    try:
-        return compile_(cache=True)(function)
-    except RuntimeError:  # no folder is writable
-        return compile_()(function)
-
-
-class Hook:
-    """A function that kernels call by its ``address``, so that they need not be compiled for it. Python can too.
-
-    ``context`` is its only argument, and ``owner`` keeps alive whatever that points to.
-    """
-
-    def __init__(self, function: Any, context: NDArray[np.int64], owner: object = None) -> None:
-        self._function, self._context, self._owner = ctypes.cast(function, _HOOK), context, owner
-        self._errors: list[BaseException] = []
-        self.address = (ctypes.cast(function, ctypes.c_void_p).value or 0, context.ctypes.data)
-
-    @classmethod
-    def of_python(cls, function: Callable[[], None]) -> "Hook":
-        """An exception cannot pass through a kernel. It is kept for ``check``."""
-        context: NDArray[np.int64] = np.zeros(1, np.int64)
-        errors: list[BaseException] = []
-
-        def guarded(_: Any) -> None:
-            try:
-                if not errors:
-                    function()
-            except BaseException as error:
-                errors.append(error)
-
-        hook = cls(_HOOK(guarded), context)
-        hook._errors = errors
-        return hook
-
-    def check(self) -> None:
-        """Raise what the function has raised."""
-        if self._errors:
-            raise self._errors.pop()
-
-    def __call__(self) -> None:
-        self._function(self._context.ctypes.data_as(ctypes.POINTER(ctypes.c_int64)))
-        self.check()
-
-
-@intrinsic
-def _call(typing_context: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        function, argument = (builder.extract_value(arguments[0], place) for place in range(2))
-        integers = ir.IntType(64).as_pointer()
-        target = builder.inttoptr(function, ir.FunctionType(ir.VoidType(), [integers]).as_pointer())
-        builder.call(target, [builder.inttoptr(argument, integers)])
-        return context.get_dummy_value()
-
-    return types.none(address), emit
+_called_by_kernels = partial(
+    _njit, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, pipeline_class=_RoutineCompiler, **_OPTIONS
+)
+routine = _called_by_kernels()
+inline = _called_by_kernels(forceinline=True)
 
 
 def address_of(compiled: Any, *arguments: Any) -> int:
-    """Where a kernel's code is, for ``call_kernel``. It is compiled for such arguments, if it has not been yet."""
-    if not compiled.overloads:
-        compiled.compile(tuple(map(numba.typeof, arguments)))
-    return _first_address(compiled)
+    """Where a kernel's machine code is, for ``call_kernel``. It is compiled now, if it has not been yet.
+
+    Each of the ``arguments`` is a struct, or else numba's type for what the kernel will be given.
+    """
+    return _address_for(compiled, tuple(each._numba_type_ if isinstance(each, Struct) else each for each in arguments))
 
 
 @cache
-def _first_address(compiled: Any) -> int:
-    result = next(iter(compiled.overloads.values()))
+def _address_for(compiled: Any, kinds: tuple[Any, ...]) -> int:
+    compiled.compile(kinds)
+    result = compiled.overloads[kinds]
     return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
 
 
@@ -145,32 +121,83 @@ def _call_kernel(typing_context: Any, address: Any, *arguments: Any) -> Any:
     return types.float64(types.int64, types.StarArgTuple.from_types(arguments)), emit
 
 
-@intrinsic
-def _pointer(typing_context: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
-
-    return types.voidptr(types.int64), emit
-
-
-call: Any = _call
-"""In a kernel, ``call(hook.address)`` runs the hook."""
 call_kernel: Any = _call_kernel
-"""In a kernel, ``call_kernel(address, *arguments)`` runs another that returns a float and raises nothing."""
-pointer: Any = _pointer
-"""In a kernel, ``pointer(address)`` is what ``numba.carray`` takes."""
+"""In a kernel, ``call_kernel(address, *arguments)`` runs another one, and gives the float that it may return.
+
+Nothing checks the arguments. They must have the types that ``address_of`` was given, and the kernel must not raise.
+"""
 
 
-class _CompilationNotice(event.Listener):
-    given = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("nuosc_dnn."):
-            self.given = True
-            log.info("Compiling the kernels for this machine. This happens once, and takes 10 to 20 s.")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
+# What a kernel with one argument looks like from C: it also takes places for its result and for an exception, and it
+# returns 0 if it has raised none.
+_AS_KERNEL = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
 
-event.register("numba:compile", _CompilationNotice())
+class HookAddress(NamedTuple):
+    """In a kernel, ``call_kernel(address.function, address.argument)`` runs the hook."""
+
+    function: int
+    argument: int = 0
+
+
+class Hook:
+    """A function that a kernel calls by its ``address``, so that one compiled kernel works with any such function.
+
+    It is a kernel with a struct as its ``argument``, or else a Python function without arguments. Python can call
+    either kind. An exception cannot pass through a kernel, so it is kept for ``check``.
+    """
+
+    def __init__(self, function: Callable[..., None], argument: Struct | None = None) -> None:
+        errors: list[BaseException] = []
+
+        def guarded(*_: Any) -> int:
+            try:
+                if not errors:
+                    function()
+            except BaseException as error:
+                errors.append(error)
+            return 0
+
+        self._errors, self._run = errors, partial(function, argument) if argument else function
+        if argument:
+            self.address = HookAddress(address_of(function, argument), argument.address)
+        else:
+            self._callback = _AS_KERNEL(guarded)
+            self.address = HookAddress(ctypes.c_void_p.from_buffer(self._callback).value or 0)
+
+    def check(self) -> None:
+        """Raise what the function has raised while a kernel was calling it."""
+        if self._errors:
+            raise self._errors.pop()
+
+    def __call__(self) -> None:
+        self._run()
+
+
+class _WhileCompiling(event.Listener):
+    """Tells the user why the first run takes longer, and pauses the garbage collector.
+
+    numba makes millions of objects that live until it has finished, and looking through them costs a tenth of the time.
+    """
+
+    def __init__(self) -> None:
+        self._has_told, self._paused_for = False, None
+
+    def on_start(self, started: Any) -> None:
+        dispatcher = started.data["dispatcher"]
+        if not dispatcher.py_func.__module__.startswith("nuosc_dnn."):
+            return
+        if not self._has_told:
+            self._has_told = True
+            log.info("Compiling the kernels for this machine. This happens once, and takes some seconds.")
+        if gc.isenabled():
+            self._paused_for = dispatcher
+            gc.disable()
+
+    def on_end(self, ended: Any) -> None:
+        if ended.data["dispatcher"] is self._paused_for:
+            self._paused_for = None
+            gc.enable()
+
+
+event.register("numba:compile", _WhileCompiling())

@@ -1,7 +1,11 @@
 """The fast minimiser: damped Newton steps within bounds, from one start.
 
-The curvature is Gauss–Newton's, which is exact at a perfect fit. A secant update (Dennis, Gay and Welsch) learns the
-rest, which matters where a wrong hypothesis sits at an extreme of sin δCP or sin² 2θ23.
+The curvature is Gauss–Newton's, which is exact at a perfect fit. A secant update (Dennis, Gay and Welsch) learns a
+*correction* for the rest, which matters where a wrong hypothesis sits at an extreme of sin δCP or sin² 2θ23. The *fall*
+of a step is how much lower χ² should be after it. A step is no longer than a *radius*, which shrinks whenever χ² falls
+by much less than that.
+
+Each point is tried in the ``Scratch`` of the evaluation, and is copied to the ``State`` once it is accepted.
 """
 
 import math
@@ -11,11 +15,13 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import call_kernel, inline, routine
+from nuosc_dnn.core.structs import clear, copy
 from nuosc_dnn.fit.layout import Layout
-from nuosc_dnn.fit.prediction import Scratch
-from nuosc_dnn.fit.statistic import Objective
-from nuosc_dnn.oscillation.dual import LANES, aligned, load, store
+from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros
+from nuosc_dnn.fit.statistic import Objectives
+from nuosc_dnn.oscillation.dual import LANES, aligned, load, padded, store
 
+# How a descent ends. It is outrun when it is given up because another start has found a minimum at least as low.
 CONVERGED, OUTRUN, FAILED = range(3)
 
 TOLERANCE = 1e-6  # on the estimated distance to the minimum, in χ²
@@ -31,237 +37,253 @@ _NEAR, _SAME_VALLEY = 0.15, 0.05
 
 
 class Space(NamedTuple):
-    """The parameters' geometry."""
+    """What the minimiser must know about each parameter."""
 
     steps: Array  # how far each can move before χ² stops being a parabola
-    has_kink: Array  # at zero: GLoBES's energy scale interpolates towards one neighbour or the other
+    has_kink: Array  # at zero, where GLoBES's energy scale turns from one neighbouring bin to the other
     periods: Array  # 0 for all but phases
-    is_logarithmic: Array  # so that its step grows with its value
+    is_logarithmic: Array  # if so, its step grows with its value
 
 
 class State(NamedTuple):
-    """One thread's working memory. Gradients, curvatures and steps are in units of ``Space.steps``."""
+    """One thread's memory for descents. Vectors, and the rows of matrices, are padded to whole SIMD vectors."""
 
-    x: Array
-    trial: Array
+    space: Space
+    x: Array  # the lowest point so far
     gradient: Array
-    trial_gradient: Array
     step: Array
-    is_free: Array
+    change: Array  # of the gradient over the last step
     residual: Array
+    is_free: Array
+    inverse_scales: Array  # a step times these is in the units that the radius has
+    lower: Array  # the bounds of this descent
+    upper: Array
     curvature: Array
-    trial_curvature: Array
     correction: Array
-    factor: Array  # whose rows are padded to whole vectors
+    reduced: Array  # the equations for a step, as they are being solved
+    shares: Array  # the same, with each row divided by its pivot
+    tile: Array  # room for eight vectors
+    minima: Array  # that earlier starts of this problem have reached
+    depths: Array  # the χ² of each
 
     @classmethod
-    def sized_for(cls, parameters: int) -> "State":
-        factor = aligned(parameters * -(-parameters // LANES)).reshape(parameters, -1)
-        return cls._make([*np.zeros((7, parameters)), *np.zeros((3, parameters, parameters)), factor])
+    def sized_for(cls, space: Space, starts: int) -> "State":
+        size = len(space.steps)
+        memory = padded(9 + 4 * size, size)
+        x, *vectors = memory[:9]
+        matrices = memory[9:].reshape(4, size, -1)
+        known = np.zeros((starts, size)), np.zeros(starts)
+        return cls._make([space, x[:size], *vectors, *matrices, aligned(LANES), *known])
 
 
 @inline
-def _evaluate_trial(layout: Layout, objective: Objective, space: Space, scratch: Scratch, state: State) -> float:
-    chi2 = call_kernel(
-        scratch.evaluate, layout, objective, state.trial, scratch, state.trial_gradient, state.trial_curvature
-    )
-    for row in range(len(state.x)):
-        state.trial_gradient[row] *= space.steps[row]
-        for column in range(len(state.x)):
-            state.trial_curvature[row, column] *= space.steps[row] * space.steps[column]
-    return chi2
-
-
-@routine
-def _accept(state: State) -> None:
-    for row in range(len(state.x)):
-        state.x[row], state.gradient[row] = state.trial[row], state.trial_gradient[row]
-        for column in range(len(state.x)):
-            state.curvature[row, column] = state.trial_curvature[row, column]
-
-
-@routine
-def _forget(state: State) -> None:
-    for row in range(len(state.x)):
-        for column in range(len(state.x)):
-            state.correction[row, column] = 0.0
+def clipped(number: float, lower: float, upper: float) -> float:
+    return lower if number < lower else upper if number > upper else number
 
 
 @routine
 def _solve(state: State, damping: float) -> float:
-    """Newton's step over the free parameters. Returns the predicted fall, or −1 if there is no minimum.
+    """Put Newton's step in the free parameters into the state. Returns its fall, or −1 if there is no minimum.
 
-    Elimination begins with the nuisances, most of which do not touch each other.
+    This is Gaussian elimination in the lower triangle, from the last row to the first. The rows are taken in panels of
+    eight, and all that the rows below a panel do to it is summed at once. What lands above the diagonal is never used.
     """
-    factor, step, size = state.factor, state.step, len(state.x)
-    for row in range(size):
-        for column in range(row + 1):
-            entry = state.curvature[row, column] + state.correction[row, column]
-            factor[row, column] = entry * state.is_free[row] * state.is_free[column]
-        for column in range(row + 1, LANES * (row // LANES + 1)):
-            factor[row, column] = 0.0
-        factor[row, row] += damping + 1e-13 * state.curvature[row, row] if state.is_free[row] else 1.0
-        step[row] = -state.gradient[row] * state.is_free[row]
-    fall, blocks = 0.0, factor.shape[1] // LANES
-    for last in range(size - 1, -1, -1):
-        if not factor[last, last] > 0.0:
-            return -1.0
-        inverse = factor[last, last] = 1.0 / factor[last, last]
-        fall += 0.5 * step[last] ** 2 * inverse
-        for row in range(last):
-            share = factor[last, row] * inverse
-            if share != 0.0:
-                step[row] -= share * step[last]
-                for block in range(row // LANES + 1):  # what this writes above the diagonal is never read
-                    entries = load(factor, row * blocks + block) - share * load(factor, last * blocks + block)
-                    store(factor, row * blocks + block, entries)
-    for row in range(size):
-        for column in range(row):
-            step[row] -= factor[row, column] * step[column]
-        step[row] *= factor[row, row]
+    reduced, shares, step, slopes, size = state.reduced, state.shares, state.step, state.residual, len(state.x)
+    blocks, fall = len(step) // LANES, 0.0
+    copy(state.gradient, slopes)
+    for panel in range(blocks - 1, -1, -1):
+        top = panel * LANES
+        end = size if panel == blocks - 1 else top + LANES
+        for block in range(panel + 1):
+            sums = eight_zeros()
+            for below in range(end, size):
+                sums = add_outer(sums, shares, below * blocks + panel, load(reduced, below * blocks + block))
+            store(state.tile, 0, sums)
+            for row in range(top, end):
+                at = row * blocks + block
+                store(reduced, at, load(state.curvature, at) + load(state.correction, at) - load(state.tile, row - top))
+        for last in range(end - 1, top - 1, -1):
+            inverse, scale, slope = 0.0, state.inverse_scales[last], slopes[last]
+            if state.is_free[last]:  # a parameter that is held has no share in the others, and does not move
+                pivot = reduced[last, last] + (damping * scale * scale + 1e-13 * state.curvature[last, last])
+                if not pivot > 0.0:
+                    return -1.0
+                inverse = 1.0 / pivot
+            step[last] = -slope * inverse
+            fall += 0.5 * slope * slope * inverse
+            for block in range(panel + 1):
+                share = inverse * load(reduced, last * blocks + block)
+                store(shares, last * blocks + block, share)
+                store(slopes, block, load(slopes, block) - slope * share)
+                for row in range(top, last):
+                    store(
+                        reduced, row * blocks + block, load(reduced, row * blocks + block) - reduced[last, row] * share
+                    )
+    for column in range(size):
+        move = step[column]
+        for row in range(column + 1, size):
+            step[row] -= shares[row, column] * move
     return fall
 
 
-@inline
-def _longest(step: Array) -> float:
+@routine
+def _length(state: State) -> float:
+    """The length of the step, which is the largest of the parameters' moves, each in its own scale."""
     longest = 0.0
-    for each in step:
-        longest = max(longest, abs(each))
+    for index in range(len(state.x)):
+        move = abs(state.step[index]) * state.inverse_scales[index]
+        longest = move if move > longest else longest
     return longest
 
 
-@routine
-def _learn(state: State) -> None:
+@inline
+def _learn(state: State, trial: Scratch) -> None:
     """Correct the curvature so that it explains how the gradient changed over the last step."""
-    size, step, residual = len(state.x), state.step, state.residual
+    size, step, change, residual = len(state.x), state.step, state.change, state.residual
+    blocks = len(step) // LANES
+    for block in range(blocks):
+        rest = load(trial.gradient, block) - load(state.gradient, block)
+        store(change, block, rest)
+        for row in range(size):
+            at = row * blocks + block
+            known = 0.5 * (load(state.curvature, at) + load(trial.curvature, at)) + load(state.correction, at)
+            rest = rest - step[row] * known
+        store(residual, block, rest)
     along = unexplained = 0.0
     for row in range(size):
-        change = state.trial_gradient[row] - state.gradient[row]
-        residual[row] = change
-        for column in range(size):
-            known = 0.5 * (state.curvature[row, column] + state.trial_curvature[row, column])
-            residual[row] -= (known + state.correction[row, column]) * step[column]
-        along += change * step[row]
+        along += change[row] * step[row]
         unexplained += residual[row] * step[row]
     if along > 0.0:
         for row in range(size):
-            y = (state.trial_gradient[row] - state.gradient[row]) / along
-            for column in range(size):
-                z = (state.trial_gradient[column] - state.gradient[column]) / along
-                state.correction[row, column] += residual[row] * z + y * residual[column] - unexplained * y * z
+            of_residual, entries = change[row] / along, state.correction[row]
+            of_change = (residual[row] - unexplained * of_residual) / along
+            for block in range(blocks):
+                added = of_change * load(change, block) + of_residual * load(residual, block)
+                store(entries, block, load(entries, block) + added)
 
 
 @inline
-def _bounds(objective: Objective, space: Space, x: Array, index: int) -> tuple[float, float]:
-    """A step ends at a kink."""
-    lower, upper = objective.lower[index], objective.upper[index]
-    if space.has_kink[index] and lower < upper:
-        return (BESIDE_KINK, upper) if x[index] >= 0.0 else (lower, -BESIDE_KINK)
+def _bounds(state: State, index: int) -> tuple[float, float]:
+    """How far a parameter may go in one step, which also ends at a kink."""
+    lower, upper = state.lower[index], state.upper[index]
+    if state.space.has_kink[index] and lower < upper:
+        return (BESIDE_KINK, upper) if state.x[index] >= 0.0 else (lower, -BESIDE_KINK)
     return lower, upper
 
 
-@routine
-def _choose_free(objective: Objective, space: Space, state: State, may_cross: bool) -> bool:
-    """Hold what presses against a bound. Returns whether ``state.trial`` is instead just across a kink."""
+@inline
+def _choose_free(state: State, trial: Array, may_cross: bool) -> bool:
+    """Hold each parameter that presses against a bound. Returns whether ``trial`` is instead just across a kink."""
     crosses = False
     for index in range(len(state.x)):
-        lower, upper = _bounds(objective, space, state.x, index)
+        lower, upper = _bounds(state, index)
         at, slope = state.x[index], state.gradient[index]
-        state.is_free[index] = lower < upper and not (at <= lower and slope > 0.0) and not (at >= upper and slope < 0.0)
-        state.trial[index] = at
-        if may_cross and space.has_kink[index] and lower < upper and not state.is_free[index]:
-            state.trial[index], crosses = (-BESIDE_KINK if at >= 0.0 else BESIDE_KINK), True
+        is_pressing = (at <= lower and slope > 0.0) or (at >= upper and slope < 0.0)
+        state.is_free[index] = lower < upper and not is_pressing
+        trial[index] = at
+        if is_pressing and may_cross and state.space.has_kink[index] and lower < upper:
+            trial[index], crosses = (-BESIDE_KINK if at >= 0.0 else BESIDE_KINK), True
     return crosses
 
 
-@routine
-def _hold_blocked(objective: Objective, space: Space, state: State) -> bool:
-    """Hold what the step would take across the bound that it is at. Returns whether there is any."""
+@inline
+def _hold_blocked(state: State) -> bool:
+    """Hold each parameter that the step would take across the bound that it is at. Returns whether there is any."""
     is_blocked = False
     for index in range(len(state.x)):
-        lower, upper = _bounds(objective, space, state.x, index)
+        lower, upper = _bounds(state, index)
         at, step = state.x[index], state.step[index]
         if state.is_free[index] and ((at <= lower and step < 0.0) or (at >= upper and step > 0.0)):
             state.is_free[index], is_blocked = 0.0, True
     return is_blocked
 
 
-@routine
-def _propose(objective: Objective, space: Space, state: State, fall: float, radius: float) -> float:
-    """Shorten Newton's step to the radius, and put it into ``state.trial``. Returns the fall that it should bring."""
+@inline
+def _propose(state: State, trial: Array, fall: float, radius: float) -> float:
+    """Shorten Newton's step to the radius, and put its end into ``trial``. Returns the fall that it should bring."""
     damping = _LEAST_DAMPING
     while True:
-        if not (fall > TOLERANCE and _hold_blocked(objective, space, state)):
-            if not _longest(state.step) > radius:
+        if not (fall > TOLERANCE and _hold_blocked(state)):
+            length = _length(state)
+            if not length > radius:
                 break
-            damping = max(3.0 * damping, 0.1 * fall / _longest(state.step) ** 2)
+            damping = clipped(0.1 * fall / (length * length), 3.0 * damping, math.inf)
         fall = _solve(state, damping)
     # Cutting short only the parameter that meets a bound would leave the valley that the step follows.
     part = 1.0
     for index in range(len(state.x)):
-        move = state.step[index] * space.steps[index]
+        move = state.step[index]
         if move != 0.0:
-            room = (objective.upper[index] if move > 0.0 else objective.lower[index]) - state.x[index]
-            part = min(part, room / move * (1.0 + 1e-9))
+            room = (state.upper[index] if move > 0.0 else state.lower[index]) - state.x[index]
+            part = clipped(part, -math.inf, room / move * (1.0 + 1e-9))
     for index in range(len(state.x)):
-        lower, upper = _bounds(objective, space, state.x, index)
-        state.trial[index] = min(max(state.x[index] + part * state.step[index] * space.steps[index], lower), upper)
-        state.step[index] = (state.trial[index] - state.x[index]) / space.steps[index]
+        lower, upper = _bounds(state, index)
+        trial[index] = clipped(state.x[index] + part * state.step[index], lower, upper)
+        state.step[index] = trial[index] - state.x[index]
     return part * fall
 
 
-@routine
-def _leads_to(minimum: Array, space: Space, state: State, fall: float) -> bool:
+@inline
+def _leads_to(minimum: Array, state: State, fall: float) -> bool:
     """Whether Newton's step ends at a minimum that is known, as the curvature measures distances."""
     miss, size = state.residual, len(state.x)
     for index in range(size):
-        offset, period = state.x[index] - minimum[index], space.periods[index]
+        offset, period = state.x[index] - minimum[index], state.space.periods[index]
         if period > 0.0:
-            offset = (offset + 0.5 * period) % period - 0.5 * period
-        miss[index] = offset / space.steps[index] + state.step[index]
-        if abs(miss[index]) > _NEAR:
+            offset -= period * math.floor(offset / period + 0.5)
+        miss[index] = offset + state.step[index]
+        if abs(miss[index]) * state.inverse_scales[index] > _NEAR:
             return False
     rise = 0.0
     for row in range(size):
         for column in range(size):
             rise += 0.5 * miss[row] * state.curvature[row, column] * miss[column]
-    return rise < _SAME_VALLEY * min(fall, 10.0)
+    return rise < _SAME_VALLEY * (fall if fall < 10.0 else 10.0)
 
 
-@routine
+@inline
 def descend(
-    layout: Layout, objective: Objective, space: Space, scratch: Scratch, state: State, to_beat: float, known: Array
+    layout: Layout, objectives: Objectives, problem: int, trial: Scratch, state: State, to_beat: float, known: int
 ) -> tuple[float, int, int]:
-    """From ``state.trial`` to a minimum in ``state.x``. Returns its χ², how the descent ended, and the evaluations."""
-    _forget(state)
+    """Go from ``trial.x`` to a minimum, which is left in ``state.x``.
+
+    ``to_beat`` is the lowest χ² that other starts have reached, and the first ``known`` of ``state.minima`` are theirs.
+    Returns the χ², how the descent ended, and the number of evaluations.
+    """
+    clear(state.correction)
     chi2, radius, promised = math.inf, 1.0, 0.0
-    is_step, may_cross, is_confirmed = False, True, False
+    is_step = is_confirmed = has_crossed = False
     for evaluations in range(1, _MOST_STEPS + 1):
-        trial_chi2 = _evaluate_trial(layout, objective, space, scratch, state)
-        length = _longest(state.step)
-        if is_step and length < 0.5 and trial_chi2 < chi2 + 1.0 + 10.0 * promised:
-            _learn(state)
-        elif is_step:
-            _forget(state)
-        if trial_chi2 < chi2 + 1e-10 or not is_step:
-            if is_step:
-                radius = min(2.0 * radius, 1.0) if chi2 - trial_chi2 > 0.25 * promised - 1e-10 else 0.5 * length
-                may_cross = True
+        trial_chi2 = call_kernel(trial.evaluate, layout, objectives, problem, trial)
+        is_accepted = trial_chi2 < chi2 + 1e-10 or not is_step
+        if is_step:
+            length = _length(state)
+            if length < 0.5 and trial_chi2 < chi2 + 1.0 + 10.0 * promised:
+                _learn(state, trial)
+            else:
+                clear(state.correction)
+            if is_accepted:
+                is_as_promised = chi2 - trial_chi2 > 0.25 * promised - 1e-10
+                radius, has_crossed = clipped(2.0 * radius, 0.0, 1.0) if is_as_promised else 0.5 * length, False
+            else:
+                radius = 0.3 * length
+        if is_accepted:
             chi2 = trial_chi2
-            _accept(state)
-        else:
-            radius = 0.3 * length
-        if _choose_free(objective, space, state, may_cross):
-            is_step = may_cross = False
+            copy(trial.x, state.x)
+            copy(trial.gradient, state.gradient)
+            copy(trial.curvature, state.curvature)
+        if _choose_free(state, trial.x, not has_crossed):
+            is_step, has_crossed = False, True
             continue
         tolerance = TOLERANCE + 1e-9 * chi2
         fall = _solve(state, _LEAST_DAMPING)
         # A correction that is wrong can fake a minimum, so the first one that it finds is checked without it.
         is_doubted = 0.0 <= fall < tolerance and not is_confirmed
         if fall < 0.0 or is_doubted or evaluations % _MEMORY == 0:
-            _forget(state)
+            clear(state.correction)
             fall = _solve(state, _LEAST_DAMPING)
-            tolerance, is_confirmed = (100.0 * tolerance, True) if is_doubted else (tolerance, is_confirmed)
+            if is_doubted:
+                tolerance, is_confirmed = 100.0 * tolerance, True
         if not (fall >= 0.0 and chi2 < math.inf):
             return chi2, FAILED, evaluations
         if fall < tolerance:
@@ -270,8 +292,8 @@ def descend(
             return chi2, CONVERGED if fall < _TOLERANCE_AT_KINK else FAILED, evaluations
         if evaluations > 1 and chi2 - _CAUTION * fall - MARGIN > to_beat:
             return chi2, OUTRUN, evaluations
-        for minimum in known:
-            if chi2 > to_beat and _leads_to(minimum, space, state, fall):
+        for number in range(known):
+            if chi2 > to_beat and _leads_to(state.minima[number], state, fall):
                 return chi2, OUTRUN, evaluations
-        promised, is_step = _propose(objective, space, state, fall, radius), True
+        promised, is_step = _propose(state, trial.x, fall, radius), True
     return chi2, FAILED, _MOST_STEPS

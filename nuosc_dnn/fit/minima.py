@@ -10,17 +10,21 @@ from numpy.typing import NDArray
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import NuoscWarning
 from nuosc_dnn.core.parallel import Compute
+from nuosc_dnn.core.structs import Struct
 from nuosc_dnn.experiment.dataset import Dataset, Sample
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.descent import State
-from nuosc_dnn.fit.kernels import fill_minima
+from nuosc_dnn.fit.kernels import Search, fill_minima
 from nuosc_dnn.fit.minuit import lowest_by_migrad
-from nuosc_dnn.fit.model import Cost, FitModel, Workspace
+from nuosc_dnn.fit.model import Cost, FitModel
 from nuosc_dnn.fit.problems import Batch, pose
+from nuosc_dnn.fit.statistic import Objectives
 from nuosc_dnn.oscillation.cells import TrueCells
 from nuosc_dnn.oscillation.parameters import wrap_phase
+from nuosc_dnn.oscillation.physics import STANDARD
 
-_STARTS_IN_A_PIECE = 64
+# A piece of work has more starts where the response has few entries, so that handing it out costs little beside it.
+_STARTS_IN_A_PIECE, _ENTRIES_IN_A_PIECE = (64, 512), 1_000_000
 
 
 class Minima(NamedTuple):
@@ -52,12 +56,16 @@ class Minima(NamedTuple):
 
 def _descended(model: FitModel, batch: Batch) -> tuple[Minima, Array]:
     """By the fast minimiser, which cannot see a χ² function of the user's; and where it got stuck, or NaN."""
-    count, _, size = batch.starts.shape
+    count, starts, size = batch.starts.shape
     out = Minima(np.full(count, np.inf), batch.starts[:, 0].copy(), np.zeros(count, bool), np.zeros(count, np.int64))
     stuck = np.full((count, size), np.nan)
     if not model.custom:
-        workspace = Workspace(model, (batch.lower < batch.upper).max(axis=0))
-        fill_minima(model.layout, batch, model.space, workspace.scratch, State.sized_for(size), out, stuck)
+        workspace = model.workspace(model.lanes((batch.lower < batch.upper).max(axis=0)))
+        search, state = (
+            Search(np.ascontiguousarray(batch.starts, float), out, stuck),
+            State.sized_for(model.space, starts),
+        )
+        fill_minima(workspace.layout, Struct(Objectives.of(batch)), Struct(search), workspace.scratch, Struct(state))
         workspace.check()
     return out, stuck
 
@@ -119,7 +127,10 @@ def warn_of_failures(converged: NDArray[np.bool_]) -> None:
 def minimise(model: FitModel, batch: Batch, compute: Compute | None = None) -> Minima:
     """Each problem is solved by itself from its own starts, so neither their order nor the workers can matter."""
     count, starts, _ = batch.starts.shape
-    size = max(_STARTS_IN_A_PIECE // starts, count // 200, 1)
+    fewest, most = _STARTS_IN_A_PIECE
+    is_quick = model.physics == STANDARD and model.is_repeatable  # that is, no Python runs within a fit
+    in_a_piece = min(max(is_quick * _ENTRIES_IN_A_PIECE // (len(model.layout.strip_rows) + 1), fewest), most)
+    size = max(in_a_piece // starts, count // 200, 1)
     pieces = [batch.select(slice(first, first + size)) for first in range(0, count, size)]
     identity = partial(model.identity, batch) if model.is_repeatable else None
     found = Compute.of(compute).map(partial(solve, model), pieces, "Fitting", identity)

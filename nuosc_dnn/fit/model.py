@@ -1,11 +1,14 @@
 """An experiment prepared for fits: its parameters, their priors and bounds, and its compiled forward model."""
 
 import math
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numba import int64
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
@@ -13,14 +16,15 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.kernels import Hook, address_of
 from nuosc_dnn.core.parallel import fingerprint
 from nuosc_dnn.core.parameter import Parameter
+from nuosc_dnn.core.structs import Struct
 from nuosc_dnn.experiment.dataset import Modifier, Sample
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.custom import CustomTerms, ExternalTerms
 from nuosc_dnn.fit.descent import Space
-from nuosc_dnn.fit.kernels import fill_expected
-from nuosc_dnn.fit.layout import FORMS, PRIOR, STRIP, density_names, lay_out, statistic_of
-from nuosc_dnn.fit.prediction import Scratch
-from nuosc_dnn.fit.statistic import Objective, evaluate
+from nuosc_dnn.fit.energy_shifts import add_calibration, add_rebinned
+from nuosc_dnn.fit.layout import FORMS, PRIOR, STRIP, Layout, density_names, lay_out, statistic_of
+from nuosc_dnn.fit.prediction import Scratch, add_cell_effects
+from nuosc_dnn.fit.statistic import Objective, Objectives, evaluate
 from nuosc_dnn.oscillation.parameters import Parameters, Quantity, wrap_phase
 from nuosc_dnn.oscillation.physics import DENSITY_SCALE, STANDARD
 from nuosc_dnn.oscillation.table import DENSITY, NONE
@@ -31,7 +35,7 @@ DM31_RANGE = (1.5e-3, 3.5e-3)  # of |Δm²31| in eV², which fits search unless 
 _RESOLVED_RATIO = 1500.0  # km/GeV, where the second dip of νμ disappearance lies
 _MOST_STARTS = 200  # along Δm²31, in each ordering
 _SHALLOWEST_ALIAS = 0.01  # in χ²
-_NO_OBJECTIVE = Objective(np.zeros(0), 1.0, *np.zeros((4, 0)))
+_NO_OBJECTIVES = Struct(Objectives.of(np.zeros((6, 0))))
 
 
 def _reach(modifier: Modifier) -> float:
@@ -75,6 +79,16 @@ def _nuisances(samples: list[Sample], systematics: bool, taken: Iterable[str]) -
         replace(each, step=step if step < math.inf else 1.0) for each, step in zip(found.values(), steps, strict=True)
     )
     return list(stepped), kinked
+
+
+class _Workspaces(threading.local):
+    """Each thread's own workspaces, by their lanes. They hold addresses, so a copy for another process is empty."""
+
+    def __init__(self) -> None:
+        self.by_lanes: dict[tuple[int, ...], Workspace] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Workspaces, ()
 
 
 class FitModel:
@@ -256,12 +270,32 @@ class FitModel:
             raise InputError(f"the parameters are of the model {parameters.physics.name}: give it to with_physics too")
         return np.concatenate([parameters.as_array(), self.nominal[self.first_density :]])
 
+    def lanes(self, varied: NDArray[np.bool_] | None = None) -> tuple[int, ...]:
+        """The oscillation parameters by which χ² must be differentiated if these are ``varied``, and the density."""
+        if self.physics == STANDARD and not self.experiment.constraints.external:
+            return ()  # its table has all derivatives anyway, so that one workspace serves for all
+        chosen = np.zeros(self.first_nuisance, bool) if varied is None else np.array(varied[: self.first_nuisance])
+        chosen[self.layout.dm31] |= self.by_dm32 and chosen[self.layout.dm21]
+        indices = np.flatnonzero(chosen[: self.first_density]).tolist()
+        return (*indices, DENSITY) if chosen[self.first_density :].any() else tuple(indices)
+
+    @cached_property
+    def _workspaces(self) -> _Workspaces:
+        return _Workspaces()
+
+    def workspace(self, lanes: tuple[int, ...] = ()) -> "Workspace":
+        """This thread's memory for evaluating χ², which is kept for its next fit."""
+        known = self._workspaces.by_lanes
+        if lanes not in known:
+            known[lanes] = Workspace(self, lanes)
+        return known[lanes]
+
     def expected(self, points: Array) -> Array:
         """The Asimov data of each row of ``points``. Bins that are not fitted hold zero."""
         points = np.array(points, ndmin=2, order="C")
-        out, workspace = np.zeros((len(points), self.spans[-1].stop)), Workspace(self)
-        fill_expected(self.layout, _NO_OBJECTIVE, points, workspace.scratch._replace(expected=out[0].copy()), out)
-        workspace.check()
+        out, workspace = np.zeros((len(points), self.spans[-1].stop)), self.workspace()
+        for row, point in zip(out, points, strict=True):
+            row[:] = workspace.expected(point)
         if self.custom:
             for row, point in zip(out, points, strict=True):
                 self.custom.fill_expected(point, row)
@@ -305,23 +339,48 @@ class FitModel:
 class Workspace:
     """One thread's memory, and its calls of the oscillation model and of the user's priors.
 
-    χ² gets its derivatives by the oscillation parameters that are ``varied``, and always by the nuisances.
+    χ² gets its derivatives by the parameters in ``lanes``, and always by the nuisances.
     """
 
-    def __init__(self, model: FitModel, varied: NDArray[np.bool_] | None = None) -> None:
-        chosen = np.zeros(model.first_nuisance, bool) if varied is None else np.array(varied[: model.first_nuisance])
-        chosen[model.layout.dm31] |= model.by_dm32 and chosen[model.layout.dm21]
-        indices = np.flatnonzero(chosen[: model.first_density]).tolist()
-        lanes = [*indices, *([DENSITY] if chosen[model.first_density :].any() else [])]
+    def __init__(self, model: FitModel, lanes: tuple[int, ...]) -> None:
         table, fill = model.physics.table(model.flights, lanes, model.first_nuisance)
         self._hooks, terms = [fill], np.zeros(0)
         if external := model.experiment.constraints.external:
-            priors = ExternalTerms(external, model.physics, table.point, indices)
-            self._hooks.append(Hook.of_python(priors.fill))
+            priors = ExternalTerms(external, model.physics, table.point, [each for each in lanes if each != DENSITY])
+            self._hooks.append(Hook(priors.fill))
             terms = priors.terms
-        scratch = Scratch.sized_for(model.layout, table, fill.address, self._hooks[-1].address, terms)
-        arguments = model.layout, _NO_OBJECTIVE, terms, scratch, terms, np.zeros((0, 0))
-        self.scratch = scratch._replace(evaluate=address_of(evaluate, *arguments))
+        hooks = fill.address, self._hooks[-1].address
+        self._memory = Scratch.sized_for(model.layout, model.spans[-1].stop, table, *hooks, terms)
+        self.layout, self.scratch = Struct(model.layout), Struct(self._memory)
+        self._link_kernels(model.layout)
+
+    def _link_kernels(self, arrays: Layout) -> None:
+        """Give the scratch the addresses of the kernels that this model needs, which compiles them if need be."""
+        layout, scratch, parts, groups = self.layout, self.scratch, arrays.parts, arrays.groups
+        sample, part, group = (layout.type_of(name).dtype for name in ("samples", "parts", "groups"))
+        spectra = scratch.type_of("total")
+        scratch["evaluate"] = address_of(evaluate, layout, _NO_OBJECTIVES, int64, scratch)
+        if (parts["end_cell_effect"] > parts["first_cell_effect"]).any():
+            scratch["add_cell_effects"] = address_of(add_cell_effects, layout, sample, part, scratch, spectra)
+        if (parts["end_shift"] > parts["first_shift"]).any():
+            scratch["add_calibration"] = address_of(add_calibration, layout, sample, part, int64, scratch, spectra)
+        if (groups["end_effect"] > groups["first_effect"]).any():
+            scratch["add_rebinned"] = address_of(add_rebinned, layout, sample, group, scratch)
+
+    def expected(self, x: Array) -> Array:
+        """The counts in every bin of the data. The next call overwrites them."""
+        self._memory.x[:] = x
+        evaluate(self.layout, _NO_OBJECTIVES, NONE, self.scratch)
+        self.check()
+        return self._memory.expected
+
+    def expansion(self, objectives: Struct, x: Array) -> tuple[float, Array, Array]:
+        """χ² of the first of the objectives, its gradient and its Gauss–Newton curvature."""
+        memory, size = self._memory, len(x)
+        memory.x[:] = x
+        chi2 = evaluate(self.layout, objectives, 0, self.scratch)
+        self.check()
+        return chi2, memory.gradient[:size].copy(), memory.curvature[:, :size].copy()
 
     def check(self) -> None:
         """After a kernel has run, raise what the user's functions have raised in it."""
@@ -335,18 +394,15 @@ class Cost:
     errordef = 1.0
 
     def __init__(self, model: FitModel, objective: Objective, varied: NDArray[np.bool_] | None = None) -> None:
-        self._model, self._objective = model, objective
-        self._workspace = Workspace(model, objective.lower < objective.upper if varied is None else varied)
+        self._model, self._objective, self._objectives = model, objective, Struct(Objectives.of(objective))
+        self._lanes = model.lanes(objective.lower < objective.upper if varied is None else varied)
         self._latest: Mapping[bytes, tuple[float, Array, Array]] = {}
 
     def expansion(self, x: Array) -> tuple[float, Array, Array]:
         """χ², gradient and Gauss–Newton curvature, of all but a χ² function of the user's."""
         at = np.array(x, dtype=float)
         if at.tobytes() not in self._latest:  # minimisers ask for the value and for the gradient in turn
-            gradient, curvature = np.empty(len(at)), np.empty((len(at), len(at)))
-            chi2 = evaluate(self._model.layout, self._objective, at, self._workspace.scratch, gradient, curvature)
-            self._workspace.check()
-            self._latest = {at.tobytes(): (chi2, gradient, curvature)}
+            self._latest = {at.tobytes(): self._model.workspace(self._lanes).expansion(self._objectives, at)}
         return self._latest[at.tobytes()]
 
     def __call__(self, x: Array) -> float:

@@ -2,17 +2,24 @@
 
 χ² = Σ w × 2 [μ − n + n ln(n / μ)] + Σ ((x − centre) / width)²
 
-At s times the exposure, a bin with the saturation u has the weight w = s / (1 + s u).
+The first sum runs over the bins, with n events observed and μ expected, and the second over the priors. At s times the
+exposure, a bin with the saturation u has the weight w = s / (1 + s u).
+
+The curvature is symmetric. So each term adds to only one of two mirrored entries, or half of itself to both, and the
+matrix is added to its transpose at the end.
 """
 
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nuosc_dnn.core.arrays import Array
-from nuosc_dnn.core.kernels import call, inline, lean_kernel, routine
+from nuosc_dnn.core.kernels import call_kernel, inline, lean_kernel
+from nuosc_dnn.core.structs import clear, copy
 from nuosc_dnn.fit.layout import FORMS, Layout
-from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros, fill_table, predict
-from nuosc_dnn.oscillation.dual import LANES, add_to_lane, load, load_lane, store, zero
+from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros, predict
+from nuosc_dnn.oscillation.dual import LANES, chain, load, load_lane, store, zero
 from nuosc_dnn.oscillation.table import DENSITY, NONE
 
 # Below this fraction of the data, the logarithm continues as a parabola. Data over a zero prediction then cost a finite
@@ -21,6 +28,7 @@ _FLOOR = 1e-9
 _PLAIN, _SINE_SQUARED, _DOUBLE_SINE_SQUARED, _DM31, _DM32 = range(len(FORMS))
 # Near the data, d − ln(1 + d) comes from its series: that is quicker, and does not cancel at any number of events.
 _NEAR, _SERIES = 0.05, tuple((-1) ** power / power for power in range(12, 1, -1))
+_SCATTERED = -LANES  # in place of the first parameter of a block whose parameters do not follow one another
 
 
 class Objective(NamedTuple):
@@ -34,12 +42,30 @@ class Objective(NamedTuple):
     upper: Array
 
 
+class Objectives(NamedTuple):
+    """Several minimisations, as kernels take them. Each array but ``inverse_widths`` has a row for each."""
+
+    data: Array
+    exposure: Array
+    centers: Array
+    inverse_widths: Array
+    lower: Array
+    upper: Array
+
+    @classmethod
+    def of(cls, rows: Any) -> "Objectives":
+        """Those of a ``Batch``, or the single one of an ``Objective``."""
+        data, exposure, centers, inverse_widths, lower, upper = (np.ascontiguousarray(each, float) for each in rows[:6])
+        data, centers, lower, upper = np.atleast_2d(data, centers, lower, upper)
+        return cls(data, exposure, centers, inverse_widths, lower, upper)
+
+
 @inline
 def _poisson(observed: float, expected: float) -> tuple[float, float, float]:
     """One bin's χ², and its first and second derivatives by the expectation."""
     if observed <= 0.0:
         return 2.0 * abs(expected - observed), math.copysign(2.0, expected - observed), 0.0
-    at = max(expected, _FLOOR * observed)
+    at = _FLOOR * observed if expected < _FLOOR * observed else expected
     ratio, excess = observed / at, (at - observed) / observed
     slope, curvature, beyond = 2.0 * excess * ratio, 2.0 * ratio / at, expected - at
     if abs(excess) < _NEAR:
@@ -51,153 +77,172 @@ def _poisson(observed: float, expected: float) -> tuple[float, float, float]:
     return chi2 + beyond * (slope + 0.5 * beyond * curvature), slope + beyond * curvature, curvature
 
 
-@routine
-def _add_derivatives(sample: Any, nuisances: Array, scratch: Scratch, gradient: Array, curvature: Array) -> None:
-    """Jᵀ slopes, and Jᵀ curvatures J in tiles of eight columns by eight. Of two mirrored entries, one gets the sum."""
-    bins, jacobian, slopes, curvatures = sample.bins, scratch.total, scratch.first, scratch.second
-    tile, weighted, low, high = scratch.folded, scratch.unshifted, 0, sample.bins
-    while low < high and slopes[low] == 0.0 == curvatures[low]:
-        low += 1
-    while low < high and slopes[high - 1] == 0.0 == curvatures[high - 1]:
-        high -= 1
-    columns, first, density = scratch.columns, LANES * scratch.blocks, NONE
-    for column in range(first):
+@inline
+def _sample_chi2(layout: Layout, sample: Any, data: Array, exposure: float, scratch: Scratch) -> tuple[float, int, int]:
+    """The sample's χ², and the range of the bins that count. Their ``slopes`` and ``bends`` go to the scratch.
+
+    Where only the sum of all bins is fitted, each bin is added to the next, and the last one counts.
+    """
+    bins, total = sample.bins, scratch.total
+    places, saturation = layout.places[sample.first_place :], layout.saturation[sample.first_place :]
+    first, end, earlier_data = bins, bins, 0.0
+    for index in range(bins):
+        if places[index] != NONE:
+            if first == bins:
+                first = index
+            elif sample.is_summed:
+                for block in range(len(scratch.table) + sample.blocks):
+                    row = block * bins
+                    store(total, row + index, load(total, row + index) + load(total, row + first))
+                earlier_data, first = earlier_data + data[places[first]], index
+            end = index + 1
+    chi2 = 0.0
+    for index in range(first, end):
+        term = slope = bend = 0.0
+        if places[index] != NONE:
+            term, slope, bend = _poisson(data[places[index]] + earlier_data, total[LANES * index])
+        weight = exposure / (1.0 + exposure * saturation[index])
+        chi2 += weight * term
+        scratch.slopes[index], scratch.bends[index] = weight * slope, weight * bend
+    return chi2, first, end
+
+
+@inline
+def _add_derivatives(layout: Layout, sample: Any, first: int, end: int, scratch: Scratch) -> None:
+    """With the sample's Jacobian J, add Jᵀ slopes to the gradient and Jᵀ bends J to the curvature.
+
+    The latter is summed in tiles of eight columns by eight. Where a block's parameters follow one another, a whole row
+    of a tile is added at once.
+    """
+    bins, jacobian, columns, curvature = sample.bins, scratch.total, scratch.columns, scratch.curvature
+    table_blocks, density = len(scratch.table), NONE
+    blocks, tile, weighted = table_blocks + sample.blocks, scratch.folded, scratch.folded[LANES * LANES :]
+    for column in range(LANES * table_blocks):
         if columns[column] == DENSITY:
             density, columns[column] = column, sample.density
-    for column in range(LANES * sample.blocks):
-        columns[first + column] = nuisances[column]
-    for block in range(scratch.blocks + sample.blocks):
+    copy(layout.columns[sample.first_column :][: LANES * sample.blocks], columns[LANES * table_blocks :])
+    for block in range(blocks):
         own, total = columns[LANES * block :], zero()
-        for index in range(low, high):
-            total = total + load_lane(slopes, 0, index) * load(jacobian, block * bins + index)
-            store(weighted, index, load_lane(curvatures, 0, index) * load(jacobian, block * bins + index))
+        for index in range(first, end):
+            derivatives = load(jacobian, block * bins + index)
+            if block < table_blocks:  # the first lane holds the spectrum, and no derivative
+                derivatives = chain(derivatives, 0.0, 1.0)
+            total = total + scratch.slopes[index] * derivatives
+            store(weighted, index, scratch.bends[index] * derivatives)
         store(tile, 0, total)
-        is_consecutive = True
+        start = own[1] - 1 if block < table_blocks else own[0]
         for lane in range(LANES):
-            is_consecutive &= own[0] != NONE and own[lane] == own[0] + lane
             if own[lane] != NONE:
-                gradient[own[lane]] += tile[lane]
-        for other in range(block + 1):
+                scratch.gradient[own[lane]] += tile[lane]
+                start = start if own[lane] == start + lane else _SCATTERED
+        for other in range(block, blocks):
             sums = eight_zeros()
-            for index in range(low, high):
+            for index in range(first, end):
                 sums = add_outer(sums, jacobian, other * bins + index, load(weighted, index))
-            for lane in range(LANES):
-                store(tile, lane, sums[lane])
+            store(tile, 0, sums)
+            share = 0.5 if other == block else 1.0
             for lane in range(LANES):
                 row = columns[LANES * other + lane]
-                if row != NONE and is_consecutive and other < block:
-                    entries = curvature[row, own[0] :]
-                    store(entries, 0, load(entries, 0) + load(tile, lane))
+                if row != NONE and start >= NONE:
+                    entries = curvature[row][start:]
+                    store(entries, 0, load(entries, 0) + share * load(tile, lane))
                 elif row != NONE:
-                    for own_lane in range(lane if other == block else 0, LANES):
+                    for own_lane in range(LANES):
                         if own[own_lane] != NONE:
-                            add_to_lane(
-                                curvature, 0, row * len(gradient) + own[own_lane], load_lane(tile, lane, own_lane)
-                            )
+                            curvature[row, own[own_lane]] += share * load_lane(tile, lane, own_lane)
     if density != NONE:
         columns[density] = DENSITY
 
 
 @inline
-def _sample_chi2(layout: Layout, sample: Any, objective: Objective, scratch: Scratch) -> float:
-    """Also leaves each bin's slope and curvature in the scratch. A sample that is summed becomes its first bin."""
-    bins, total, slopes, curvatures = sample.bins, scratch.total, scratch.first, scratch.second
-    places, saturation = layout.places[sample.first_place :], layout.saturation[sample.first_place :]
-    chi2, other_data, first = 0.0, 0.0, NONE
-    for index in range(bins - 1, -1, -1):
-        slopes[index] = curvatures[index] = 0.0
-        if sample.is_summed and places[index] != NONE:
-            if first != NONE:
-                other_data += objective.data[places[first]]
-                for row in range(0, (scratch.blocks + sample.blocks) * bins, bins):
-                    store(total, row + index, load(total, row + index) + load(total, row + first))
-            first = index
-    for index in range(bins):
-        if places[index] != NONE and (index == first or not sample.is_summed):
-            term, slope, curvature = _poisson(objective.data[places[index]] + other_data, total[LANES * index])
-            weight = objective.exposure / (1.0 + objective.exposure * saturation[index])
-            chi2 += weight * term
-            slopes[index], curvatures[index] = weight * slope, weight * curvature
-    return chi2
-
-
-@inline
-def _add_gaussian_priors(
-    layout: Layout, objective: Objective, x: Array, point: Array, gradient: Array, curvature: Array
-) -> float:
-    chi2, solar = 0.0, layout.dm21
-    for row in range(len(x)):
-        weight, center, prior = objective.inverse_widths[row] ** 2, objective.centers[row], layout.priors[row]
+def _add_gaussian_priors(layout: Layout, centers: Array, inverse_widths: Array, scratch: Scratch) -> float:
+    """The χ² of the priors, whose derivatives are added to the scratch."""
+    chi2, solar, gradient, curvature = 0.0, layout.dm21, scratch.gradient, scratch.curvature
+    for row in range(len(centers)):
+        weight, center, prior = inverse_widths[row] * inverse_widths[row], centers[row], layout.priors[row]
         if weight == 0.0:
             continue
-        at, slope, solar_slope = x[row], 1.0, 0.0
-        if prior.form in (_SINE_SQUARED, _DOUBLE_SINE_SQUARED):
-            turns = 1.0 if prior.form == _SINE_SQUARED else 2.0
-            at, slope = math.sin(turns * at) ** 2, turns * math.sin(2.0 * turns * at)
-        elif prior.form != _PLAIN:
+        at, slope, solar_slope = scratch.x[row], 1.0, 0.0
+        if prior.form >= _DM31:
             solar_slope = -1.0 if prior.form == _DM32 else 0.0
-            at = point[row] + solar_slope * point[solar]
+            at = scratch.point[row] + solar_slope * scratch.point[solar]
             if at * center < 0.0:  # the other ordering, where Δm²31 and Δm²32 swap their sizes
-                center = (1.0 + 2.0 * solar_slope) * objective.centers[solar] - center
+                center = (1.0 + 2.0 * solar_slope) * centers[solar] - center
+        elif prior.form != _PLAIN:
+            turns = 1.0 if prior.form == _SINE_SQUARED else 2.0
+            sine = math.sin(turns * at)
+            at, slope = sine * sine, turns * math.sin(2.0 * turns * at)
         pull = at - center
         if prior.period:
-            pull = (pull + 0.5 * prior.period) % prior.period - 0.5 * prior.period
+            pull -= prior.period * math.floor(pull / prior.period + 0.5)
         chi2 += weight * pull * pull
         gradient[row] += 2.0 * weight * pull * slope
-        curvature[row, row] += 2.0 * weight * slope * slope
+        curvature[row, row] += weight * slope * slope
         if solar_slope:
             gradient[solar] += 2.0 * weight * pull * solar_slope
             curvature[row, solar] += 2.0 * weight * solar_slope
-            curvature[solar, solar] += 2.0 * weight
+            curvature[solar, solar] += weight
     return chi2
 
 
 @inline
-def _add_external_priors(scratch: Scratch, gradient: Array, curvature: Array) -> float:
-    """The hook leaves χ², then the gradient, and then the rows of the curvature."""
-    call(scratch.fill_priors)
+def _add_external_priors(scratch: Scratch) -> float:
+    """The same for the user's own priors. Their hook leaves χ², then the gradient, and then the curvature's rows."""
+    call_kernel(scratch.fill_priors.function, scratch.fill_priors.argument)
     terms, size = scratch.prior_terms, len(scratch.point)
     for row in range(size):
-        gradient[row] += terms[1 + row]
-        for column in range(row + 1):
-            curvature[row, column] += terms[1 + size * (1 + row) + column]
+        scratch.gradient[row] += terms[1 + row]
+        for column in range(size):
+            scratch.curvature[row, column] += 0.5 * terms[1 + size * (1 + row) + column]
     return terms[0]
 
 
-@lean_kernel
-def evaluate(
-    layout: Layout, objective: Objective, x: Array, scratch: Scratch, gradient: Array, curvature: Array
-) -> float:
-    """χ² at x. Fills the gradient and the curvature, or without room for them only ``scratch.expected``.
-
-    Other kernels call it by ``scratch.evaluate``, its address. That spares compiling it anew into each of them.
-    """
-    fill_table(layout, x, scratch)
-    chi2 = 0.0
-    for row in range(len(gradient)):
-        gradient[row] = 0.0
-        for column in range(len(gradient)):
-            curvature[row, column] = 0.0
-    for sample in layout.samples:
-        predict(layout, sample, x, scratch)
-        for index in range(sample.bins if len(scratch.expected) else 0):
-            if layout.places[sample.first_place + index] != NONE:
-                scratch.expected[layout.places[sample.first_place + index]] = max(scratch.total[LANES * index], 0.0)
-        if len(gradient):
-            chi2 += _sample_chi2(layout, sample, objective, scratch)
-            _add_derivatives(sample, layout.columns[sample.first_column :], scratch, gradient, curvature)
-    if len(gradient) == 0:
-        return chi2
-    chi2 += _add_gaussian_priors(layout, objective, x, scratch.point, gradient, curvature)
-    if len(scratch.prior_terms):
-        chi2 += _add_external_priors(scratch, gradient, curvature)
-    for row in range(len(x)):
-        for column in range(row):
+@inline
+def _complete_curvature(layout: Layout, scratch: Scratch) -> None:
+    """Add the curvature to its transpose, and turn derivatives at fixed Δm²31 into those at fixed Δm²32 if asked."""
+    curvature, dm21, dm31 = scratch.curvature, layout.dm21, layout.dm31
+    for row in range(len(curvature)):
+        for column in range(row + 1):
             curvature[column, row] = curvature[row, column] = curvature[row, column] + curvature[column, row]
     if layout.by_dm32:  # Δm²21 then moves Δm²31 too
-        gradient[layout.dm21] += gradient[layout.dm31]
-        for other in range(len(x)):
-            curvature[layout.dm21, other] += curvature[layout.dm31, other]
-        for other in range(len(x)):
-            curvature[other, layout.dm21] += curvature[other, layout.dm31]
+        scratch.gradient[dm21] += scratch.gradient[dm31]
+        diagonal = curvature[dm21, dm21] + 2.0 * curvature[dm21, dm31] + curvature[dm31, dm31]
+        for other in range(len(curvature)):
+            curvature[dm21, other] = curvature[other, dm21] = curvature[dm21, other] + curvature[dm31, other]
+        curvature[dm21, dm21] = diagonal
+
+
+@lean_kernel
+def evaluate(layout: Layout, objectives: Objectives, problem: int, scratch: Scratch) -> float:
+    """χ² of one of the objectives at ``scratch.x``, with its gradient and its curvature in the scratch.
+
+    If ``problem`` is NONE, it fills ``scratch.expected`` instead. Other kernels call it by ``scratch.evaluate``, its
+    address, which spares compiling it again into each of them.
+    """
+    copy(scratch.x[: len(scratch.point)], scratch.point)
+    if layout.by_dm32:
+        scratch.point[layout.dm31] += scratch.x[layout.dm21]
+    call_kernel(scratch.fill_table.function, scratch.fill_table.argument)
+    clear(scratch.gradient)
+    clear(scratch.curvature)
+    chi2 = 0.0
+    for number in range(len(layout.samples)):
+        sample = layout.samples[number]
+        predict(layout, sample, scratch)
+        if problem == NONE:
+            for index in range(sample.bins):
+                place, count = layout.places[sample.first_place + index], scratch.total[LANES * index]
+                if place != NONE:
+                    scratch.expected[place] = 0.0 if count < 0.0 else count
+        else:
+            term, first, end = _sample_chi2(
+                layout, sample, objectives.data[problem], objectives.exposure[problem], scratch
+            )
+            chi2 += term
+            _add_derivatives(layout, sample, first, end, scratch)
+    if problem != NONE:
+        chi2 += _add_gaussian_priors(layout, objectives.centers[problem], objectives.inverse_widths, scratch)
+        if len(scratch.prior_terms):
+            chi2 += _add_external_priors(scratch)
+        _complete_curvature(layout, scratch)
     return chi2

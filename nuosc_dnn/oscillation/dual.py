@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.structs import Span, first_element
 
 LANES = 8  # the value, then the derivatives
 
@@ -30,6 +31,12 @@ def aligned(rows: int) -> Array:
     memory = np.zeros((rows + 1) * LANES)
     skip = -(memory.ctypes.data // memory.itemsize) % LANES
     return memory[skip : skip + rows * LANES]
+
+
+def padded(rows: int, columns: int) -> Array:
+    """A matrix of zeros whose rows are padded to whole vectors. A vector may also reach over either of its ends."""
+    vectors = rows * -(-columns // LANES)
+    return aligned(vectors + 2)[LANES:-LANES].reshape(rows, -1)
 
 
 class _DualType(types.Type):
@@ -127,9 +134,12 @@ def _variable(typing_context: Any, at: Any, lane: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    offset = builder.mul(arguments[1], cgutils.intp_t(LANES))
-    return builder.bitcast(builder.gep(array.data, [offset]), _VECTOR.as_pointer())
+    data = first_element(context, builder, signature.args[0], arguments[0])
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [arguments[1]])
+
+
+def _holds_duals(table: Any) -> bool:
+    return table.dtype == types.float64 and (isinstance(table, Span) or table.layout == "C")
 
 
 @intrinsic
@@ -137,16 +147,20 @@ def _load(typing_context: Any, table: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8, typ=_VECTOR)
 
-    return (_DUAL(table, types.intp), emit) if table.layout == "C" else None
+    return (_DUAL(table, types.intp), emit) if _holds_duals(table) else None
 
 
 @intrinsic
 def _store(typing_context: Any, table: Any, row: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        address = _address(context, builder, signature, arguments)
+        duals = [arguments[2]] if number == _DUAL else cgutils.unpack_tuple(builder, arguments[2])
+        for offset, dual in enumerate(duals):
+            builder.store(dual, builder.gep(address, [_INDEX(offset)]), align=8)
         return context.get_dummy_value()
 
-    return (types.none(table, types.intp, _DUAL), emit) if table.layout == "C" else None
+    is_dual = getattr(number, "dtype", number) == _DUAL
+    return (types.none(table, types.intp, number), emit) if is_dual and _holds_duals(table) else None
 
 
 def _lane_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -159,17 +173,7 @@ def _load_lane(typing_context: Any, table: Any, row: Any, lane: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_lane_address(context, builder, signature, arguments), typ=ir.DoubleType())
 
-    return (types.float64(table, types.intp, types.intp), emit) if table.layout == "C" else None
-
-
-@intrinsic
-def _add_to_lane(typing_context: Any, table: Any, row: Any, lane: Any, amount: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _lane_address(context, builder, signature, arguments)
-        builder.store(builder.fadd(builder.load(address, typ=ir.DoubleType()), arguments[3], flags=_FUSE), address)
-        return context.get_dummy_value()
-
-    return (types.none(table, types.intp, types.intp, types.float64), emit) if table.layout == "C" else None
+    return (types.float64(table, types.intp, types.intp), emit) if _holds_duals(table) else None
 
 
 value: Any = _value
@@ -182,6 +186,6 @@ variable: Any = _variable
 load: Any = _load
 """``load(table, row)`` reads a dual from a contiguous array that holds ``LANES`` numbers for each row."""
 store: Any = _store
+"""``store(table, row, number)`` writes a dual to that row, or a tuple of them to the rows from there on."""
 load_lane: Any = _load_lane
 """``load_lane(table, row, lane)`` reads one number of a dual."""
-add_to_lane: Any = _add_to_lane

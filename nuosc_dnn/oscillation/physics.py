@@ -14,18 +14,12 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.core.kernels import Hook
 from nuosc_dnn.core.parameter import Parameter
+from nuosc_dnn.core.structs import Struct
 from nuosc_dnn.oscillation.diagonalisation import fill_table
 from nuosc_dnn.oscillation.dual import LANES
 from nuosc_dnn.oscillation.propagation import POTENTIAL
-from nuosc_dnn.oscillation.table import (
-    DENSITY,
-    NONE,
-    Flights,
-    ProbabilityTable,
-    fill_means,
-    three_flavour_context,
-    three_flavour_routine,
-)
+from nuosc_dnn.oscillation.table import DENSITY, NONE, Flights, ProbabilityTable, fill_means
+from nuosc_dnn.oscillation.three_flavours import three_flavour_hook
 
 ENTRY_POINTS = "nuosc_dnn.physics"
 DENSITY_SCALE = Parameter("density_scale", center=1.0, bounds=(0, math.inf), step=0.3, symbol="density scale")
@@ -104,13 +98,14 @@ class Physics:
         """A table with the derivatives by at least the ``varied`` parameters, and the call that fills it."""
         table = ProbabilityTable.sized_for(flights, varied, parameters)
         fill_nodes = self._filler(table)
+        averaged = Struct(table) if len(flights.means.records) else None
 
         def fill() -> None:
             fill_nodes()
-            for block in table.values if len(flights.means.records) else ():
-                fill_means(*flights.means, block)
+            if averaged:
+                fill_means(averaged)
 
-        return table, Hook.of_python(fill)
+        return table, Hook(fill)
 
     def _filler(self, table: ProbabilityTable) -> Callable[[], None]:
         raise InputError(f"a stored result does not hold the model of {', '.join(self.names[len(THREE_FLAVOURS) :])}")
@@ -186,7 +181,7 @@ class Physics:
 class _ThreeFlavours(Physics):
     def table(self, flights: Flights, varied: Sequence[int], parameters: int) -> tuple[ProbabilityTable, Hook]:
         table = ProbabilityTable.sized_for(flights, [*range(len(THREE_FLAVOURS)), DENSITY], parameters)
-        return table, Hook(three_flavour_routine().ctypes, three_flavour_context(table), table)
+        return table, three_flavour_hook(table)
 
 
 @dataclass(frozen=True)

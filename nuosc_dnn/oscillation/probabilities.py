@@ -7,9 +7,10 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.kernels import inline, kernel
 from nuosc_dnn.oscillation.cells import Trajectory
+from nuosc_dnn.oscillation.constant_density import in_one_layer, mass_terms, phase_terms
 from nuosc_dnn.oscillation.parameters import Parameters
 from nuosc_dnn.oscillation.physics import STANDARD
-from nuosc_dnn.oscillation.propagation import Numbers, in_one_layer, mixing, transitions
+from nuosc_dnn.oscillation.propagation import Numbers, mixing, through_any_path
 from nuosc_dnn.oscillation.table import Flights, one_flight
 
 
@@ -24,12 +25,13 @@ def _fill(out: Array, x: Array, energies: Array, sign: float, lengths: Array, de
     mixed = mixing(x[0], x[1], x[2], x[3], x[4], x[5])
     if len(lengths) == 1 and width <= 0:
         # A loop of its own, which the compiler runs on several energies at once.
-        length, density = lengths[0], densities[0]
+        terms, length, density = mass_terms(mixed), lengths[0], sign * densities[0]
         for index in range(len(energies)):
-            put_nine(out, index, in_one_layer(mixed, energies[index], sign, length, density))
+            phases = phase_terms(mixed[0], energies[index], length, density)
+            put_nine(out, index, in_one_layer(terms, phases, energies[index], sign, length, density))
     else:
         for index in range(len(energies)):
-            put_nine(out, index, transitions(mixed, energies[index], sign, lengths, densities, 1.0, width))
+            put_nine(out, index, through_any_path(mixed, energies[index], sign, lengths, densities, 1.0, width))
 
 
 def tabulated(parameters: Parameters, flights: Flights, density_scale: float = 1.0) -> Array:

@@ -240,20 +240,14 @@ def completed(four: Numbers) -> Numbers:
     return ee, em, 1.0 - ee - em, me, mm, 1.0 - me - mm, 1.0 - ee - me, 1.0 - em - mm, ee + em + me + mm - 1.0
 
 
-@inline
-def in_one_layer(mixed: Numbers, energy: float, sign: float, length: float, density: Number) -> Numbers:
-    """``transitions`` without a filter and without a branch."""
-    real, imaginary = _evolution(mixed[0], energy, length, sign * density)
-    return completed(flavour_probabilities(in_full(real, imaginary), mixed[1], sign))
-
-
-@inline
-def transitions(
+@routine
+def through_any_path(
     mixed: Numbers, energy: float, sign: float, lengths: Array, densities: Array, scale: Number, filter_width: float
 ) -> Numbers:
-    """The nine probabilities, at index 3 × initial + final. ``scale`` multiplies the densities."""
-    if len(lengths) > 1:
-        return completed(_through_layers(mixed, energy, sign, lengths, densities, scale))
-    if filter_width > 0:
+    """The nine probabilities, at index 3 × initial + final. ``scale`` multiplies the densities.
+
+    For one layer without a filter, ``constant_density`` gives the same several times faster.
+    """
+    if filter_width > 0 and len(lengths) == 1:
         return completed(_filtered(mixed, energy, sign, lengths[0], sign * densities[0] * scale, filter_width))
-    return in_one_layer(mixed, energy, sign, lengths[0], densities[0] * scale)
+    return completed(_through_layers(mixed, energy, sign, lengths, densities, scale))

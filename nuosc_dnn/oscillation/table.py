@@ -5,20 +5,16 @@ derivatives by seven parameters. Where more parameters vary, the table has a fur
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from nuosc_dnn.core.arrays import Array, record
-from nuosc_dnn.core.kernels import callback, kernel, pointer
+from nuosc_dnn.core.kernels import lean_kernel
 from nuosc_dnn.oscillation.cells import Trajectory, TrueCells
-from nuosc_dnn.oscillation.dual import LANES, aligned, load, store, variable, zero
-from nuosc_dnn.oscillation.propagation import mixing, transitions
+from nuosc_dnn.oscillation.dual import LANES, aligned, load, store, zero
 
 NONE = -1  # in place of a row or of a parameter
 DENSITY = -2  # the lane of the derivative by each flight's own density scale
@@ -129,8 +125,7 @@ def one_flight(energies: Array, path: Trajectory, sign: float, filter_width: flo
     return Flights(np.array([flight], _FLIGHT), energies, np.zeros(count), *_layers([path]), 9 * count)
 
 
-@dataclass(frozen=True, eq=False)
-class ProbabilityTable:
+class ProbabilityTable(NamedTuple):
     """One thread's table. A model reads ``point``, which begins with its own parameters, and writes ``values``."""
 
     flights: Flights
@@ -147,60 +142,17 @@ class ProbabilityTable:
         return cls(flights, lanes, np.zeros(parameters), values)
 
 
-@kernel
-def fill_means(records: Array, starts: Array, nodes: Array, weights: Array, table: Array) -> None:
-    """In one block of the table, once the nodes are filled."""
-    for mean in records:
-        for cell in range(mean.cells):
-            total = zero()
-            for entry in range(starts[mean.first_start + cell], starts[mean.first_start + cell + 1]):
-                total = total + weights[np.uint64(entry)] * load(table, mean.first_node + nodes[np.uint64(entry)])
-            store(table, mean.first_row + cell, total)
-
-
-_ANY_LENGTH = 1 << 40
-
-
-def _fill_three_flavours(context: Any) -> None:
-    """The fast model, whose lanes are always the six parameters and the density."""
-    flights = carray(pointer(context[0]), context[1], _FLIGHT)
-    energies, lengths = (
-        carray(pointer(context[2]), _ANY_LENGTH, np.float64),
-        carray(pointer(context[3]), _ANY_LENGTH, np.float64),
-    )
-    electrons, x = (
-        carray(pointer(context[4]), _ANY_LENGTH, np.float64),
-        carray(pointer(context[5]), _ANY_LENGTH, np.float64),
-    )
-    table = carray(pointer(context[6]), _ANY_LENGTH, np.float64)
-    mixed = mixing(
-        variable(x[0], 1), variable(x[1], 2), variable(x[2], 3), variable(x[3], 4), variable(x[4], 5), variable(x[5], 6)
-    )
-    for flight in flights:
-        scale, layers = variable(x[flight.density], 7), slice(flight.first_layer, flight.end_layer)
-        rows, sign, width = flight.rows, flight.sign, flight.filter_width
-        for cell, energy in enumerate(energies[flight.first_energy : flight.end_energy]):
-            nine = transitions(mixed, energy, sign, lengths[layers], electrons[layers], scale, width)
-            for initial in range(3):
-                for final in range(3):
-                    if rows[4 * initial + final] != NONE:
-                        store(table, rows[4 * initial + final] + cell, nine[3 * initial + final])
-    if context[7]:
-        means, starts = (
-            carray(pointer(context[8]), context[7], _MEAN),
-            carray(pointer(context[9]), _ANY_LENGTH, np.int64),
-        )
-        nodes = carray(pointer(context[10]), _ANY_LENGTH, np.uint32)
-        fill_means(means, starts, nodes, carray(pointer(context[11]), _ANY_LENGTH, np.float64), table)
-
-
-@cache
-def three_flavour_routine() -> Any:
-    return callback(_fill_three_flavours)
-
-
-def three_flavour_context(table: ProbabilityTable) -> NDArray[np.int64]:
-    flights = table.flights
-    arrays = flights.energies, flights.lengths, flights.electrons, table.point, table.values
-    means = len(flights.means.records), *(each.ctypes.data for each in flights.means)
-    return np.array([flights.records.ctypes.data, len(flights.records), *(each.ctypes.data for each in arrays), *means])
+@lean_kernel
+def fill_means(table: ProbabilityTable) -> None:
+    """Average the rows of the nodes into those of the cells, in every block of the table."""
+    means = table.flights.means
+    for block in range(len(table.values)):
+        values = table.values[block]
+        for number in range(len(means.records)):
+            mean = means.records[number]
+            starts = means.starts[mean.first_start :]
+            for cell in range(mean.cells):
+                total = zero()
+                for entry in range(starts[cell], starts[cell + 1]):
+                    total = total + means.weights[entry] * load(values, mean.first_node + means.nodes[entry])
+                store(values, mean.first_row + cell, total)
