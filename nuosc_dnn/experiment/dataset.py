@@ -139,6 +139,10 @@ class Migration:
     widths: Array | None = None
     unbinned: Unbinned | None = None
 
+    def smeared(self, events: Array) -> Array:
+        """From the ``events`` of each cell as [..., cell] to those of each bin, before the bins' efficiencies."""
+        return (self.matrix @ (self.cell_efficiency * events).T).T
+
 
 @dataclass(frozen=True, eq=False)
 class Channel:
@@ -167,11 +171,13 @@ class Channel:
         factors = self.migration
         return self.coefficient * (factors.bin_efficiency @ factors.matrix) * factors.cell_efficiency
 
+    def selected(self, smeared: Array) -> Array:
+        """The expectation in each bin with no modifiers, from the events that the migration has ``smeared``."""
+        return self.coefficient * (self.migration.bin_efficiency * smeared + self.counts)
+
     def spectrum(self, events: Array) -> Array:
         """The expectation in each bin with no modifiers, from the ``events`` of each cell as [..., cell]."""
-        factors = self.migration
-        smeared = (factors.matrix @ (factors.cell_efficiency * events).T).T
-        return self.coefficient * (factors.bin_efficiency * smeared + self.counts)
+        return self.selected(self.migration.smeared(events))
 
     @property
     def unoscillated(self) -> Array:

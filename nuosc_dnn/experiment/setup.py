@@ -17,7 +17,6 @@ from nuosc_dnn.experiment.sky import Detail, over_the_sky, with_angle_errors
 from nuosc_dnn.experiment.swap import swapped
 from nuosc_dnn.experiment.systematics import Systematic, with_systematic
 from nuosc_dnn.experiment.uncertainty import with_differences, without_noise
-from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.generators import GeneratorUncertainty
 from nuosc_dnn.response.model import SPECIES, Pointing, Response
 
@@ -99,15 +98,11 @@ class Setup:
             return self.atmosphere.regridded(self.own, fineness)
         return refined(without_noise(self.own) if self.stand_in else self.own, fineness)
 
-    def _with_zenith(self, dataset: Dataset, fineness: float, detail: Detail, group: int | None = None) -> Dataset:
+    def _with_zenith(self, dataset: Dataset, fineness: float, detail: Detail) -> Dataset:
         if self.atmosphere is None:
             return dataset
         last = {name: swap.response.directions.get(name) for swap in self.swaps for name in swap.response.kernels}
-        directions = {
-            name: each if group is None else each.replica(group)
-            for name, each in last.items()
-            if each and not self.swaps[-1].response.samples
-        }
+        directions = {name: each for name, each in last.items() if each and not self.swaps[-1].response.samples}
         return over_the_sky(dataset, self.atmosphere, fineness, directions, self.own_directions, detail)
 
     def _swapped(
@@ -119,10 +114,12 @@ class Setup:
             dataset, is_replaced = swapped(dataset, swap, self.own.cells.edges, own, used)
         return dataset, is_replaced
 
+    @property
+    def _has_floor(self) -> bool:
+        return self.role == "near" and bool(self.near_detector or self.uncertainty)
+
     def _with_any_floor(self, dataset: Dataset) -> Dataset:
-        if self.role == "near" and (self.near_detector or self.uncertainty):
-            return with_floor(dataset, (self.near_detector or NearDetector()).floor)
-        return dataset
+        return with_floor(dataset, (self.near_detector or NearDetector()).floor) if self._has_floor else dataset
 
     @cached_property
     def _nominal(self) -> tuple[Dataset, bool]:
@@ -181,21 +178,21 @@ class Setup:
         """With one group's Monte Carlo noise added to the responses, or with none."""
         if group is None:
             return self
-        responses = (swap.response.with_kernels(lambda each: each.replica(group)) for swap in self.swaps)
-        pairs = zip(self.swaps, responses, strict=True)
-        return replace(self, swaps=tuple(replace(swap, response=noisy) for swap, noisy in pairs))
+        return replace(self, swaps=tuple(replace(each, response=each.response.replica(group)) for each in self.swaps))
+
+    def sketch(self, fineness: float = 0.0) -> Dataset:
+        """The nominal expectation alone, on a grid of this fineness. It is far quicker to make than the ``dataset``."""
+        dataset = self._with_any_floor(self._swapped(self._refined(fineness), self._known_swaps, None)[0])
+        return self._with_zenith(dataset, fineness, "sketch")
 
     @property
-    def is_counted(self) -> bool:
-        """Whether a response has so many events that they are counted straight into the bins."""
-        return any(isinstance(each, Counted) for swap in self.swaps for each in swap.response.kernels.values())
+    def _known_swaps(self) -> tuple[Swap, ...]:
+        return tuple(replace(swap, is_known=True) for swap in self.swaps)
 
-    def sketch(self, fineness: float = 0.0, group: int | None = None) -> Dataset:
-        """The nominal expectation alone, on a grid of this fineness, and with one group's Monte Carlo noise or none."""
-        noisy = self.with_noise(group)
-        source = self if self.is_counted else noisy  # the calibration of few events has noise too
-        swaps = tuple(replace(swap, is_known=True) for swap in noisy.swaps)
-        return self._with_zenith(source._swapped(self._refined(fineness), swaps, None)[0], fineness, "sketch", group)
+    @property
+    def sketch_identity(self) -> Hashable:
+        """Equal for setups that have the same sketches."""
+        return self.own, self.fineness, self._known_swaps, self.stand_in is None, self._has_floor
 
     def with_data(self, counts: Mapping[str, Array]) -> "Setup":
         changed = replace(self, data={**self.data, **counts})

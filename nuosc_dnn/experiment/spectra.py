@@ -1,6 +1,6 @@
 """A dataset's expected events at one set of oscillation parameters, with every nuisance parameter at zero."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -59,3 +59,37 @@ class Spectra:
     def expected(self, sample: Sample) -> Array:
         """The sample's Asimov data."""
         return self.signal(sample) + sample.statistic.background_scale * self.background(sample)
+
+
+class SpectraAtPoints:
+    """The nominal expectation at several points, each given as oscillation parameters and a density scale.
+
+    It serves many versions of one detector's dataset, and computes the probabilities once for each grid.
+    """
+
+    def __init__(self, points: Sequence[tuple[Parameters, float]]) -> None:
+        self._points = points
+        self._spectra: dict[bytes, list[Spectra]] = {}
+
+    def __call__(self, dataset: Dataset) -> Array:
+        """As [point, bin], for the bins of all samples in turn."""
+        if (grid := dataset.cells.edges.tobytes() + len(dataset.cells).to_bytes(4)) not in self._spectra:
+            self._spectra[grid] = [Spectra(dataset, *point) for point in self._points]
+        events = {
+            process: np.array([each.interactions(process) for each in self._spectra[grid]])
+            for process in dataset.processes
+            if process.events.any()
+        }
+        smeared: dict[object, Array] = {}
+
+        def of_channel(channel: Channel) -> Array:
+            own = channel.migration  # a background has the same matrix in every event class
+            if (key := (id(own.matrix), own.cell_efficiency.tobytes(), channel.process)) not in smeared:
+                smeared[key] = own.smeared(events[channel.process])
+            return channel.selected(smeared[key])
+
+        def of_sample(sample: Sample) -> Array:
+            channels = (each for each in sample.channels if each.process in events)
+            return sum(map(of_channel, channels), np.zeros((len(self._points), len(sample))))
+
+        return np.hstack([of_sample(sample) for sample in dataset.samples])

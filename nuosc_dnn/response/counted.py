@@ -59,7 +59,8 @@ class Counted:
         return self.smooth.medians(true_edges)
 
     def replica(self, group: int) -> "Counted":
-        return replace(self, smooth=self.smooth.replica(group), noisy_group=group)
+        """Its medians have no noise. So the bins' edges stay, and the events need not be counted again."""
+        return replace(self, noisy_group=group)
 
     def _evening(self, log_true: Any) -> Array:
         """Factors with which the events fill each true bin evenly, whatever the spectrum of the table."""
@@ -84,7 +85,8 @@ class Counted:
         return selected[..., 1:-1, 1:-1], generated[:, 1:-1]
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
-        smooth, key = self.smooth.on_grid(true_edges, reco_edges), true_edges.tobytes() + reco_edges.tobytes()
+        kernel = self.smooth if self.noisy_group is None else self.smooth.replica(self.noisy_group)
+        smooth, key = kernel.on_grid(true_edges, reco_edges), true_edges.tobytes() + reco_edges.tobytes()
         if (key, is_noisy := self.noisy_group is not None) not in self._sums:
             found = self._by_group(true_edges, reco_edges)
             self._sums[key, is_noisy] = [each if is_noisy else each.sum(axis=0) for each in found]

@@ -248,3 +248,8 @@ class Response:
         """With each distinct kernel changed once."""
         changed = {kernel: change(kernel) for kernel in dict.fromkeys(self.kernels.values())}
         return replace(self, kernels={name: changed[kernel] for name, kernel in self.kernels.items()})
+
+    def replica(self, group: int) -> "Response":
+        """With one group's part of the Monte Carlo noise added to the kernels and to the directions."""
+        directions = {name: each.replica(group) for name, each in self.directions.items()}
+        return replace(self.with_kernels(lambda each: each.replica(group)), directions=directions)

@@ -11,10 +11,9 @@ import numpy as np
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.experiment.model import Experiment
-from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.fit.model import FitModel
 from nuosc_dnn.response.model import GROUPS
-from nuosc_dnn.sensitivity.errors import Shifts, Sketches, shifts
+from nuosc_dnn.sensitivity.errors import FittedPoints, Shifts, shifts
 from nuosc_dnn.sensitivity.figures import MOST_EXPOSURE, Figure, Growth, Reading
 
 # A figure that grows more slowly than this power of the exposure is limited by systematics.
@@ -42,26 +41,24 @@ class Measurer:
 
     def __init__(self, figures: Sequence[Figure], compute: Compute) -> None:
         self.figures, self.compute = figures, compute
-        self._measurements: dict[Hashable, Measurement] = {}
-        self._latest: dict[Hashable, Sketches] = {}
+        self._fitted: dict[Hashable, FittedPoints] = {}
+        self._measurements: dict[FittedPoints, Measurement] = {}
 
-    def _sketches(self, setup: Setup) -> Sketches:
-        """Only a few are kept, since those of a response with classes take tens of megabytes."""
-        swaps = tuple(replace(swap, is_known=True) for swap in setup.swaps)
-        key = setup.own, setup.fineness, swaps, setup.stand_in is None
-        found = self._latest.pop(key, None) or Sketches(setup)
-        self._latest = dict(list(self._latest.items())[-2:]) | {key: found}
-        return found
-
-    def __call__(self, experiment: Experiment) -> Measurement:
-        if (key := tuple(setup.identity for setup in experiment.setups)) not in self._measurements:
-            fine = experiment.with_setups(lambda setup: replace(setup, fineness=setup.fineness or 1.0))
-            known = self(experiment.with_known_response()).readings if experiment.is_uncertain else {}
-            likelihood = FitModel(fine)
+    def _fit(self, experiment: Experiment) -> FittedPoints:
+        if (key := tuple(setup.identity for setup in experiment.setups)) not in self._fitted:
+            known = self._fit(experiment.with_known_response()).readings if experiment.is_uncertain else {}
+            likelihood = FitModel(experiment.with_setups(lambda setup: replace(setup, fineness=setup.fineness or 1.0)))
             found: Any = self.compute.map(partial(_read, likelihood, known), self.figures, f"Fitting {experiment.name}")
-            readings = dict(zip(self.figures, found, strict=True))
-            self._measurements[key] = Measurement(likelihood, readings, shifts(likelihood, readings, self._sketches))
-        return self._measurements[key]
+            self._fitted[key] = FittedPoints(likelihood, dict(zip(self.figures, found, strict=True)))
+        return self._fitted[key]
+
+    def __call__(self, experiments: Sequence[Experiment]) -> list[Measurement]:
+        """Experiments that differ only in their uncertainties are quicker to measure in one call."""
+        fitted = list(map(self._fit, experiments))
+        new = [each for each in dict.fromkeys(fitted) if each not in self._measurements]
+        for each, found in zip(new, shifts(new), strict=True):
+            self._measurements[each] = Measurement(each.likelihood, each.readings, found)
+        return [self._measurements[each] for each in fitted]
 
 
 class Equivalent(NamedTuple):

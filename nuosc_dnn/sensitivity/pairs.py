@@ -155,11 +155,8 @@ def compare_experiments(
                 part: (pairs["known"][0], _halfway(base, selection, part), baseline_name)
                 for part in ("energy", "signal")
             }
-        job = partial(
-            _gain,
-            {kind: (measured(first), measured(second), label) for kind, (first, second, label) in pairs.items()},
-            rival,
-        )
+        both = iter(measured([each for pair in pairs.values() for each in pair[:2]]))
+        job = partial(_gain, {kind: (next(both), next(both), label) for kind, (_, _, label) in pairs.items()}, rival)
         baselines[name] = base
         found: Any = compute.map(job, figures, f"Gains of {name}")
         gains[name], shown[name] = {each.name: gain for each, gain in zip(figures, found, strict=True)}, own
