@@ -1,4 +1,4 @@
-"""From datasets to an AEDL definition."""
+"""Writing an experiment as an AEDL definition, which GLoBES can load."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.output import staged_directory
 from nuosc_dnn.experiment.aedl_import import running
-from nuosc_dnn.experiment.aedl_systematics import Effect, in_multi, with_effects
+from nuosc_dnn.experiment.aedl_systematics import Effect, with_chi_multi_exp, with_effects
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.setup import split_knot
@@ -36,7 +36,7 @@ _FIRST_ORDER = "AEDL can express these systematics only to first order, which ho
 
 
 def _listed(channel: Channel, is_on: bool) -> tuple[aedl.Systematic, ...]:
-    """The definition's own sys() blocks for this term, under the names that they have now."""
+    """The sys() blocks that the original definition gave this channel, under their present names."""
     own = (
         (each.definition, *split_knot(each.parameter.name))
         for each in channel.modifiers
@@ -65,7 +65,10 @@ def _slope(modifier: Modifier) -> csr_array:
 
 
 class _Exporter:
-    """One dataset as a detector. Matrices and channels that are one object stay so, which keeps the files short."""
+    """Turns one dataset into an AEDL detector.
+
+    A matrix or a channel that several rules share is written once, which keeps the files short.
+    """
 
     def __init__(self, dataset: Dataset, label: str) -> None:
         if not isinstance(dataset.definition, aedl.Detector):
@@ -109,7 +112,10 @@ class _Exporter:
         return Effect(1.0, replace(plain, post_efficiency=weights, post_background=weights * counts))
 
     def rule(self, sample: Sample, is_shared: bool) -> aedl.Rule:
-        """A bin that is limited by systematics gets as few events as it counts for."""
+        """The sample as an AEDL rule.
+
+        AEDL cannot limit how well a bin is known, so such a bin gets only as many events as give it that precision.
+        """
         weights = 1 / (1 + sample.saturation)
         terms = {
             each: aedl.Term(each.coefficient, self.channel(each, weights), _listed(each, True), _listed(each, False))
@@ -131,7 +137,9 @@ class _Exporter:
             chi_off=aedl.ChiFunction(sample.statistic_off.name, sample.statistic_off.errors),
             data=None if sample.data is None else weights * sample.data,
         )
-        rule = in_multi(rule, is_shared, bool(effects), self.dataset.definition, f"{sample.rule}_{self.label}")
+        rule = with_chi_multi_exp(
+            rule, is_shared, bool(effects), self.dataset.definition, f"{sample.rule}_{self.label}"
+        )
         return with_effects(rule, [(block, tuple(each)) for block, each in effects.items()])
 
     def detector(self) -> aedl.Detector:
@@ -142,7 +150,7 @@ class _Exporter:
         places = {name: place for place, name in enumerate(dataset.channel_order)}
         return replace(
             dataset.definition,
-            # The events are given, and GLoBES divides them by the square of the baseline.
+            # GLoBES divides the events by the square of the baseline, so the mass makes up for a changed one.
             target_mass=dataset.definition.target_mass * (trajectory.length / dataset.definition.baseline) ** 2,
             lengths=trajectory.lengths,
             densities=trajectory.densities,
@@ -207,7 +215,7 @@ def write_aedl(experiment: Experiment, directory: str | Path, overwrite: bool = 
                 (), scratch / file, header + advice, _for_drop_in(detector, datasets[number - 1])
             )
         written = {file.name for file in scratch.iterdir()}
-    # An earlier export's files would otherwise pass for part of this one.
+    # Files left from an earlier export would otherwise be mistaken for part of this one.
     for stale in Path(directory).iterdir() if overwrite else ():
         if _EXPORTED.fullmatch(stale.name) and stale.name not in written:
             stale.unlink()
@@ -215,7 +223,7 @@ def write_aedl(experiment: Experiment, directory: str | Path, overwrite: bool = 
 
 
 def _for_drop_in(detector: aedl.Detector, dataset: Dataset) -> list[aedl.Channel]:
-    """Each channel once, with its counts as at the definition's own exposure, which the user's file keeps."""
+    """Each channel once, with its counts scaled back to the exposure of the definition in the user's file."""
     own = {channel.name: running(channel.flux) for channel in dataset.definition.channels}
     return [
         replace(each, post_background=each.post_background * own[name] / (running(each.flux) or 1))

@@ -1,4 +1,4 @@
-"""From an AEDL definition to datasets."""
+"""Turning an AEDL definition into the datasets of our statistical model."""
 
 import math
 import re
@@ -16,7 +16,7 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.experiment.dataset import Beam, Channel, Dataset, Migration, Modifier, Process, Sample, Statistic
 from nuosc_dnn.oscillation.cells import Trajectory, TrueCells
 
-# AEDL does not say which cross sections are those of neutral currents, so their names have to.
+# AEDL does not say which cross sections are those of neutral currents, so we tell them by their names.
 _NEUTRAL_CURRENT = re.compile(r"NC|(?<![a-z])nc(?![a-z])|[Nn]eutral")
 
 # AEDL gives @power no unit. These are the MW for each unit of it in published definitions that state theirs, known by
@@ -44,7 +44,7 @@ def exposure_of(definition: aedl.Definition, megawatts: float | None) -> float |
 
 
 def _listed_modifiers(listed: tuple[aedl.Systematic, ...], centers: aedl.Array, is_on: bool) -> Iterator[Modifier]:
-    """Those of chiMultiExp. An error that depends on the energy has a parameter at each of its knots."""
+    """The modifiers for sys() blocks. An error that depends on the energy has a parameter at each of its knots."""
     for each in listed:
         if each.is_energy_scale or not each.energies:
             parameter = Parameter(each.name, each.errors[0])
@@ -61,7 +61,7 @@ def _listed_modifiers(listed: tuple[aedl.Systematic, ...], centers: aedl.Array, 
 def _built_in_modifiers(
     detector: aedl.Detector, rule: aedl.Rule, prefix: str, is_signal: bool, is_on: bool
 ) -> Iterator[Modifier]:
-    """Those that one of GLoBES's χ² functions brings for the signal, or for the background."""
+    """The modifiers that one of GLoBES's built-in χ² functions puts on the signal, or on the background."""
     chi, name = rule.chi_on if is_on else rule.chi_off, f"{prefix}.{'signal' if is_signal else 'background'}"
     if chi.name == "chiSpectrumOnly" and is_signal:
         yield Modifier(Parameter(f"{name}_norm", math.inf), "bins", is_on=is_on)
@@ -163,7 +163,7 @@ def _dataset(detector: aedl.Detector, label: str) -> Dataset:
 
 
 def with_built_in_functions(definition: aedl.Definition, stand_ins: Mapping[str, str]) -> aedl.Definition:
-    """With GLoBES's own χ² functions in place of those of the definition's author, which are often copies of them."""
+    """Put GLoBES's built-in χ² functions in place of those of the definition's author, which often copy them."""
 
     def function(chi: aedl.ChiFunction) -> aedl.ChiFunction:
         if chi.name not in stand_ins:

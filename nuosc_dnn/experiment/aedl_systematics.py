@@ -1,4 +1,4 @@
-"""The exporter's way to say with ``sys()`` and chiMultiExp what AEDL has no word for."""
+"""Writing nuisance parameters that AEDL has no keyword for, by means of ``sys()`` blocks and chiMultiExp."""
 
 import math
 from collections.abc import Hashable, Iterator
@@ -37,7 +37,7 @@ def _norm_and_tilt(name: str, norm: float, slope: float, detector: Detector) -> 
 
 
 def _as_systematics(rule: Rule, chi: ChiFunction, detector: Detector, name: str) -> list[tuple[Systematic, ...]]:
-    """The function's own nuisances, for the signal and for the background times its centre."""
+    """The nuisance parameters of a built-in χ² function, as sys() blocks for the signal and for the background."""
     center, tilt_center = rule.background_center
     if chi.name == "chiNoSysSpectrum":
         return [(), ()]
@@ -57,7 +57,7 @@ def _as_systematics(rule: Rule, chi: ChiFunction, detector: Detector, name: str)
     )
 
 
-def in_multi(rule: Rule, is_shared: bool, has_effects: bool, detector: Detector, name: str) -> Rule:
+def with_chi_multi_exp(rule: Rule, is_shared: bool, has_effects: bool, detector: Detector, name: str) -> Rule:
     """The rule with chiMultiExp wherever classes share its own nuisance parameters, or more are to be added.
 
     That function ignores the background's centre, which therefore goes into the terms.
@@ -94,7 +94,7 @@ def _matrices(terms: list[Term]) -> Iterator[tuple[Channel, Array]]:
         channel, shape = term.channel, term.shape if isinstance(term, Effect) else 1.0
         parts = [(channel, (shape * channel.post_efficiency)[:, None] * channel.smearing.matrix)]
         if channel.post_background.any():
-            # A list may not be negative, so that one event before smearing carries this background.
+            # Listed counts may not be negative, so they become a matrix that acts on a single true event.
             one = np.eye(1, len(channel.pre_background))[0]
             carrier = replace(channel, pre_efficiency=0 * one, pre_background=one)
             parts.append((carrier, np.outer(shape * channel.post_background, one)))
@@ -107,7 +107,11 @@ def _matrices(terms: list[Term]) -> Iterator[tuple[Channel, Array]]:
 def _signed(
     terms: list[Term], sign: int, label: str, decimals: int, systematics: tuple[Systematic, ...] = ()
 ) -> Iterator[Term]:
-    """± the terms' sum. Only a matrix may be negative in AEDL, and only down to −1."""
+    """The sum of the terms, times ``sign``.
+
+    In AEDL only a smearing matrix may be negative, and only down to −1. So the sign goes into the matrix, and the size
+    into the coefficient.
+    """
     for source, matrix in _matrices(terms):
         scale, ones = float(np.abs(matrix).max()), np.ones(len(matrix))
         name = f"{source.name}_{label}"
@@ -122,7 +126,9 @@ def _can_share(term: Term, acting: list[tuple[Systematic, Effect]]) -> bool:
 
 
 def _sharing_a_matrix(term: Term, acting: list[tuple[Systematic, Effect]]) -> Iterator[Term]:
-    """Σ a s X, for factors s on the bins of one of the rule's own terms, with no new matrix but that of −X.
+    """Terms that add Σ a s X to a rule, for parameters a, factors s on the bins, and one of its own terms X.
+
+    They need no new matrix but that of −X, which keeps the files short.
 
     Efficiencies may not be negative, so this is Σ (1 + a)(s + c) X − (1 + Σ a) c X − (Σ (s + c) − c) X.
     """
@@ -143,7 +149,10 @@ def _sharing_a_matrix(term: Term, acting: list[tuple[Systematic, Effect]]) -> It
 
 
 def with_effects(rule: Rule, variations: list[tuple[Systematic, tuple[Effect, ...]]]) -> Rule:
-    """The rule plus a × X for each parameter a and effect X: as a sys() on X if that is a term, or as (1 + a) X − X."""
+    """Add a × X to the rule, for each nuisance parameter a and its effect X.
+
+    If X is one of the rule's terms, that takes a sys() on it. Otherwise it is written as the two terms (1 + a) X − X.
+    """
     own = [*rule.signal, *rule.background]
     plus: list[Term] = []
     minus: list[Term] = []

@@ -24,7 +24,7 @@ from nuosc_dnn.oscillation.cells import TrueCells
 from nuosc_dnn.oscillation.earth import CORE_RADIUS, Earth
 from nuosc_dnn.response.gaussian import gaussian_columns
 
-# Of the reconstructed energy in GeV, and of the cosine of the reconstructed zenith angle.
+# The bins' edges in the reconstructed energy in GeV, and in the cosine of the reconstructed zenith angle.
 ENERGY_EDGES = np.array([0.1, 0.3, 0.45, 0.65, 0.9, 1.25, 1.7, 2.2, 2.8, 3.5, 4.3, 5.3, 6.5, 8, 10.5, 14, 40])
 ZENITH_EDGES = np.append(np.linspace(-1, 0, 11), [0.1, 0.3, 0.6, 1])
 
@@ -59,7 +59,7 @@ class SkyGrid:
 
 
 def _energy_edges(low: float, high: float, fineness: float) -> Array:
-    """They are closest around the Earth's resonances, and widen smoothly."""
+    """The edges of the true-energy cells. They are closest around the Earth's resonances, and widen smoothly."""
     logs = np.linspace(np.log(low), np.log(high), 201)
     density = 4.5 + 5 * np.exp(-(((logs[1:] + logs[:-1]) / 2 - np.log(4.5)) ** 2) / 2.4)
     cells = np.append(0, np.cumsum(density * np.diff(logs)))
@@ -67,14 +67,20 @@ def _energy_edges(low: float, high: float, fineness: float) -> Array:
 
 
 def _paths_between(low: float, high: float, earth: Earth) -> Array:
-    """One path in the middle, or several where the length or the matter changes quickly or the row is wide."""
+    """The cosines of the paths that stand for one row of cells.
+
+    That is one path in the middle, or three where the row is wide or the length or the matter changes quickly.
+    """
     grazing = -np.sqrt(1 - (CORE_RADIUS / earth.radii[-1]) ** 2)
     count = 3 if high > -0.149 or low < grazing < high else 1
     return low + (high - low) * (np.arange(count) + 0.5) / count
 
 
 def _migration(name: str, cells: TrueCells, efficiency: float) -> Migration:
-    """Charged currents get a stand-in of 15%, which fixes the axis onto which every response is calibrated."""
+    """The migration for events with a lepton, with a τ, or with hadrons alone.
+
+    The first has a resolution of 15%. It only fixes the energy axis onto which each real response is calibrated.
+    """
     energies, spreads, widths = cells.energies, np.diff(cells.edges), None
     if name == "hadrons":  # only their share y of the energy is seen, whose density goes as (1 − y)^0.6
         matrix = -np.diff((1 - np.minimum(ENERGY_EDGES[:, None] / energies, 1)) ** 1.6, axis=0)
@@ -87,7 +93,7 @@ def _migration(name: str, cells: TrueCells, efficiency: float) -> Migration:
 
 
 def _modifiers(process: Process, energies: Array) -> tuple[Modifier, ...]:
-    """A ratio's error is shared evenly between its two sides."""
+    """The flux and cross-section errors of a process. The error of a ratio is split evenly between its sides."""
     shapes: list[tuple[str, float, Any, str]] = [
         ("rate", 0.2, 1.0, "flux"),
         ("flux_nu_nubar", 0.05, process.sign / 2, "flux"),
@@ -124,7 +130,7 @@ class Atmosphere:
     _known: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def grid(self, fineness: float = 1.0) -> SkyGrid:
-        """A ``fineness`` of 2 doubles the cells along both axes and the nodes in them, and merges fewer layers.
+        """The true cells. A ``fineness`` of 2 doubles them along both axes, and merges fewer of the Earth's layers.
 
         The grid's error falls as the fourth power of its step. Below 1, the step therefore grows only as a square
         root, so that half the fineness means four times the error, as it does for a beam.
@@ -143,7 +149,10 @@ class Atmosphere:
         return self._known[fineness]
 
     def _cross_section(self, process: Process, energies: Array) -> Array:
-        """In 1e-38 cm². Where a table has none for ντ, it is a share of that for νμ, fitted to the DUNE CDR's."""
+        """The cross section in 1e-38 cm².
+
+        Where a table has none for ντ, it is a share of that for νμ. That share is fitted to the DUNE CDR's table.
+        """
         table, side = self.neutral_current if process.is_neutral_current else self.charged_current, process.sign < 0
         if energies.max() > 10 ** table.points[-1]:
             raise InputError(f"the cross sections end at {10 ** table.points[-1]:.3g} GeV, and true_energies must too")
@@ -166,11 +175,11 @@ class Atmosphere:
         return self._known[key]
 
     def _filled(self, process: Process, fineness: float = 1.0) -> Process:
-        """The beam's ``running`` is the exposure in kt·yr."""
+        """The process with its events, for the exposure in kt·yr that its beam's ``running`` gives."""
         return replace(process, events=process.beam.running * self.events(process, fineness).sum(axis=0))
 
     def dataset(self, exposure: float) -> Dataset:
-        """A rule for νe and one for νμ, after this many kt·yr."""
+        """The dataset after this many kt·yr, with one rule for νe and one for νμ."""
         cells, beam = self.grid().summed, Beam("atmosphere", running=exposure)
 
         @cache
@@ -193,7 +202,7 @@ class Atmosphere:
         return Dataset(cells, tuple(samples), (ENERGY_EDGES[0], ENERGY_EDGES[-1]))
 
     def regridded(self, dataset: Dataset, fineness: float) -> Dataset:
-        """What ``dataset`` gave, however it has been scaled or renamed since, on another grid."""
+        """The same dataset on another grid. It keeps any change of its exposure or of its parameters' names."""
         if (cells := self.grid(fineness).summed) is dataset.cells:
             return dataset
         filled = cache(lambda process: self._filled(process, fineness))

@@ -27,8 +27,8 @@ _ZENITH, _AZIMUTH = (re.compile(name + _RANGE, re.IGNORECASE) for name in ("cosZ
 _COLUMNS = ("nue", "numu", "nuebar", "numubar")
 _USUAL_COLUMNS = ["numu", "numubar", "nue", "nuebar"]
 
-# Of `_terms` in ln(E³ flux), for νe, νμ, ν̄e and ν̄μ. They are fitted to the table of Honda et al. (arXiv:1502.03916) for
-# the South Pole at solar minimum.
+# The coefficients of `_terms` in ln(E³ flux), for νe, νμ, ν̄e and ν̄μ. They are fitted to the table of Honda et al.
+# (arXiv:1502.03916) for the South Pole at solar minimum.
 # fmt: off
 _COEFFICIENTS = np.array([
     [3.064, -0.483, -1.483, 0.446, -0.079, 0.008, 0.006, -0.614, -1.174, 0.548, 0.117,
@@ -48,7 +48,10 @@ _COEFFICIENTS = np.array([
 
 
 def _terms(energies: Array, cosines: Array) -> Array:
-    """As [direction, energy, term]: polynomials in ln E and √|cos θ|, and two effects that fade above a few GeV."""
+    """The terms of the flux formula, as [direction, energy, term].
+
+    They are polynomials in ln E and √|cos θ|, and two geomagnetic effects that fade above a few GeV.
+    """
     along, cosine = (np.log10(energies) - 1.5) / 2.5, cosines[:, None, None]
     height = 2 * np.sqrt(np.abs(cosine)) - 1
     shapes = (6, height**0), (5, height), (5, 2 * height**2 - 1), (2, 4 * height**3 - 3 * height), (1, cosine)
@@ -74,14 +77,17 @@ def _check_range(energies: Array, low: float, high: float) -> None:
 
 
 def _between(cosines: Array, centers: Array, values: Array) -> Array:
-    """From [direction, energy, species] at the centres, by straight lines, which keep the sum over the sky."""
+    """Interpolate [direction, energy, species] between the zenith bins, linearly so as to keep the total."""
     weights = np.array([np.interp(cosines, centers, each) for each in np.eye(len(centers))])
     return np.einsum("cd,ces->sde", weights, values).reshape(2, 2, len(cosines), -1)
 
 
 @dataclass(frozen=True, eq=False)
 class FluxTable:
-    """``values`` are [direction, energy, species] at the centres of the zenith bins, averaged over the azimuth."""
+    """A flux from a table.
+
+    Its ``values`` are [direction, energy, species] at the centres of the zenith bins, averaged over the azimuth.
+    """
 
     energies: Array
     cosines: Array
@@ -141,7 +147,7 @@ def _table(text: str) -> FluxTable:
 
 
 def read_atmospheric_flux(path: Path) -> FluxTable:
-    """A table of Honda's, with or without bins of azimuth, or another in that layout. It may be gzipped."""
+    """Read a flux table in Honda's layout, with or without bins of azimuth. The file may be gzipped."""
     try:
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:

@@ -67,7 +67,7 @@ def signal_like(dataset: Dataset) -> set[str]:
 
 
 def sample_pattern(response: Response, rule: str) -> str:
-    """The selection's pattern that picks this rule, or nothing. A rule's very name goes before a pattern."""
+    """The selection's pattern that picks this rule, or an empty string. An exact name wins over a wildcard."""
     if rule in response.samples:
         return rule
     found = [pattern for pattern in response.samples if fnmatchcase(rule, pattern)]
@@ -113,7 +113,11 @@ def _own_medians(dataset: Dataset, sample: Sample, channel: Channel, is_selected
 def _calibrated_edges(
     dataset: Dataset, sample: Sample, channel: Channel, kernel: Kernel, is_selected: bool
 ) -> tuple[Array, float]:
-    """The edges at which the estimator's median falls into the same bin as the experiment's, and how far off it is."""
+    """Calibrate the estimator's energy onto the experiment's axis.
+
+    This returns the edges at which its median falls into the same bin as the experiment's, and how far off its scale
+    is.
+    """
     own, new = _own_medians(dataset, sample, channel, is_selected), kernel.medians(dataset.cells.edges)
     new = np.where(dataset.cells.energies < sample.edges[sample.window[1]], new, np.nan)
     weights = np.where(new > 0, channel.efficiency * channel.process.events, 0)
@@ -124,7 +128,10 @@ def _calibrated_edges(
 
 
 def _merged_classes(kernels: list[Kernel], keeps_classes: bool) -> tuple[tuple[str, ...], Array]:
-    """Classes that are too thin become one, which joins the next thinnest if it is still too thin."""
+    """The names of the classes that are fitted, and which of the response's classes each one holds.
+
+    Classes with too few simulated events become one, which joins the next smallest if it is still too small.
+    """
     names, counted = kernels[0].classes, [each.class_events for each in kernels if each.class_events is not None]
     events = np.sum(counted, axis=0) if counted else np.full(len(names), np.inf)
     is_thin = (events < FEWEST_IN_A_CLASS) | (not keeps_classes)
@@ -152,7 +159,7 @@ def _check_true_bins(kernel: Kernel, dataset: Dataset, channel: Channel) -> None
 
 
 def _check_samples_are_apart(dataset: Dataset, response: Response) -> None:
-    """An event that is in two samples of one beam would be fitted twice."""
+    """Refuse overlapping samples, since an event that is in two samples of one beam would be fitted twice."""
     beams: dict[str, set[Beam]] = {}
     for sample in dataset.samples:
         own = beams.setdefault(sample_pattern(response, sample.rule), set())

@@ -35,7 +35,7 @@ CLASS_SHARES = "class shares"  # the source of the modifiers that only move even
 
 
 def sparse(matrix: Array) -> csr_array:
-    """The same matrix. This takes a third of the time of scipy's own conversion, which goes through coordinates."""
+    """Convert to a sparse matrix. This takes a third of the time of scipy's own conversion."""
     is_filled = matrix != 0
     columns = np.broadcast_to(np.arange(matrix.shape[1], dtype=np.int32), matrix.shape)[is_filled]
     starts = np.append(0, np.count_nonzero(is_filled, axis=1).cumsum()).astype(np.int32)
@@ -161,7 +161,7 @@ class Channel:
 
     @property
     def response(self) -> csr_array:
-        """R as [bin, cell]. It is not normalised: the sum of a column is the efficiency in that cell."""
+        """The response R as [bin, cell]. It is not normalised: a column's sum is the efficiency in that cell."""
         factors = self.migration
         return rescaled(factors.matrix, self.coefficient * factors.bin_efficiency, factors.cell_efficiency)
 
@@ -234,7 +234,7 @@ class Sample:
 
     @property
     def edges(self) -> Array:
-        """Of the reconstructed energy."""
+        """The edges of the bins of reconstructed energy."""
         return self.axes["energy"]
 
     @property
@@ -289,7 +289,7 @@ class Dataset:
         )
 
     def scaled(self, factor: Callable[[Beam], float]) -> "Dataset":
-        """Each beam runs ``factor(beam)`` times as long, and the backgrounds that are given as counts grow with it."""
+        """A copy in which each beam runs ``factor(beam)`` times as long. Backgrounds given as counts grow too."""
 
         @cache
         def longer(process: Process) -> Process:

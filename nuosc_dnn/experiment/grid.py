@@ -35,7 +35,7 @@ def _parts(dataset: Dataset, fineness: float) -> np.ndarray:
 
 
 def refined(dataset: Dataset, fineness: float) -> Dataset:
-    """With each true bin cut into parts across which the phase changes little. ``fineness`` 2 makes twice as many.
+    """Cut each true bin into parts across which the phase changes little. A ``fineness`` of 2 doubles them.
 
     Each bin keeps its unoscillated events. A listed matrix holds for all parts of its bin, and a formula is integrated
     over each.

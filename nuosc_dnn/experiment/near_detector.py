@@ -35,7 +35,7 @@ def _measures_the_beam(sample: Sample) -> bool:
 
 
 def roles(datasets: Sequence[Dataset]) -> list[Role]:
-    """For the detectors of one definition: ``alone`` is far in a beam that has no near detector yet."""
+    """The role of each detector of one definition. ``alone`` is a far detector whose beam has no near one."""
     in_beam = [len(each.cells.trajectories) == 1 and each.cells.edges[-1] > _LOWEST_BEAM_ENERGY for each in datasets]
     is_far = [each.cells.baseline > _SHORTEST_BASELINE for each in datasets]
     if all(is_far) or not any(is_far):
@@ -83,7 +83,9 @@ def _total(classes: Sequence[Sample]) -> Sample:
 
 
 def with_floor(dataset: Dataset, floor: float) -> Dataset:
-    """No bin is then known to better than the fraction ``floor``, at any exposure. Narrow bins share one such floor.
+    """Limit how well a near detector's bins are known: to the fraction ``floor`` at best, at any exposure.
+
+    Narrow bins share one such floor.
 
     That stands for all that differs between the near and the far detector. A rule with classes gets one more sample,
     their total, which has this floor. The classes themselves count for little: a simulation does not give their fine

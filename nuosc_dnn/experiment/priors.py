@@ -37,7 +37,7 @@ _NUFIT_AXES: dict[str, tuple[str, Callable[[Array], Array]]] = {
 
 
 def center_and_width(quantity: Quantity, given: GaussianPrior) -> tuple[float | None, float]:
-    """From a width, a pair, ``"0.022 +- 0.0006"`` or ``{"center": …, "width": …}``. None stands for no prior."""
+    """Read a prior from a width, a pair, ``"0.022 +- 0.0006"`` or ``{"center": …, "width": …}``. None is no prior."""
     if given is None:
         return None, math.inf
     parts: Any = _PLUS_MINUS.split(given) if isinstance(given, str) else given
@@ -213,7 +213,7 @@ class Constraints:
         ]
 
     def settings(self) -> dict[str, Any]:
-        """For the provenance."""
+        """The constraints as plain values, for the provenance of a result."""
         external = [[f"{', '.join(each.quantities)} from {each.source}" for each in pair] for pair in self.external]
         found = {"prior_centers": dict(self.centers), "free": sorted(self.free), "bounds": dict(self.bounds)}
         return {name: value for name, value in (found | {"external_priors": external}).items() if value}

@@ -22,13 +22,16 @@ _TABLES = {
 
 
 def number(value: float, error: float | None = None, sign: str = "") -> str:
-    """With one decimal, or two where the error needs them."""
+    """Format a value and its error with one decimal, or with two where the error needs them."""
     decimals = 2 if error and error < 0.095 else 1
     return f"{value:{sign}z.{decimals}f}".replace("-", "−") + (f" ± {max(error, 0.01):.{decimals}f}" if error else "")
 
 
 class MatrixResolution(Record):
-    """As in an ``Evaluation``, from the centres of a matrix's bins, whose widths therefore add to the resolution."""
+    """The resolution and bias of a migration matrix, defined as in an ``Evaluation``.
+
+    They are taken at the centres of its bins, whose widths therefore add to the resolution.
+    """
 
     resolution: StoredArray
     bias: StoredArray

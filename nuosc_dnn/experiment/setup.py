@@ -68,7 +68,7 @@ class Setup:
         return tuple(binnings(self.own, swap) for swap in self.swaps)
 
     def with_swap(self, swap: Swap) -> "Setup":
-        """With one more response. One that covers all of an atmospheric detector's signal displaces its own."""
+        """A copy with one more response. It replaces an atmospheric detector's own if it covers all of the signal."""
         if self.atmosphere is None:
             return replace(self, swaps=(*self.swaps, swap))
         response = swap.response.atmospheric or swap.response
@@ -85,7 +85,7 @@ class Setup:
         return replace(self, swaps=(*kept, replace(swap, response=response)))
 
     def with_own_response(self, response: Response) -> "Setup":
-        """An atmospheric detector, with this as the response that it has unless another is swapped in."""
+        """A copy of an atmospheric detector, with this as the response that it has unless another is swapped in."""
         others = (each for each in self.swaps if not each.is_own)
         is_known = any(each.is_own and each.is_known for each in self.swaps)
         changed = replace(
@@ -132,7 +132,7 @@ class Setup:
 
     @property
     def along_energy(self) -> Dataset:
-        """The same, with the energy as its only axis."""
+        """The nominal dataset with the energy as its only axis."""
         return self._nominal[0]
 
     @property
@@ -175,7 +175,7 @@ class Setup:
         return self._with_zenith(dataset, model.fineness, "nominal")
 
     def with_noise(self, group: int | None) -> "Setup":
-        """With one group's Monte Carlo noise added to the responses, or with none."""
+        """A copy with one group's Monte Carlo noise added to the responses, or with none."""
         if group is None:
             return self
         return replace(self, swaps=tuple(replace(each, response=each.response.replica(group)) for each in self.swaps))
@@ -215,12 +215,15 @@ class Setup:
 
     @property
     def systematic_names(self) -> set[str]:
-        """Of the systematics that detectors can share: the definition's sys() blocks, and those that were added."""
+        """The names of the systematics that detectors can share: sys() blocks, and those that the user added."""
         listed = (each for channel in self.own.channels() for each in channel.modifiers if each.definition)
         return {split_knot(each.parameter.name)[0] for each in listed} | {each.name for each in self.systematics}
 
     def renamed(self, number: int | str, names: Mapping[str, str]) -> "Setup":
-        """As detector ``number`` of several. ``names`` gives new names to systematics that detectors can share."""
+        """A copy for use as detector ``number`` of several, so that its parameters do not clash with theirs.
+
+        ``names`` gives new names to the systematics that detectors can share.
+        """
 
         def own(parameter: Parameter) -> Parameter:
             return replace(parameter, name=f"{number}:{_DETECTOR_NUMBER.sub('', parameter.name)}")
@@ -244,7 +247,7 @@ class Setup:
 
 
 def split_knot(name: str) -> tuple[str, str]:
-    """From a parameter such as ``flux[2]`` to its systematic and its knot."""
+    """Split a parameter's name, such as ``flux[2]``, into its systematic and its knot."""
     found = _KNOT.fullmatch(name)
     assert found
     return found[1], found[2] or ""

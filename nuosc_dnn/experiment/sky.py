@@ -1,4 +1,4 @@
-"""From an atmospheric dataset that is summed over all directions to one in zenith × energy.
+"""Adding the zenith axis to an atmospheric dataset that is summed over all directions.
 
 A response is P(class, E_reco | E) × P(angle | class, E_reco, E), where the angle is that between the true and the
 reconstructed direction. The first factor is in the dataset already, and the second is put in here.
@@ -56,7 +56,7 @@ def _zenith_shares(grid: SkyGrid, widening: float = 0.0) -> Array:
 
 
 def with_angle_errors(summed: Dataset, suffix: str) -> Dataset:
-    """With the generators' differences in the signal's angular resolution, for each sign and for each class."""
+    """Add nuisance parameters for the signal's angular resolution, for each sign and for each class."""
     slope = energy_shape(1, summed.cells.energies)
 
     def changed(sample: Sample, channel: Channel) -> Channel:
@@ -101,7 +101,10 @@ class _Factored:
 
 
 class _Sky:
-    """``directions`` came with the energies of their species. For all else, the experiment's ``own`` stand."""
+    """Spreads channels over the zenith angle.
+
+    ``directions`` came with the response of their species. For all else, the experiment's ``own`` are used.
+    """
 
     def __init__(
         self,
@@ -131,7 +134,7 @@ class _Sky:
         return self.own[species].at(energies)[None]
 
     def matrix(self, sample: Sample, channel: Channel, summed: csr_array, is_factored: bool) -> Any:
-        """From [energy bin, true energy] to [zenith bin × energy bin, true direction × true energy]."""
+        """Extend [energy bin, true energy] to [zenith bin × energy bin, true direction × true energy]."""
         dense = summed.toarray()
         if (key := (dense.tobytes(), channel.is_signal and channel.process.species, is_factored)) not in self.matrices:
             factored = _Factored(self._angles(sample, channel) * dense[..., None], _zenith_shares(self.grid))
@@ -157,7 +160,7 @@ class _Sky:
         return np.outer(along_zenith, modifier.shape + np.zeros(len(self.grid.cells.energies))).ravel()
 
     def modified(self, sample: Sample, pairs: Sequence[tuple[Channel, Channel]], spectra: Spectra) -> Iterator[Channel]:
-        """Some channels, each given as summed and as spread, with their modifiers.
+        """Give channels their modifiers. Each pair holds a channel summed over the sky, and the same one spread.
 
         What is linear in its parameter becomes one factor for each bin, taken at the default truth and shared by these
         channels. The fit then folds their events once, and not again for every eight parameters.

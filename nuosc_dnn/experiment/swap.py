@@ -48,7 +48,7 @@ class _Columns(NamedTuple):
 
 
 class _Described(NamedTuple):
-    """A channel's new factors. ``left`` is the experiment's own matrix in the cells that keep it."""
+    """The factors of a channel's new response. ``left`` is the experiment's own matrix in the cells that keep it."""
 
     columns: _Columns
     bin_efficiency: Array
@@ -58,7 +58,7 @@ class _Described(NamedTuple):
 
 
 def class_shares(counts: Array) -> Array:
-    """From [class, bin] counts to each class's share of its bin. The classes share an empty bin evenly."""
+    """Each class's share of each bin, from counts as [class, bin]. The classes share an empty bin evenly."""
     total = counts.sum(axis=0)
     return np.divide(counts, total, out=np.full_like(counts, 1 / len(counts)), where=total > 0)
 
@@ -102,7 +102,7 @@ def _migration_modifiers(
 
 
 def _with_every_process(sample: Sample, dataset: Dataset, swap: Swap) -> Sample:
-    """A selection can let in processes that the definition has only in other rules. They join the background."""
+    """Add the processes that a selection lets in, and that the definition has only in other rules, as background."""
     pattern, backgrounds = sample_pattern(swap.response, sample.rule), [c for c in sample.channels if not c.is_signal]
     like = backgrounds[-1] if backgrounds else replace(sample.channels[0], is_signal=False, modifiers=())
     nothing = Migration(
@@ -122,7 +122,7 @@ def _with_every_process(sample: Sample, dataset: Dataset, swap: Swap) -> Sample:
 
 
 class _Swapper:
-    """One swap into one dataset. ``defined_edges`` are the true edges of the definition, before any refinement."""
+    """Puts one response into one dataset. ``defined_edges`` are the true edges before any refinement."""
 
     def __init__(self, dataset: Dataset, swap: Swap, defined_edges: Array) -> None:
         self.dataset, self.swap, self.defined_edges = dataset, swap, defined_edges
@@ -253,7 +253,7 @@ class _Swapper:
         yield from self._classes(sample, binning, described)
 
     def _classes(self, sample: Sample, binning: Binning, described: dict[Channel, _Described]) -> Iterator[Sample]:
-        """What the response does not describe divides among the classes in each bin as the signal does."""
+        """Make a sample for each class. What the response does not describe divides among them as the signal does."""
         has_classes = len(binning.classes) > 1
         if has_classes and sample.statistic.kind == "custom":
             raise InputError(

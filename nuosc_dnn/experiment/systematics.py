@@ -20,7 +20,7 @@ from nuosc_dnn.response.matrix import MigrationMatrix
 Modifiers = Callable[[Sample, Channel], list[Modifier]]
 
 _SPECTRUM_STEP = 1.5  # between the energies at which flux × cross section is uncertain
-_NEGLIGIBLE = 5e-4  # of the events
+_NEGLIGIBLE = 5e-4  # a knot of the spectrum with less than this share of the events gets no parameter
 _LONGEST_STEP = {"energy_scale": 0.05, "resolution": 0.25}  # from zero to the first knot
 _LOWEST_KNOT = -0.8
 _PROPORTIONAL = 0.25  # by how much the power that relates two energy scales may differ from 1
@@ -78,7 +78,7 @@ class Systematic(BaseModel):
 
 
 def widened(matrix: Array, edges: Array, factor: Array | float, spreads: Array) -> Array:
-    """[bin, cell] with each column's resolution multiplied by ``factor``, about its mean.
+    """Multiply the resolution of each column of a matrix [bin, cell] by ``factor``, about the column's mean.
 
     ``spreads`` are the widths of the true cells, whose part of a column's width stays as it is.
     """
@@ -132,7 +132,10 @@ class _Reshaping:
         return edges, edges if abs(power - 1) < _PROPORTIONAL else sample.edges
 
     def _matrix(self, sample: Sample, own: Migration, size: float) -> Array:
-        """From the kernel where it covers the true energy, and else from the matrix as it is binned."""
+        """The matrix at this ``size`` of the change.
+
+        It comes from the unbinned kernel where that covers the true energy, and elsewhere from the binned matrix.
+        """
         (own_edges, axis), dense, widths = self._axes(sample, own), own.matrix.toarray(), np.diff(self.true_edges)
         at_centers = own.unbinned.at_centers if own.unbinned else own.widths is not None
         if self.is_scale:
@@ -154,7 +157,7 @@ class _Reshaping:
     def __call__(self, sample: Sample, channel: Channel) -> list[Modifier]:
         own = channel.migration
         if self.is_scale and (channel.counts.any() or (own.widths is None and own.unbinned is None)):
-            return [Modifier(self.parameter, "energy", source="added")]  # of a plain list, only the bins are known
+            return [Modifier(self.parameter, "energy", source="added")]  # a listed matrix has no kernel to rebin
         if id(own.matrix) not in self.matrices:
             self.matrices[id(own.matrix)] = [sparse(self._matrix(sample, own, size)) for size in self.knots]
         # Whether an event is selected does not depend on the scale of its energy, so the efficiency moves with it.
@@ -166,7 +169,7 @@ class _Reshaping:
 
 
 def _spectrum(dataset: Dataset, systematic: Systematic) -> Modifiers:
-    """Independent errors at energies a fixed factor apart, with straight lines in ln E between them."""
+    """The modifiers of the true spectrum: independent errors at fixed ratios of energy, interpolated in ln E."""
     places = np.resize(np.log(dataset.cells.energies) / np.log(_SPECTRUM_STEP), len(dataset.cells))
     usual = signal_like(dataset)
     events = sum(each.efficiency * each.process.events for each in dataset.channels() if each.name in usual)

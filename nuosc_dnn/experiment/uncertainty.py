@@ -25,7 +25,7 @@ _WINDOW = 0.1  # in ln E
 
 @lru_cache(64)
 def _pooled(own: Migration, edges: tuple[float, ...], true_edges: tuple[float, ...]) -> Migration:
-    """Each column takes the mean distribution of E_reco / E_true in a window of true energies around it."""
+    """Smooth a matrix: each column takes the mean distribution of E_reco / E_true at the true energies near it."""
     matrix, axis, widths = own.matrix.toarray(), np.array(edges), np.diff(true_edges)
     energies, totals, pooled = true_edges[:-1] + widths / 2, matrix.sum(axis=0), matrix.copy()
     for cell in np.flatnonzero(totals > 0):
@@ -39,7 +39,7 @@ def _pooled(own: Migration, edges: tuple[float, ...], true_edges: tuple[float, .
 
 
 def without_noise(dataset: Dataset) -> Dataset:
-    """With the signal's listed matrices smoothed, as a response from events is.
+    """Smooth the signal's listed matrices, as a response from events is smoothed.
 
     A fit would take their noise and their steps for marks, by which to measure the energy's scale and resolution.
     """
@@ -74,7 +74,7 @@ def _width_templates(channel: Channel, sample: Sample) -> dict[str, csr_array]:
 def _modifiers(
     samples: Sequence[Sample], parts: Sequence[Channel], differences: Mapping[Parameter, Difference]
 ) -> dict[Channel, list[Modifier]]:
-    """For one channel's ``parts`` in the classes of a rule."""
+    """The modifiers of one channel, whose ``parts`` are its events in each class of a rule."""
     sample, numbers = samples[0], {each.event_class: number for number, each in enumerate(samples)}
     shares, species = class_shares(np.array([part.unoscillated for part in parts])), parts[0].process.species
     templates = cache(partial(_width_templates, sample=sample))
@@ -101,7 +101,7 @@ def _modifiers(
 
 
 def with_differences(dataset: Dataset, differences: Sequence[Difference], suffix: str) -> Dataset:
-    """With a nuisance parameter for each difference between generators, on the signal and the beam's own νe."""
+    """Add a nuisance parameter for each difference between generators, on the signal and the beam's own νe."""
     usual = {name.rsplit(CLASS_MARK, 1)[0] for name in signal_like(dataset)}
     by_parameter = {Parameter(each.name + suffix, 1.0): each for each in differences}
     added: dict[Channel, list[Modifier]] = {}

@@ -148,7 +148,10 @@ class _Builder:
         return self.known[knots, chosen]
 
     def add_strips(self, terms: Sequence[tuple[int, csr_array, Array]], rank: NDArray[np.int64], bins: int) -> int:
-        """``rank`` is each bin's place among the computed ones."""
+        """Store a part's response in strips, and return the first.
+
+        ``rank`` is each bin's place among those computed.
+        """
         if not terms:
             return NONE
         firsts, cells = list(dict.fromkeys(first for first, _, _ in terms)), len(terms[0][2])
@@ -339,7 +342,7 @@ class _SampleBuilder:
 def lay_out(
     datasets: Sequence[Dataset], physics: Physics, names: Sequence[str], systematics: bool
 ) -> tuple[Layout, Flights]:
-    """Data are every bin of every sample, in order. ``names`` are the parameters, in order."""
+    """Flatten the datasets. The data are every bin of every sample, and ``names`` are the parameters, in order."""
     builder, first_datum = _Builder({name: index for index, name in enumerate(names)}, physics), 0
     for dataset, density in zip(datasets, density_names(datasets), strict=True):
         for sample in dataset.samples:

@@ -59,7 +59,7 @@ class Counted:
         return self.smooth.medians(true_edges)
 
     def replica(self, group: int) -> "Counted":
-        """Its medians have no noise. So the bins' edges stay, and the events need not be counted again."""
+        """A copy with one group's noise. Its medians stay, so that the events need not be counted into new bins."""
         return replace(self, noisy_group=group)
 
     def _evening(self, log_true: Any) -> Array:

@@ -108,7 +108,10 @@ def _size(values: Array, variances: Array, weights: Array | float = 1.0) -> floa
 
 
 def _mean(values: Array, variances: Array, factors: Sequence[float]) -> tuple[Array, Array]:
-    """Over the signs, on the second axis, each times its factor. A missing sign leaves the mean of the other."""
+    """The mean over neutrinos and antineutrinos, which are the second axis, each times its factor.
+
+    If one of them is missing, the mean is that of the other.
+    """
     known = np.isfinite(values)
     count = np.where(known.all(axis=1) | (min(factors) > 0), known.sum(axis=1), 0)
     total = np.einsum("gs...,s->g...", np.where(known, values, 0), factors)
@@ -202,5 +205,5 @@ class GeneratorUncertainty:
         return tuple(self._find())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process gets the answer, and not the user's estimator that it took to find it."""
+        """Pickle the differences themselves, since the user's estimator that finds them may not be picklable."""
         return GeneratorUncertainty, (partial(tuple, self.differences),)

@@ -46,7 +46,7 @@ _SLICE_EVENTS, _SLICE_BINS = 400, 24  # the least that one point of the calibrat
 
 
 def with_group_noise(total: Array, by_group: Any, group: int) -> Array:
-    """A sum over the groups, plus how far one of them is from their mean. Those squares add up to the variance."""
+    """Add to a total how far one group is from the groups' mean. The squares of these add up to the variance."""
     factor = np.sqrt(GROUPS / (GROUPS - 1))
     shares = (factor * ((np.arange(GROUPS) == group) - 1 / GROUPS)).astype(by_group.dtype)
     return total + np.tensordot(shares, by_group, 1)
@@ -184,7 +184,7 @@ class Sampled:
         )
 
     def changed_by(self, change: Selected, process: int, generated: Generated) -> "Sampled":
-        """With the weights of ``change`` added to the selected events, out of the same generated ones."""
+        """A copy with the weights of ``change`` added to the selected events, out of the same generated ones."""
         first = round(np.log(self.edges[0] / LOWEST) / TRUE_STEP / MERGED)
         unit, end = generated.weights[process].sum() / self.generated.sum(), first + len(self.events)
         added, _ = _histograms(change.events(process), self.scale, len(self.classes), first, end, unit)
@@ -192,7 +192,7 @@ class Sampled:
 
     @cached_property
     def _distances(self) -> Array:
-        """Between the true bins' centres, in ln E."""
+        """The distances between the true bins, in ln E."""
         logs = np.log(self.edges[:-1])
         return logs[:, None] - logs
 
@@ -242,7 +242,7 @@ class Sampled:
         return {}
 
     def _by_class(self, true_edges: Array) -> tuple[Array, NDArray[np.bool_]]:
-        """The latest answer is kept, since each rule of an experiment asks for the same."""
+        """The pooled probabilities of all classes. The latest are kept, since each rule asks for the same."""
         if (found := self._latest.get(true_edges.tobytes())) is None:
             self._latest.clear()
             found = self._latest[true_edges.tobytes()] = self._pooled(true_edges, self.weights.transpose(1, 2, 0))
@@ -258,7 +258,10 @@ class Sampled:
         return np.sqrt(np.maximum(self._mixing(true_edges)[0] @ variances, 0))
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
-        """True energies always fill the columns: at the centres alone, a sharp response would look sharper still."""
+        """The matrix on these bins.
+
+        True energies always fill the columns, since at the centres alone a sharp response would look sharper still.
+        """
         pooled, covered = self._by_class(true_edges)
         low, high = true_edges[:-1], true_edges[1:]
         if self.is_gaussian:

@@ -17,12 +17,12 @@ _FEWEST = 20  # events of a class in a range, for its quantiles to mean anything
 
 
 def _logarithms(kernel: Sampled, scale: Calibration) -> Array:
-    """Of the share, the scale and the two widths as [kind, class, range], with all events together as class 0."""
+    """The logarithms of the share, the scale and the two widths, as [kind, class, range]. Class 0 is all events."""
     shares, quantiles = kernel.quantiles(_STEP_EDGES, QUANTILES)
     low, middle, high = np.log(scale(quantiles))
 
     def mean(values: Array) -> Array:
-        """Over the steps of each range, weighted by the class's share."""
+        """The mean over the steps of each range, weighted by the class's share."""
         sums = (
             np.where(shares > 0, each, 0).reshape(len(shares), -1, _STEPS).sum(axis=2)
             for each in (shares * values, shares)

@@ -118,6 +118,16 @@ class Comparison(Result):
             if any(map(is_shown, gains.values()))
         }
 
+    def _over_calorimetry(self, plugin: str, title: str) -> list[Table]:
+        """The table of the gains over a calorimetric plugin, unless they repeat those over the baseline."""
+        key = f"gain_over_{plugin}"
+
+        def is_news(each: Gain) -> bool:
+            is_repeated = self.baseline_name == plugin and getattr(each, key) == each.gain
+            return bool(getattr(each, key)) and plugin in (each.rival, "calorimetric_classes") and not is_repeated
+
+        return self._table(f"Exposure gain over {title} on the same events [%]", self._columns(key, is_news))
+
     def _values(self) -> Table:
         values = {self.baseline_name: self.baseline}
         for name, gains in self.shown.items():
@@ -142,7 +152,7 @@ class Comparison(Result):
         return tables
 
     def _costs(self) -> list[Table]:
-        """For the last response that has several kinds of uncertainty. The result holds those of the others too."""
+        """The table of what each kind of uncertainty costs, for the last response that has several kinds."""
         names = [name for name, gains in self.shown.items() if any(each.value_without for each in gains.values())]
         if not names:
             return []
@@ -178,23 +188,14 @@ class Comparison(Result):
         )
         every = [(name, gain) for gains in self.gains.values() for name, gain in gains.items()]
         reasons = dict.fromkeys(f"{name}: {gain.reason}." for name, gain in every if gain.reason)
-        over_rival = "Exposure gain over {} on the same events [%]"
         return [
             *self._table(
                 f"Exposure gain over {self.baseline_name} [%]",
                 {name: [_headline(each, key) for key, each in gains.items()] for name, gains in self.shown.items()},
                 [f"{self.experiment}{exposure}. True values: {truth}.", *self.treatment, *self._caution()],
             ),
-            *self._table(
-                over_rival.format("calorimetry"),
-                self._columns(
-                    "gain_over_calorimetric", lambda each: each.rival == "calorimetric" and each.gain_over_calorimetric
-                ),
-            ),
-            *self._table(
-                over_rival.format("calorimetry in event classes"),
-                self._columns("gain_over_calorimetric_classes", lambda each: each.gain_over_calorimetric_classes),
-            ),
+            *self._over_calorimetry("calorimetric", "calorimetry"),
+            *self._over_calorimetry("calorimetric_classes", "calorimetry in event classes"),
             *self._parts(),
             *self._table(
                 f"Exposure gain over {self.baseline_name} if both responses were known [%]",

@@ -98,7 +98,7 @@ class FittedPoints:
         return np.log(np.maximum(values, 1e-300))
 
     def _shift(self, changes: Array) -> Array:
-        """Of each figure, when the expectations are multiplied by 1 + ``changes``."""
+        """The change of each figure's ln(strength) when the expectations are multiplied by 1 + ``changes``."""
         return self._log_strengths(self._chi2(self._expected * (1 + changes))) - self._nominal
 
     def _up_and_down(self, changes: Iterator[Array]) -> Array:
@@ -106,7 +106,7 @@ class FittedPoints:
         return np.array([[self._shift(each), self._shift(-each)] for each in changes]).swapaxes(0, 1)
 
     def _in_all_bins(self, changes: Mapping[int, Array]) -> Array:
-        """From the changes of some detectors to those of all."""
+        """Join the changes of some detectors into one array over all bins, with zeros for the other detectors."""
         sizes = (sum(map(len, dataset.samples)) for dataset in self.likelihood.experiment.datasets)
         return np.hstack([changes.get(index, np.zeros((len(self.points), size))) for index, size in enumerate(sizes)])
 
@@ -117,7 +117,9 @@ class FittedPoints:
         return model.expected(np.transpose([pulls.get(name, 0 * self.points[:, 0]) for name in model.names]))
 
     def _changes_with_pulls(self) -> Iterator[Array]:
-        """Noise leaves marks in a spectrum, by which a fit would measure an uncertain energy scale or resolution.
+        """The changes that noise makes when the nuisance parameters are pulled as in the fits.
+
+        Noise leaves bumps in a spectrum, by which a fit would measure an uncertain energy scale or resolution.
 
         To see that takes the whole model. Every group shows about the same bias, so a few of them stand for all.
         """
@@ -125,7 +127,7 @@ class FittedPoints:
         return (_relative_change(before, self._with_pulls(group)) for group in range(_WHOLE_MODELS))
 
     def shifts(self, changes: Mapping[int, _Changes]) -> dict[Figure, Shifts]:
-        """For each figure, from the changes of each of the ``setups``."""
+        """The shifts of each figure, given the changes in each of the ``setups``."""
         grid = -_HALVED_STEP * self._shift(self._in_all_bins({key: each.coarser for key, each in changes.items()}))
         by_group, bias = np.zeros((GROUPS, len(grid))), np.zeros(len(grid))
         if noisy := {index: each.noisy for index, each in changes.items() if each.noisy is not None}:
@@ -148,7 +150,7 @@ def _changes_of(setup: Setup, spectra: SpectraAtPoints) -> _Changes:
 
 
 def shifts(fitted: Sequence[FittedPoints]) -> list[dict[Figure, Shifts]]:
-    """For each likelihood and figure. Detectors that differ only in their uncertainties share most of the work."""
+    """The shifts of each likelihood's figures. Detectors that differ only in uncertainties share the work."""
     alike: dict[Hashable, list[tuple[FittedPoints, int, Setup]]] = defaultdict(list)
     for each in fitted:
         for index, setup in each.setups():

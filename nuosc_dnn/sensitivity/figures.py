@@ -56,7 +56,7 @@ class Figure(ABC):
     @property
     @abstractmethod
     def title(self) -> str:
-        """With the unit of ``displayed``."""
+        """The figure's name for tables and plots, with the unit of ``displayed``."""
 
     @property
     def title_without_unit(self) -> str:
@@ -64,7 +64,7 @@ class Figure(ABC):
 
     @abstractmethod
     def read(self, model: FitModel, exposure: float = 1.0, near: Reading | None = None) -> Reading:
-        """``near`` is the reading of a similar model, whose minima may be followed without a search."""
+        """Compute the figure. ``near`` is a similar model's reading, whose minima are followed without a search."""
 
     @abstractmethod
     def value_with(self, reading: Reading, changes: Array) -> float:
@@ -74,7 +74,7 @@ class Figure(ABC):
         return value
 
     def strength(self, value: float) -> float:
-        """Proportional to the exposure, as long as statistics dominate."""
+        """A form of the figure that is proportional to the exposure, as long as statistics dominate."""
         return value
 
     def exposure_for(self, model: FitModel, value: float) -> float | None:
@@ -233,7 +233,7 @@ class HalfWidth(Figure):
         return reading._replace(slopes=np.array([0.0 if end.is_open else end.slope for end in ends]), ends=ends)
 
     def value_with(self, reading: Reading, changes: Array) -> float:
-        """Near an end of the interval, χ² is taken to be a power of the distance from the truth."""
+        """The half-width after such changes. Near an end, χ² is taken to be a power of the distance from the truth."""
         assert reading.ends and reading.slopes is not None
         distances = np.array([end.distance for end in reading.ends])
         powers = np.abs(reading.slopes) * distances / self.level
@@ -263,7 +263,7 @@ class Limit(HalfWidth):
 
 
 def figure(name: str) -> Figure:
-    """A hypothesis, a parameter, or a share of δCP, as in ``cp_violation_50%`` and ``mass_ordering_5sigma``.
+    """The figure of this name: a hypothesis, a parameter, ``cp_violation_50%``, ``mass_ordering_5sigma`` and so on.
 
     ``NAME_limit`` is the limit on a parameter of new physics. For the built-in models, its name alone will do.
     """

@@ -31,7 +31,7 @@ class Measurement:
 
 
 def _read(likelihood: FitModel, known: Mapping[Figure, Reading], figure: Figure) -> Any:
-    """The ends of an interval are followed from where they are with the response known, which is far quicker."""
+    """Compute one figure. An interval's ends are followed from those of the known response, which is quicker."""
     near = known.get(figure)
     return figure.read(likelihood, near=near if near and near.ends else None)
 
@@ -53,7 +53,7 @@ class Measurer:
         return self._fitted[key]
 
     def __call__(self, experiments: Sequence[Experiment]) -> list[Measurement]:
-        """Experiments that differ only in their uncertainties are quicker to measure in one call."""
+        """Measure each experiment. Those that differ only in their uncertainties are quicker to do in one call."""
         fitted = list(map(self._fit, experiments))
         new = [each for each in dict.fromkeys(fitted) if each not in self._measurements]
         for each, found in zip(new, shifts(new), strict=True):

@@ -17,7 +17,9 @@ from nuosc_dnn.oscillation.parameters import wrap_phase
 
 
 class Misfit(NamedTuple):
-    """For each true δCP. ``shifts`` are best fit − truth as [parameter, δCP], and ``sigmas`` are √Δχ² of the truth.
+    """The outcome of fitting a wrong model, for each true δCP.
+
+    ``shifts`` are best fit − truth as [parameter, δCP], and ``sigmas`` are √Δχ² of the truth.
 
     ``filled_bins`` counts the fitted bins that hold an event or more, since the others can tell a real fit little.
     """

@@ -36,7 +36,7 @@ def _selection_of(experiment: Experiment) -> Swap | None:
 
 
 def _within(experiment: Experiment, other: Experiment) -> Experiment:
-    """What one of two selections lacks keeps the experiment's own response on both sides."""
+    """Limit a selection to what the other one covers too, so that both keep the experiment's response elsewhere."""
     own, others = _selection_of(experiment), _selection_of(other)
     if own is None or others is None or own is others:
         return experiment
@@ -76,7 +76,10 @@ def _has_known_events(experiment: Experiment) -> bool:
 
 
 def _gain(pairs: Mapping[str, tuple[Measurement, Measurement, str]], rival: str | None, merit: Figure) -> Any:
-    """``pairs`` holds a baseline, what is set against it, and the baseline's name, for each kind of gain."""
+    """All gains of one response in one figure of merit.
+
+    For each kind of gain, ``pairs`` holds a baseline, what is set against it, and the baseline's name.
+    """
     known: dict[tuple[Measurement, Measurement], Equivalent] = {}
     for baseline, other, name in pairs.values():
         known[baseline, other] = known.get((baseline, other)) or equivalent(merit, baseline, other, name)

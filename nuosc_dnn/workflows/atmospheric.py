@@ -25,7 +25,10 @@ def _cross_sections(path: Path) -> globes_bridge.Table:
 
 
 def atmospheric_experiment(settings: Atmospheric, folder: Path, tables: Path) -> Experiment:
-    """Before it has a response. Files are looked for in ``folder``, and the built-in cross sections in ``tables``."""
+    """An atmospheric experiment that has no response yet.
+
+    The user's files are looked for in ``folder``, and the built-in cross sections in ``tables``.
+    """
     names = settings.flux, settings.earth, settings.cross_sections, settings.neutral_current_cross_sections
     flux, earth, charged, neutral = files = [folder / Path(name).expanduser() if name else None for name in names]
     low, high = settings.true_energies
@@ -48,7 +51,7 @@ def atmospheric_experiment(settings: Atmospheric, folder: Path, tables: Path) ->
 
 
 def with_calorimetry(experiment: Experiment, detector: Detector | None, seed: int) -> Experiment:
-    """With calorimetry in this detector, and the summed momentum, as the own response of any atmospheric part."""
+    """Give any atmospheric detector its own response: calorimetry, and the direction of the summed momentum."""
     if not any(setup.atmosphere for setup in experiment.setups):
         return experiment
     own = response("calorimetric", detector=detector, seed=seed, atmospheric=True)

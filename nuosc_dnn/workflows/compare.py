@@ -84,7 +84,7 @@ class _Calorimetry:
         return self.responses[key]
 
     def _instead_of(self, setup: Setup, plugin: str) -> Setup:
-        """Calorimetry is as well known as what it is set against."""
+        """The setup with calorimetry in place of its responses. It is uncertain only where those are."""
 
         def changed(swap: Swap) -> Swap:
             made = self._response(plugin, swap.response.simulation, bool(setup.atmosphere))

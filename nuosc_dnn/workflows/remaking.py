@@ -21,7 +21,7 @@ from nuosc_dnn.workflows.study import Study
 
 @dataclass(frozen=True, eq=False)
 class Maker:
-    """``given`` is a response, or the name of a plugin or of one of the config's responses.
+    """Makes versions of the ``given`` response, which may also be the name of a plugin or of a config's response.
 
     A change goes to the plugin if it has that option, and otherwise to the call with which it made its response.
     """
@@ -40,18 +40,18 @@ class Maker:
 
     @cached_property
     def plan(self) -> TableResponse | None:
-        """What it reads, if it comes from a table."""
+        """What the response reads, if it comes from a table."""
         return plan_of(self.given) if isinstance(self.given, Response) else self.study.plan(self.given)
 
     @cached_property
     def options(self) -> dict[str, Any]:
-        """All that its plugin takes, with their values."""
+        """Every option of the response's plugin, with its value."""
         if isinstance(self.given, Response) or self.plan:
             return {}
         return self.study.default_options(self.given) | self.study.options(self.given)
 
     def arguments(self, *names: str) -> Mapping[str, Any]:
-        """The values of all that can be changed together with these; nothing if these cannot be changed."""
+        """The arguments with which the response was made, if they include these names, and otherwise nothing."""
         if self.options.keys() >= set(names):
             return self.options
         arguments = {} if self.plan else arguments_of(self.nominal)
@@ -69,7 +69,9 @@ class Maker:
 
 
 def data_response(maker: Maker, data: Paths | Source | Response | None, moved: float) -> Response:
-    """The response that stands for nature. ``data`` is one, or one's name, or files of the kind that ``maker`` reads.
+    """The response that stands for nature in a mock-data study.
+
+    ``data`` is a response, the name of one, or files of the kind that ``maker`` reads.
 
     ``moved`` is the fraction of the protons' energy that goes to neutrons.
     """

@@ -94,6 +94,23 @@ def test_noise_in_a_small_sample_does_not_pass_for_information(dune, toy, gain):
     assert abs(labelled.gain - plain.gain) < min(0.02, labelled.noise_bias)
 
 
+def test_noise_does_not_measure_an_uncertain_energy_scale(dune):
+    """Labels that mean nothing put bumps into each class's spectrum, which a change of the scale would move."""
+    random = np.random.default_rng(1)
+    true = np.exp(random.uniform(np.log(0.2), np.log(20), 8000))
+    reconstructed = true * random.lognormal(0, 0.15, true.size)
+    plain, labelled = (
+        replace(nd.response_from_energies(true, reconstructed, classes=each), migrations=())
+        for each in (None, random.integers(6, size=true.size))
+    )
+    known, uncertain = (
+        nd.compare(each, {"labelled": labelled}, baseline=plain, figures=["dm31"]).gains["labelled"]["dm31"]
+        for each in (dune, dune.with_systematic("energy_scale", 0.05))
+    )
+    assert uncertain.noise_bias > 2 * known.noise_bias
+    assert abs(uncertain.gain) < 2 * uncertain.gain_error
+
+
 def test_a_finer_grid_moves_no_gain_by_half_a_point(dune, toy):
     swapped = {"sharp": dune.with_response(toy(widths=(0.04, 0.2))), "plain": dune.with_response(toy())}
     before = nd.compare(dune, swapped).gains
@@ -130,6 +147,7 @@ def test_the_baseline_is_named_and_gains_over_it_invert(nuosc):
     gains = forward["gains"]["perfect"]["dm31"]["gain"], back["gains"]["calorimetric"]["dm31"]["gain"]
     assert (1 + gains[0]) * (1 + gains[1]) == pytest.approx(1, abs=0.1)
     assert "Exposure gain over perfect [%]" in nuosc(*arguments, "--baseline", "perfect").out
+    assert nuosc(*arguments, "--baseline", "calorimetric").out.count("Exposure gain over calorimetr") == 1
     assert "unknown baseline 'calorimetrc'" in nuosc(*arguments, "--baseline", "calorimetrc").err
 
 
