@@ -7,7 +7,19 @@ from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
 Array = NDArray[np.float64]
+Floats = NDArray[np.float32]
+Flags = NDArray[np.bool_]
 AnyArray = NDArray[Any]  # of whichever type a file holds
+
+
+def positions_between(starts: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The ranges from each start to its stop, one after another.
+
+    >>> positions_between(np.array([0, 7]), np.array([2, 10])).tolist()
+    [0, 1, 7, 8, 9]
+    """
+    counts = stops - starts
+    return np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
 
 
 def record(integers: str, **others: Any) -> np.dtype[np.void]:

@@ -1,188 +1,179 @@
-"""The detector simulation of a chunk of events: from their true particles to the list of reconstructed ones."""
+"""The detector simulation: from the true particles of some events to their lists of reconstructed particles."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nuosc_dnn.core.kernels import inline, kernel
-from nuosc_dnn.detector import observables as o
-from nuosc_dnn.detector.observables import Floats
+from nuosc_dnn.core.arrays import Array, Flags, Floats
+from nuosc_dnn.core.kernels import kernel
+from nuosc_dnn.detector import columns as c
+from nuosc_dnn.detector.detector import PARTICLES, Detector
+from nuosc_dnn.detector.directions import Vectors, in_laboratory, smeared_directions
+from nuosc_dnn.detector.final_states import FinalStates, Species, each_species
 from nuosc_dnn.detector.passage import (
-    EffectValues,
-    Vector,
-    distance_to_wall,
+    Signals,
+    effect_values,
+    found_by_tracking,
     identify,
-    is_found,
+    neutron_deposits,
+    noise,
     pass_through,
-    random_vertex,
 )
-from nuosc_dnn.detector.random import branch, exponential, isotropic, point_in_disc, two_normals
-from nuosc_dnn.detector.species import EITHER_LEPTON, ELECTRON, INVISIBLE, MUON, NEUTRAL_PION, NEUTRON, PHOTON
+from nuosc_dnn.detector.random import DiscPoints, Streams, branches, normal, points_in_disc
+from nuosc_dnn.detector.species import EITHER_LEPTON, ELECTRON, MUON, NEUTRON
 
-# What the random numbers of an event are for. Counters below 2^20 are no particle's.
-_ZENITH, _AZIMUTH, _VERTEX, _NOISE = range(4)
+Counts = NDArray[np.int64]
 
-
-@inline
-def _turned(x: float, y: float, z: float, angle: float, stream: np.uint64) -> Vector:
-    """The unit vector (x, y, z), turned by ``angle`` towards a random side."""
-    a, b, square = point_in_disc(stream)
-    scale = np.sin(angle) / np.sqrt(square)
-    a, b, c = a * scale, b * scale, np.cos(angle)
-    # Two perpendiculars with no special case at the poles (Duff et al., JCGT 6, 2017).
-    sign = 1.0 if z >= 0 else -1.0
-    shared = (a * sign * x + b * y) / (sign + z)
-    return (c - shared) * x + a, (c - shared) * y + b * sign, c * z - a * sign * x - b * y
+# This many events are simulated at a time, so that the arrays in between stay in the processor's cache.
+_BATCH = 12_500
+_ERRORS, _SIDE = 0, 1  # branches of a particle's random stream: for the errors of its energy and angle, and their side
+_PERFORMANCE_OF_KIND = (*PARTICLES, "proton")  # hyperons are measured as protons are
 
 
-@inline
-def _smeared_energy(size: float, mass: float, is_neutron: bool, error: float) -> float:
-    """The kinetic energy that is measured of a momentum of this size. ``error`` is α times a normal random number."""
-    if is_neutron:
-        kinetic = np.sqrt(size * size + mass * mass) - mass
-        return max(kinetic + error * np.sqrt(kinetic), 0.0)
-    measured = max(size + error * np.sqrt(size), 0.0)
-    return np.sqrt(measured * measured + mass * mass) - mass
+class Measured(NamedTuple):
+    """The reconstructed particles of some events. Event i has the rows from ``offsets[i]`` to ``offsets[i + 1]``."""
+
+    rows: Floats
+    offsets: Counts
+    stray_charge: Array
 
 
-@inline
-def _first_photon(momentum: Vector, mass: float, stream: np.uint64) -> Vector:
-    """One photon of an isotropic decay into two, boosted to the laboratory."""
-    px, py, pz = momentum
-    x, y, z = isotropic(stream)
-    energy = np.sqrt(px * px + py * py + pz * pz + mass * mass)
-    boost = 0.5 * (1 + (x * px + y * py + z * pz) / (energy + mass))
-    return 0.5 * mass * x + boost * px, 0.5 * mass * y + boost * py, 0.5 * mass * z + boost * pz
+class _Candidates(NamedTuple):
+    """The particles of one species as they are reconstructed if they are found."""
 
-
-@inline
-def _position(codes: NDArray[np.int32], code: int) -> int:
-    """Among so few codes, counting is quicker than a search."""
-    position = 0
-    for index in range(len(codes)):
-        position += codes[index] < code
-    return position
-
-
-@inline
-def _in_laboratory(x: float, y: float, z: float, images: Floats, event: int) -> Vector:
-    """The vector after the event's rotation. Beam events have none."""
-    if not len(images):
-        return x, y, z
-    return (
-        x * images[event, 0, 0] + y * images[event, 1, 0] + z * images[event, 2, 0],
-        x * images[event, 0, 1] + y * images[event, 1, 1] + z * images[event, 2, 1],
-        x * images[event, 0, 2] + y * images[event, 1, 2] + z * images[event, 2, 2],
-    )
+    event: NDArray[np.uint32]
+    is_found: Flags
+    kind: NDArray[np.int8]
+    mass: Array
+    signals: Signals
+    directions: Vectors  # empty if they are not measured
 
 
 @kernel
+def _kinetic_energies(momenta: Vectors, mass: float) -> Array:
+    (px, py, pz), kinetic = momenta, np.empty(len(momenta[0]))
+    for index in range(len(px)):
+        square = px[index] ** 2 + py[index] ** 2 + pz[index] ** 2
+        kinetic[index] = np.sqrt(square + mass * mass) - mass if square > 0 else 0.0
+    return kinetic
+
+
+@kernel
+def _smeared_energies(true: Array, mass: float, resolution: float, errors: DiscPoints) -> Array:
+    """The kinetic energies after the momenta have been smeared by σ = α √p, where α is the ``resolution``."""
+    smeared = np.empty(len(true))
+    for index in range(len(true)):
+        momentum = np.sqrt(true[index] * (true[index] + 2 * mass))
+        momentum += resolution * normal(errors[index]) * np.sqrt(momentum)
+        smeared[index] = np.sqrt(momentum * momentum + mass * mass) - mass if momentum > 0 else 0.0
+    return smeared
+
+
+@kernel
+def _count(found: _Candidates, collects_all_charge: bool, counts: Counts, stray_charge: Array) -> None:
+    """Add to each event the particles that are found, and the charge that belongs to none of them."""
+    for index in range(len(found.event)):
+        event, is_found = found.event[index], found.is_found[index]
+        counts[event] += is_found
+        stray_charge[event] += (is_found | collects_all_charge) * (
+            found.signals.stray_charge[index] + (not is_found) * found.signals.charge[index]
+        )
+
+
+@kernel
+def _write_rows(found: _Candidates, rows: Floats, stops: Counts) -> None:
+    """Append each particle that is found to its event's rows. The others all go into the spare last row."""
+    signals, (ux, uy, uz) = found.signals, found.directions
+    for index in range(len(found.event)):
+        event, is_found, kinetic, mass = (
+            found.event[index],
+            found.is_found[index],
+            signals.kinetic[index],
+            found.mass[index],
+        )
+        row = np.uint64(len(rows) - 1 + is_found * (stops[event] - len(rows) + 1))
+        stops[event] += is_found
+        px = py = pz = 0.0
+        # A momentum of 0 times a direction could be −0, and that sign would give the true direction away.
+        if len(ux) and kinetic > 0:
+            momentum = np.sqrt(kinetic * (kinetic + 2 * mass))
+            px, py, pz = momentum * ux[index], momentum * uy[index], momentum * uz[index]
+        rows[row, c.KIND], rows[row, c.KINETIC], rows[row, c.ENERGY] = found.kind[index], kinetic, kinetic + mass
+        rows[row, c.PX], rows[row, c.PY], rows[row, c.PZ] = px, py, pz
+        rows[row, c.CHARGE] = signals.charge[index]
+        rows[row, c.IS_CONTAINED], rows[row, c.HAS_MICHEL] = signals.is_contained[index], signals.has_michel[index]
+
+
+class _DetectorSimulation:
+    def __init__(self, detector: Detector, knows_flavour: bool, measures_directions: bool) -> None:
+        self.detector, self.knows_flavour, self.measures_directions = detector, knows_flavour, measures_directions
+        self.effects, self.has_effects = effect_values(detector), bool(detector.effects)
+
+    def _candidates(
+        self, species: Species, event_streams: Streams, lepton_kinds: NDArray[np.int8], rotations: Floats | None
+    ) -> _Candidates:
+        detector, (kind, mass, event, _, momenta, streams) = self.detector, species
+        performance = getattr(detector, _PERFORMANCE_OF_KIND[kind])
+        true, errors = _kinetic_energies(momenta, mass), points_in_disc(streams, _ERRORS)
+        is_found = true >= performance.threshold
+        # A neutron's resolution applies to its kinetic energy, which is the same as treating it as massless.
+        smeared = _smeared_energies(true, 0.0 if kind == NEUTRON else mass, performance.resolution, errors)
+        if self.has_effects:
+            signals = pass_through(self.effects, species, true, smeared, is_found, event_streams, rotations)
+        else:
+            signals = Signals.of_energy_alone(smeared)
+        if detector.tracking and kind not in (MUON, ELECTRON):
+            is_found = found_by_tracking(detector.tracking.efficiency, is_found, streams)
+        if detector.confusion and kind not in (MUON, ELECTRON, NEUTRON):
+            kinds, masses, kinetic = identify(self.effects, kind, mass, signals, lepton_kinds.take(event), streams)
+            signals = signals._replace(kinetic=kinetic)
+        else:
+            kinds, masses = np.full(len(event), kind, np.int8), np.full(len(event), mass)
+        directions = (true[:0], true[:0], true[:0])
+        if self.measures_directions and (kind != NEUTRON or detector.neutrons == "direction"):
+            directions = smeared_directions(momenta, performance.angle, errors, points_in_disc(streams, _SIDE))
+            directions = in_laboratory(directions, event, rotations)
+        return _Candidates(event, is_found, kinds, masses, signals, directions)
+
+    def run(self, states: FinalStates, seed: int, rotations: Floats | None) -> tuple[list[_Candidates], Array, Counts]:
+        """The candidates of each species, and each event's stray charge and number of particles found."""
+        event_streams = branches(states.keys, seed)
+        lepton_kinds = states.lepton_kinds()
+        if not self.knows_flavour:
+            lepton_kinds[:] = EITHER_LEPTON
+        candidates, counts = [], np.zeros(len(event_streams), np.int64)
+        stray_charge = noise(self.effects, event_streams) if self.detector.stray_charge else np.zeros(len(counts))
+        for species in each_species(states, event_streams):
+            if species.kind != NEUTRON or self.detector.neutrons != "none":
+                candidates.append(found := self._candidates(species, event_streams, lepton_kinds, rotations))
+                collects_all_charge = bool(self.detector.calorimetry) or (self.has_effects and species.kind == NEUTRON)
+                _count(found, collects_all_charge, counts, stray_charge)
+            elif self.detector.neutron_deposits:
+                deposits = neutron_deposits(self.effects, species, _kinetic_energies(species.momenta, species.mass))
+                stray_charge += np.bincount(species.event, deposits, len(counts))
+        return candidates, stray_charge, counts
+
+
 def measure(
-    keys: NDArray[np.uint64],
-    starts: NDArray[np.int64],
-    stops: NDArray[np.int64],
-    pdg: NDArray[np.int32],
-    px: Floats,
-    py: Floats,
-    pz: Floats,
-    codes: NDArray[np.int32],
-    kinds: NDArray[np.int64],
-    masses: NDArray[np.float64],
-    performance: NDArray[np.float64],
-    effects: EffectValues,
-    has_effects: bool,
-    knows_flavour: bool,
-    images: Floats,
+    states: FinalStates,
+    detector: Detector,
     seed: int,
-    rows: Floats,
-    offsets: NDArray[np.int64],
-    stray_charge: Floats,
-) -> None:
-    """Fill ``rows`` with the reconstructed particles, ``offsets`` with where each event's end, and ``stray_charge``.
-
-    ``kinds`` and ``masses`` go with the sorted ``codes``. A row of ``performance`` is threshold, resolution and angle,
-    which is NaN where the direction is not measured. ``images`` are the events' rotations, and empty for the beam.
-    """
-    filled = 0
-    for event in range(len(keys)):
-        event_stream = branch(keys[event], seed)
-        vertex, stray, lepton_kind = (0.0, 0.0, 0.0), 0.0, INVISIBLE
-        if has_effects:
-            vertex = random_vertex(effects, branch(event_stream, _VERTEX))
-            stray = effects.stray_charge_noise * exponential(branch(event_stream, _NOISE))
-            if not knows_flavour:
-                lepton_kind = EITHER_LEPTON
-            elif stops[event] > starts[event]:
-                lepton_kind = kinds[_position(codes, pdg[starts[event]])]
-        for index in range(starts[event], stops[event]):
-            entry = _position(codes, pdg[index])
-            kind, mass = kinds[entry], masses[entry]
-            if kind == INVISIBLE:
-                continue
-            # Code and rank in pz name a particle whatever the order of the list, and whatever else is in it.
-            rank = 0
-            for other in range(starts[event], stops[event]):
-                ahead = (pz[other] > pz[index]) | ((pz[other] == pz[index]) & (other < index))
-                rank += (abs(pdg[other]) == abs(pdg[index])) & ahead
-            stream = branch(event_stream, (abs(np.int64(pdg[index])) << 20) + rank)
-            whole: Vector = (np.float64(px[index]), np.float64(py[index]), np.float64(pz[index]))
-            momentum, pieces = whole, 1
-            if kind == NEUTRAL_PION:
-                momentum, kind, mass, pieces = _first_photon(whole, mass, branch(stream, 2)), PHOTON, 0.0, 2
-            for piece in range(pieces):
-                if piece:
-                    momentum = (whole[0] - momentum[0], whole[1] - momentum[1], whole[2] - momentum[2])
-                x, y, z = momentum
-                square, threshold = x * x + y * y + z * z, performance[kind, 0]
-                is_seen = square >= threshold * (threshold + 2 * mass)
-                if not (is_seen or has_effects):
-                    continue
-                size, own_stream = np.sqrt(square), branch(stream, piece)
-                in_size, in_angle = two_normals(branch(own_stream, 0))
-                kinetic = _smeared_energy(size, mass, kind == NEUTRON, performance[kind, 1] * in_size)
-                seen_kind, seen_mass, charge, is_contained, has_michel = kind, mass, kinetic, True, False
-                if has_effects:
-                    room = np.inf
-                    if kind == MUON and size > 0:
-                        heading = _in_laboratory(x / size, y / size, z / size, images, event)
-                        room = distance_to_wall(effects, vertex, heading)
-                    true_kinetic = np.sqrt(square + mass * mass) - mass
-                    kinetic, charge, loose, is_contained, has_michel = pass_through(
-                        effects, kind, pdg[index], mass, true_kinetic, kinetic, is_seen, room, branch(own_stream, 2)
-                    )
-                    if not (is_seen and (kind <= ELECTRON or is_found(effects, branch(own_stream, 3)))):
-                        if effects.calorimetry or kind == NEUTRON:
-                            stray += charge + loose
-                        continue
-                    stray += loose
-                    seen_kind, seen_mass, kinetic = identify(
-                        effects, kind, mass, kinetic, is_contained, lepton_kind, branch(own_stream, 4)
-                    )
-                if np.isnan(performance[kind, 2]) or size == 0 or kinetic == 0:
-                    x = y = z = 0.0  # Turned, these could become −0, and that sign would tell of the rotation.
-                else:
-                    x, y, z = _turned(
-                        x / size, y / size, z / size, performance[kind, 2] * in_angle, branch(own_stream, 1)
-                    )
-                    x, y, z = _in_laboratory(x, y, z, images, event)
-                size = np.sqrt(kinetic * (kinetic + 2 * seen_mass))
-                rows[filled, o.KIND] = seen_kind
-                rows[filled, o.KINETIC], rows[filled, o.ENERGY] = kinetic, kinetic + seen_mass
-                rows[filled, o.PX], rows[filled, o.PY], rows[filled, o.PZ] = size * x, size * y, size * z
-                rows[filled, o.CHARGE] = charge
-                rows[filled, o.IS_CONTAINED], rows[filled, o.HAS_MICHEL] = is_contained, has_michel
-                filled += 1
-        offsets[event + 1], stray_charge[event] = filled, stray
-
-
-@kernel
-def rotations(keys: NDArray[np.uint64], seed: int) -> Floats:
-    """A uniformly random rotation for each event, shape (events, 3, 3). Row i is the image of axis i."""
-    images = np.empty((len(keys), 3, 3), np.float32)
-    for event in range(len(keys)):
-        stream = branch(keys[event], seed)
-        zx, zy, zz = isotropic(branch(stream, _ZENITH))
-        xx, xy, xz = _turned(zx, zy, zz, np.pi / 2, branch(stream, _AZIMUTH))
-        entries = (xx, xy, xz, zy * xz - zz * xy, zz * xx - zx * xz, zx * xy - zy * xx, zx, zy, zz)
-        for entry in range(9):
-            images[event, entry // 3, entry % 3] = entries[entry]
-    return images
+    rotations: Floats | None,
+    knows_flavour: bool,
+    measures_directions: bool,
+) -> Measured:
+    """Simulate a detector that is given by its settings. The arguments are those of ``observe_final_states``."""
+    simulation, count = _DetectorSimulation(detector, knows_flavour, measures_directions), len(states.keys)
+    # A π0 gives two photons, and no particle gives more. Rows that are never written take up no memory.
+    rows = np.empty((2 * (states.stops - states.starts).sum() + 1, c.PARTICLE_COLUMNS), np.float32)
+    offsets, stray_charge = np.zeros(count + 1, np.int64), np.empty(count)
+    for first in range(0, count, _BATCH):
+        batch = slice(first, min(first + _BATCH, count))
+        own_rotations = None if rotations is None else rotations[batch]
+        candidates, stray_charge[batch], counts = simulation.run(states.of_events(batch), seed, own_rotations)
+        offsets[first + 1 : batch.stop + 1] = offsets[first] + np.cumsum(counts)
+        filled = offsets[batch].copy()
+        for found in candidates:
+            _write_rows(found, rows, filled)
+    return Measured(rows[: offsets[-1]], offsets, stray_charge)

@@ -1,40 +1,22 @@
 """What the detector sees of each event. There is no truth in here, and no sign of an electric charge."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from nuosc_dnn.core.arrays import Floats
 from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.detector import columns as c
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.species import RECONSTRUCTED
+from nuosc_dnn.detector.summation import rows_in_order, sums_over_groups
 
-Floats = NDArray[np.float32]
-
-# The second axis of Observables.table: sums over a species, then single particles.
-LEPTON, PROTONS, NEUTRONS, PIONS, PHOTONS, KAONS, HYPERONS = range(7)
-LEADING_PROTON, SECOND_PROTON, LEADING_PION, LEADING_NEUTRON = range(7, 11)
-SUMS, GROUPS = 7, 11
-# Its third axis.
-COUNT, KINETIC, ENERGY, PX, PY, PZ = range(6)
-COLUMNS = 6
-MOMENTUM = slice(PX, PZ + 1)
-# A reconstructed particle has its kind in place of the count, and three more columns.
-KIND = COUNT
-CHARGE, IS_CONTAINED, HAS_MICHEL = range(COLUMNS, COLUMNS + 3)
-PARTICLE_COLUMNS = COLUMNS + 3
 _MEASURED = ("kinetic_energy", "energy", "px", "py", "pz", "charge")
 _FLAGS = ("is_contained", "has_michel")
-# The columns of Observables.per_event.
-IS_MUON, LEPTON_IS_CONTAINED, LEPTON_HAS_MICHEL, HADRONIC_MICHELS, STRAY_CHARGE, HADRONIC_CHARGE = range(6)
-EVENT_COLUMNS = 6
-
-
-def positions_between(starts: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The ranges from each start to its stop, one after another."""
-    counts = stops - starts
-    return np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
 
 
 @dataclass(frozen=True)
@@ -45,21 +27,21 @@ class Group:
 
     @property
     def count(self) -> Floats:
-        return self.table[:, COUNT]
+        return self.table[:, c.COUNT]
 
     @property
     def kinetic_energy(self) -> Floats:
-        return self.table[:, KINETIC]
+        return self.table[:, c.KINETIC]
 
     @property
     def energy(self) -> Floats:
         """Kinetic energy plus mass."""
-        return self.table[:, ENERGY]
+        return self.table[:, c.ENERGY]
 
     @property
     def momentum(self) -> Floats:
         """Shape (events, 3)."""
-        return self.table[:, PX:]
+        return self.table[:, c.PX :]
 
 
 def _group(index: int, doc: str) -> Group:
@@ -82,9 +64,8 @@ class Observables:
     (10,)
     """
 
-    table: Floats
     per_event: Floats
-    # The reconstructed particles of event i are the rows from starts[i] to stops[i].
+    # The reconstructed particles of event i are the rows from starts[i] to stops[i]. Its lepton comes first.
     particle_rows: Floats
     starts: NDArray[np.int64]
     stops: NDArray[np.int64]
@@ -93,26 +74,39 @@ class Observables:
 
     PADDED_COLUMNS = (*_MEASURED, *_FLAGS, *(f"is_{name}" for name in RECONSTRUCTED))
 
-    lepton = _group(LEPTON, "The most energetic muon or electron.")
-    protons = _group(PROTONS, "Protons and antiprotons.")
+    lepton = _group(c.LEPTON, "The most energetic muon or electron.")
+    protons = _group(c.PROTONS, "Protons and antiprotons.")
     neutrons = _group(
-        NEUTRONS, "Neutrons, as far as the scenario measures them: their momentum is 0 without direction."
+        c.NEUTRONS, "Neutrons, as far as the scenario measures them: their momentum is 0 without direction."
     )
-    pions = _group(PIONS, "Charged pions, and muons other than the lepton.")
-    photons = _group(PHOTONS, "Showers: photons, those from π0 among them, and electrons other than the lepton.")
-    kaons = _group(KAONS, "Kaons and all other mesons.")
-    hyperons = _group(HYPERONS, "All baryons but nucleons.")
-    leading_proton = _group(LEADING_PROTON, "The proton with the most measured energy.")
-    second_proton = _group(SECOND_PROTON, "The proton with the second most.")
-    leading_pion = _group(LEADING_PION, "The charged pion with the most measured energy.")
-    leading_neutron = _group(LEADING_NEUTRON, "The neutron with the most measured energy.")
+    pions = _group(c.PIONS, "Charged pions, and muons other than the lepton.")
+    photons = _group(c.PHOTONS, "Showers: photons, those from π0 among them, and electrons other than the lepton.")
+    kaons = _group(c.KAONS, "Kaons and all other mesons.")
+    hyperons = _group(c.HYPERONS, "All baryons but nucleons.")
+    leading_proton = _group(c.LEADING_PROTON, "The proton with the most measured energy.")
+    second_proton = _group(c.SECOND_PROTON, "The proton with the second most.")
+    leading_pion = _group(c.LEADING_PION, "The charged pion with the most measured energy.")
+    leading_neutron = _group(c.LEADING_NEUTRON, "The neutron with the most measured energy.")
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.per_event)
 
     def __getitem__(self, selection: slice | NDArray[np.bool_] | NDArray[np.integer]) -> "Observables":
-        columns = {name: getattr(self, name)[selection] for name in ("table", "per_event", "starts", "stops")}
-        return replace(self, **columns)
+        columns: dict[str, Any] = {
+            name: np.ascontiguousarray(getattr(self, name)[selection]) for name in ("per_event", "starts", "stops")
+        }
+        chosen = replace(self, **columns)
+        if "table" in vars(self):
+            vars(chosen)["table"] = np.ascontiguousarray(self.table[selection])
+        return chosen
+
+    @cached_property
+    def table(self) -> Floats:
+        """The array behind ``lepton``, ``protons`` and the other groups. It is made when one of them is first read."""
+        return sums_over_groups(self.particle_rows, self.starts, self.stops)
+
+    def _ordered_rows(self, most: int) -> Floats:
+        return self.particle_rows.take(rows_in_order(self.particle_rows, self.starts, self.stops, most), axis=0)
 
     @property
     def particles(self) -> ak.Array:
@@ -126,10 +120,10 @@ class Observables:
         >>> particles.pdg[:, 0].tolist()
         [11, 11, 11]
         """
-        columns = np.ascontiguousarray(self.particle_rows[positions_between(self.starts, self.stops)].T)
-        fields = {"pdg": np.array(list(RECONSTRUCTED.values()), np.int32)[columns[KIND].astype(int)]}
-        fields |= dict(zip(_MEASURED, columns[KINETIC:IS_CONTAINED], strict=True))
-        fields |= dict(zip(_FLAGS, columns[IS_CONTAINED:] > 0, strict=True))
+        columns = np.ascontiguousarray(self._ordered_rows(len(self.particle_rows)).T)
+        fields = {"pdg": np.array(list(RECONSTRUCTED.values()), np.int32)[columns[c.KIND].astype(int)]}
+        fields |= dict(zip(_MEASURED, columns[c.KINETIC : c.IS_CONTAINED], strict=True))
+        fields |= dict(zip(_FLAGS, columns[c.IS_CONTAINED :] > 0, strict=True))
         return ak.unflatten(ak.zip(fields), self.stops - self.starts)
 
     def padded(self, length: int = 16) -> tuple[Floats, NDArray[np.bool_]]:
@@ -149,40 +143,40 @@ class Observables:
         if length < 1:
             raise InputError(f"a padded list holds at least one particle, not {length}")
         mask = np.arange(length) < (self.stops - self.starts)[:, None]
-        rows = self.particle_rows[positions_between(self.starts, np.minimum(self.stops, self.starts + length))]
+        rows = self._ordered_rows(length)
         values = np.zeros((len(self), length, len(self.PADDED_COLUMNS)), np.float32)
-        values[mask] = np.hstack([rows[:, KINETIC:], rows[:, [KIND]] == np.arange(len(RECONSTRUCTED))])
+        values[mask] = np.hstack([rows[:, c.KINETIC :], rows[:, [c.KIND]] == np.arange(len(RECONSTRUCTED))])
         return values, mask
 
     @property
     def is_muon(self) -> NDArray[np.bool_]:
         """Whether the lepton is a muon."""
-        return self.per_event[:, IS_MUON] > 0
+        return self.per_event[:, c.IS_MUON] > 0
 
     @property
     def is_contained(self) -> NDArray[np.bool_]:
         """Whether the lepton ends inside the detector. Only a muon can leave it."""
-        return self.per_event[:, LEPTON_IS_CONTAINED] > 0
+        return self.per_event[:, c.LEPTON_IS_CONTAINED] > 0
 
     @property
     def has_michel(self) -> NDArray[np.bool_]:
         """Whether a Michel electron is tagged at the end of the lepton's track."""
-        return self.per_event[:, LEPTON_HAS_MICHEL] > 0
+        return self.per_event[:, c.LEPTON_HAS_MICHEL] > 0
 
     @property
     def hadronic_michels(self) -> Floats:
         """The number of Michel electrons that are tagged on the other tracks."""
-        return self.per_event[:, HADRONIC_MICHELS]
+        return self.per_event[:, c.HADRONIC_MICHELS]
 
     @property
     def stray_charge(self) -> Floats:
         """The charge, in GeV, that belongs to no reconstructed particle."""
-        return self.per_event[:, STRAY_CHARGE]
+        return self.per_event[:, c.STRAY_CHARGE]
 
     @property
     def hadronic_charge(self) -> Floats:
         """All the charge outside the lepton, in GeV, before any calibration."""
-        return self.per_event[:, HADRONIC_CHARGE]
+        return self.per_event[:, c.HADRONIC_CHARGE]
 
     @property
     def hadronic_energy(self) -> Floats:
@@ -191,19 +185,14 @@ class Observables:
         In any other it is Eq. 1 of the paper without the lepton: the total energy of mesons and photons, and the
         kinetic energy of baryons. Stray charge is added as it is.
         """
-        if calibration := self.detector.calorimetry:
-            scale = np.where(self.is_muon, calibration.muon_scale, calibration.electron_scale).astype(np.float32)
-            return scale * self.hadronic_charge + self.neutrons.kinetic_energy
-        mesons = self.pions.energy + self.photons.energy + self.kaons.energy
-        baryons = self.protons.kinetic_energy + self.neutrons.kinetic_energy + self.hyperons.kinetic_energy
-        return mesons + baryons + self.stray_charge
+        return self.per_event[:, c.HADRONIC_ENERGY].copy()
 
     @property
     def visible_energy(self) -> Floats:
         """The calorimetric energy: that of the lepton plus ``hadronic_energy``."""
-        return self.lepton.energy + self.hadronic_energy
+        return self.per_event[:, c.VISIBLE_ENERGY].copy()
 
     @property
     def visible_momentum(self) -> Floats:
         """The sum of all measured momenta, shape (events, 3)."""
-        return np.einsum("esc->ec", self.table[:, :SUMS, PX:])
+        return np.einsum("esc->ec", self.table[:, : c.SUMS, c.PX :])

@@ -1,90 +1,43 @@
 """Events as a detector sees them."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import awkward as ak
-import numpy as np
-from numpy.typing import NDArray
-
+from nuosc_dnn.core.arrays import Floats
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.detector import observables as o
-from nuosc_dnn.detector.detector import PARTICLES, Detector, as_detector
-from nuosc_dnn.detector.measurement import measure, rotations
-from nuosc_dnn.detector.observables import Floats, Observables, positions_between
-from nuosc_dnn.detector.passage import effect_values
-from nuosc_dnn.detector.species import NEUTRON, kind_and_mass
-from nuosc_dnn.detector.summation import sort_and_sum
+from nuosc_dnn.detector.detector import Detector, as_detector
+from nuosc_dnn.detector.directions import random_rotations
+from nuosc_dnn.detector.final_states import FinalStates
+from nuosc_dnn.detector.measurement import measure
+from nuosc_dnn.detector.observables import Observables
+from nuosc_dnn.detector.summation import find_leptons_and_energies
 from nuosc_dnn.detector.user_function import measure_with_function
 from nuosc_dnn.events.model import Events
 
 
-class FinalStates(NamedTuple):
-    """Flat particle columns, of which event i has the entries from ``starts[i]`` to ``stops[i]``."""
-
-    keys: NDArray[np.uint64]
-    starts: NDArray[np.int64]
-    stops: NDArray[np.int64]
-    pdg: NDArray[np.int32]
-    px: Floats
-    py: Floats
-    pz: Floats
-    codes: NDArray[np.int32]  # every value of pdg, sorted
-
-    @classmethod
-    def of(cls, events: Events) -> "FinalStates":
-        counts = ak.num(events.particles).to_numpy()
-        stops, flat = np.cumsum(counts), ak.flatten(events.particles)
-        pdg = np.ascontiguousarray(flat["pdg"].to_numpy(), np.int32)
-        px, py, pz = (np.ascontiguousarray(flat[name].to_numpy(), np.float32) for name in ("px", "py", "pz"))
-        codes = np.unique(pdg, return_counts=True)[0]  # with counts, numpy sorts, which is quicker than its hashing
-        return cls(events.key, stops - counts, stops, pdg, px, py, pz, codes)
-
-    def particles(self) -> ak.Array:
-        positions = positions_between(self.starts, self.stops)
-        flat = ak.zip({name: getattr(self, name)[positions] for name in ("pdg", "px", "py", "pz")})
-        return ak.unflatten(flat, self.stops - self.starts)
-
-
-def _performance(detector: Detector) -> NDArray[np.float64]:
-    # Hyperons take the proton's row.
-    rows: list[Any] = [getattr(detector, name) for name in (*PARTICLES, "proton")]
-    table = np.array([(row.threshold, row.resolution, row.angle) for row in rows])
-    if detector.neutrons == "none":
-        table[NEUTRON, 0] = np.inf
-    elif detector.neutrons == "energy":
-        table[NEUTRON, 2] = np.nan
-    return table
-
-
-def _measure(
-    states: FinalStates, detector: Detector, seed: int, images: Floats, knows_flavour: bool
-) -> tuple[Floats, NDArray[np.int64], Floats]:
-    known = [kind_and_mass(code) for code in states.codes.tolist()]
-    kinds, masses = np.array([kind for kind, _ in known], np.int64), np.array([mass for _, mass in known])
-    # A π0 gives two photons, and nothing gives more.
-    rows = np.empty((2 * (states.stops - states.starts).sum(), o.PARTICLE_COLUMNS), np.float32)
-    offsets, stray_charge = np.zeros(len(states.keys) + 1, np.int64), np.empty(len(states.keys), np.float32)
-    settings = _performance(detector), effect_values(detector), bool(detector.effects), knows_flavour
-    measure(*states, kinds, masses, *settings, images, seed, rows, offsets, stray_charge)
-    return rows[: offsets[-1]], offsets, stray_charge
-
-
 def observe_final_states(
-    states: FinalStates, detector: Detector, seed: int, atmospheric: bool, knows_flavour: bool = True
+    states: FinalStates,
+    detector: Detector,
+    seed: int,
+    atmospheric: bool,
+    knows_flavour: bool = True,
+    measures_directions: bool = True,
 ) -> Observables:
+    """``observe`` for particles that are in flat columns already.
+
+    Without ``knows_flavour``, no selection has decided on the events' flavour, and any pion or photon can pass for the
+    lepton. Without ``measures_directions`` the momenta may be left at 0, which saves time and changes no energy.
+    """
     if not 0 <= seed < 2**63:
         raise InputError(f"a seed lies between 0 and 2^63, not {seed}")
-    images = rotations(states.keys, seed) if atmospheric else np.empty((0, 3, 3), np.float32)
+    rotations = random_rotations(states.keys, seed) if atmospheric else None
     if function := detector.function:
-        rows, offsets, stray_charge = measure_with_function(function, states.particles(), states.keys, seed, images)
+        rows, offsets, stray_charge = measure_with_function(function, states.particles(), states.keys, seed, rotations)
     else:
-        rows, offsets, stray_charge = _measure(states, detector, seed, images, knows_flavour)
-    table = np.zeros((len(states.keys), o.GROUPS, o.COLUMNS), np.float32)
-    per_event = np.zeros((len(states.keys), o.EVENT_COLUMNS), np.float32)
-    per_event[:, o.STRAY_CHARGE] = stray_charge
-    sort_and_sum(rows, offsets, table, per_event)
-    return Observables(table, per_event, rows, offsets[:-1], offsets[1:], detector, atmospheric)
+        rows, offsets, stray_charge = measure(states, detector, seed, rotations, knows_flavour, measures_directions)
+    calibration = detector.calorimetry
+    scales = (calibration.muon_scale, calibration.electron_scale) if calibration else (0.0, 0.0)
+    per_event = find_leptons_and_energies(rows, offsets, stray_charge, *scales)
+    return Observables(per_event, rows, offsets[:-1], offsets[1:], detector, atmospheric)
 
 
 def observe(
@@ -122,4 +75,4 @@ def true_direction(events: Events, seed: int = 0) -> Floats:
     >>> nd.true_direction(nd.read_events()[:5]).shape
     (5, 3)
     """
-    return rotations(events.key, seed)[:, 2]
+    return random_rotations(events.key, seed)[:, 2]

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.arrays import Array, Floats
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.kernels import kernel
-from nuosc_dnn.detector import observables as o
-from nuosc_dnn.detector.observables import Floats
+from nuosc_dnn.detector import columns as c
+from nuosc_dnn.detector.measurement import Measured
 from nuosc_dnn.detector.random import branch, uniform
 from nuosc_dnn.detector.species import HYPERON, NEUTRAL_PION, PHOTON, kind_and_mass
 
@@ -70,9 +70,9 @@ def _flat_columns(answer: Any, count: int) -> dict[str, Array]:
 
 
 def measure_with_function(
-    function: Callable[..., Any], particles: ak.Array, keys: NDArray[np.uint64], seed: int, images: Floats
-) -> tuple[Floats, NDArray[np.int64], Floats]:
-    """The rows of reconstructed particles, their offsets and each event's stray charge, as ``measure`` gives them."""
+    function: Callable[..., Any], particles: ak.Array, keys: NDArray[np.uint64], seed: int, rotations: Floats | None
+) -> Measured:
+    """Call the user's function, and put its answer into the form that the built-in simulation gives."""
     answer = function(particles, ParticleRandom(keys, ak.num(particles).to_numpy(), seed))
     columns = _flat_columns(answer, len(keys))
     event = np.repeat(np.arange(len(keys)), ak.num(answer.pdg).to_numpy())
@@ -80,14 +80,14 @@ def measure_with_function(
     kind, mass = np.array([kind_and_mass(code) for code in codes.tolist()]).reshape(-1, 2)[which].T
     kind[kind == NEUTRAL_PION] = PHOTON
     momentum = np.column_stack([columns[name] for name in _REQUIRED[1:]])
-    if len(images):
-        momentum = np.einsum("pi,pij->pj", momentum, images[event])
-    rows = np.empty((len(event), o.PARTICLE_COLUMNS), np.float32)
+    if rotations is not None:
+        momentum = np.einsum("pi,pij->pj", momentum, rotations[event])
+    rows = np.empty((len(event), c.PARTICLE_COLUMNS), np.float32)
     energy = np.sqrt((momentum**2).sum(axis=1) + mass**2)
-    rows[:, o.KIND], rows[:, o.KINETIC], rows[:, o.ENERGY], rows[:, o.MOMENTUM] = kind, energy - mass, energy, momentum
-    rows[:, o.CHARGE] = columns.get("charge", energy - mass)
-    rows[:, o.IS_CONTAINED], rows[:, o.HAS_MICHEL] = columns.get("is_contained", 1), columns.get("has_michel", 0)
+    rows[:, c.KIND], rows[:, c.KINETIC], rows[:, c.ENERGY], rows[:, c.MOMENTUM] = kind, energy - mass, energy, momentum
+    rows[:, c.CHARGE] = columns.get("charge", energy - mass)
+    rows[:, c.IS_CONTAINED], rows[:, c.HAS_MICHEL] = columns.get("is_contained", 1), columns.get("has_michel", 0)
     is_stray, is_kept = columns["pdg"] == 0, kind <= HYPERON
-    stray_charge = np.bincount(event[is_stray], rows[is_stray, o.CHARGE], len(keys)).astype(np.float32)
+    stray_charge = np.bincount(event[is_stray], rows[is_stray, c.CHARGE], len(keys)).astype(float)
     offsets = np.concatenate([[0], np.cumsum(np.bincount(event[is_kept], minlength=len(keys)))])
-    return rows[is_kept], offsets, stray_charge
+    return Measured(rows[is_kept], offsets, stray_charge)

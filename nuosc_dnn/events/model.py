@@ -23,6 +23,15 @@ def check_chunk_size(size: int) -> None:
         raise InputError(f"a chunk must hold at least one event, not {size}")
 
 
+def flattened(lists: ak.Array) -> tuple[NDArray[np.int64], Any]:
+    """The offsets and the content of an array of lists. List i runs from ``offsets[i]`` to ``offsets[i + 1]``."""
+    # For lists that are stored end to end already, this takes no time, unlike ak.num and ak.flatten.
+    layout = lists.layout if lists.layout.is_list else ak.to_packed(lists).layout
+    layout = layout.to_ListOffsetArray64(start_at_zero=True)
+    offsets = np.asarray(layout.offsets.data)
+    return offsets, layout.content[: offsets[-1]]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
     """Events in memory. Each field but ``provenance`` has one entry for each event.

@@ -75,7 +75,11 @@ class ParticleList:
 
 def at(values: AnyArray, positions: AnyArray) -> AnyArray:
     """``values[positions]``, with 0 where the position is −1."""
-    return np.where(positions >= 0, values[positions], 0) if len(values) else np.zeros(len(positions), values.dtype)
+    if not len(values):
+        return np.zeros(len(positions), values.dtype)
+    found = values.take(positions)
+    found[positions < 0] = 0
+    return found
 
 
 def primary_lepton(neutrino: AnyArray, charged_current: AnyArray) -> AnyArray:
@@ -137,8 +141,10 @@ def stand_ins(code: int) -> tuple[int, ...]:
 
 def _uncommon_codes(pdg: AnyArray) -> list[int]:
     """The other codes that occur, without their signs. Sorting only these saves a tenth of the reading's time."""
-    sizes = np.abs(pdg)
-    return np.unique(sizes[np.logical_and.reduce([sizes != code for code in _COMMON])]).tolist()
+    sizes, is_uncommon = np.abs(pdg), np.ones(len(pdg), bool)
+    for code in _COMMON:
+        is_uncommon &= sizes != code
+    return np.unique(sizes.take(np.flatnonzero(is_uncommon)), return_counts=True)[0].tolist()
 
 
 def _off_shell(particles: ParticleList, energies: AnyArray, unit: float, codes: list[int]) -> tuple[AnyArray, Array]:

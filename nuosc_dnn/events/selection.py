@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import awkward as ak
 import numpy as np
 
 from nuosc_dnn.core.arrays import AnyArray
 from nuosc_dnn.core.errors import InputError, NuoscWarning
-from nuosc_dnn.events.model import ARGON, CHUNK_SIZE, Events
+from nuosc_dnn.events.model import ARGON, CHUNK_SIZE, Events, flattened
 from nuosc_dnn.events.particles import ELECTRON, at, primary_lepton
 from nuosc_dnn.events.source import Paths, Source, as_source
 
@@ -84,8 +83,10 @@ class Tally:
 def faults(events: Events) -> dict[str, AnyArray]:
     """Each reason for leaving an event out, with the events that it holds for. An event's first reason counts."""
     flavour = np.abs(events.neutrino)
-    counts, pdg = ak.num(events.particles).to_numpy(), ak.flatten(events.particles.pdg).to_numpy()
-    first_particle = at(pdg, np.where(counts > 0, np.cumsum(counts) - counts, -1))
+    offsets, flat = flattened(events.particles)
+    first_particle = (
+        at(flat["pdg"].to_backend_array(), offsets[:-1] * (has_any := offsets[1:] > offsets[:-1])) * has_any
+    )
     lepton = primary_lepton(events.neutrino, events.charged_current)
     return {
         "from electron scattering or neutrino–electron scattering": (flavour == ELECTRON) | (events.target == ELECTRON),

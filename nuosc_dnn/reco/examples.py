@@ -8,8 +8,9 @@ from torch import Tensor
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.detector.detector import Detector
-from nuosc_dnn.detector.measurement import rotations
-from nuosc_dnn.detector.observe import FinalStates, observe_final_states
+from nuosc_dnn.detector.directions import random_rotations
+from nuosc_dnn.detector.final_states import FinalStates
+from nuosc_dnn.detector.observe import observe_final_states
 from nuosc_dnn.reco.features import BLOCK, Method, network_inputs, particle_inputs
 from nuosc_dnn.reco.store import Rows
 
@@ -47,7 +48,7 @@ def examples(
         inputs = network_inputs(block := seen[start : start + BLOCK], method)
         blocks.append((*particle_inputs(block, inputs, method)[1:], *inputs[1:]))
     particles, counts, values, base_energy, origin, axes = map(np.concatenate, zip(*blocks, strict=True))
-    direction = rotations(states.keys, seed)[:, 2] if atmospheric else origin
+    direction = random_rotations(states.keys, seed)[:, 2] if atmospheric else origin
     columns = values, origin, axes, np.log(rows["energy"] / base_energy), rows["neutrino"] < 0, direction, weight
 
     def tensor(column: np.ndarray, dtype: type = np.float32) -> Tensor:

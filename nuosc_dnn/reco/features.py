@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nuosc_dnn.detector import observables as o
+from nuosc_dnn.core.arrays import Floats
+from nuosc_dnn.detector import columns as c
 from nuosc_dnn.detector.detector import Detector
-from nuosc_dnn.detector.observables import Floats, Observables
+from nuosc_dnn.detector.observables import Observables
 from nuosc_dnn.detector.species import RECONSTRUCTED
 from nuosc_dnn.reco.frame import align, hadrons_in_frame
 
@@ -20,14 +21,14 @@ _FLOOR = 0.05
 # Events at a time: the intermediate arrays then stay in the processor's cache. A power of two would collide there.
 BLOCK = 2000
 
-_MESONS = {"pions": o.PIONS, "photons": o.PHOTONS, "kaons": o.KAONS, "leading_pion": o.LEADING_PION}
+_MESONS = {"pions": c.PIONS, "photons": c.PHOTONS, "kaons": c.KAONS, "leading_pion": c.LEADING_PION}
 _BARYONS = {
-    "protons": o.PROTONS,
-    "hyperons": o.HYPERONS,
-    "leading_proton": o.LEADING_PROTON,
-    "second_proton": o.SECOND_PROTON,
+    "protons": c.PROTONS,
+    "hyperons": c.HYPERONS,
+    "leading_proton": c.LEADING_PROTON,
+    "second_proton": c.SECOND_PROTON,
 }
-_NEUTRONS = {"neutrons": o.NEUTRONS, "leading_neutron": o.LEADING_NEUTRON}
+_NEUTRONS = {"neutrons": c.NEUTRONS, "leading_neutron": c.LEADING_NEUTRON}
 _HADRON_KINDS = {name: kind for kind, name in enumerate(RECONSTRUCTED) if name not in ("muon", "electron")}
 
 
@@ -52,17 +53,17 @@ class EventInputs(NamedTuple):
 def _hadrons(neutrons: str) -> dict[str, tuple[int, int]]:
     """Each group, and the column of its energy in Eq. 1."""
     baryons = _BARYONS if neutrons == "none" else _BARYONS | _NEUTRONS
-    mesons = {name: (group, o.ENERGY) for name, group in _MESONS.items()}
-    return mesons | {name: (group, o.KINETIC) for name, group in baryons.items()}
+    mesons = {name: (group, c.ENERGY) for name, group in _MESONS.items()}
+    return mesons | {name: (group, c.KINETIC) for name, group in baryons.items()}
 
 
 def _species_sums(table: Floats, neutrons: str) -> dict[str, Floats]:
     """The paper's inputs: the summed energy and momentum of each species."""
     features = {}
-    for name, (group, energy) in ({"lepton": (o.LEPTON, o.ENERGY)} | _hadrons(neutrons)).items():
-        if group < o.SUMS:
+    for name, (group, energy) in ({"lepton": (c.LEPTON, c.ENERGY)} | _hadrons(neutrons)).items():
+        if group < c.SUMS:
             features[f"{name}.energy"] = 3 * table[group, energy]
-            features |= {f"{name}.p{axis}": 2 * table[group, o.PX + index] for index, axis in enumerate("xyz")}
+            features |= {f"{name}.p{axis}": 2 * table[group, c.PX + index] for index, axis in enumerate("xyz")}
     return features
 
 
@@ -73,25 +74,25 @@ def _mass(energy: Floats, momentum: Floats) -> Floats:
 def _kinematics(table: Floats, neutrons: str, visible: Floats) -> dict[str, Floats]:
     """The inputs of `best`. The lepton's flavour is not among them: an idealised detector reads both alike."""
     base = visible + _FLOOR
-    lepton, total = table[o.LEPTON], table[: o.SUMS, o.PX :].sum(axis=0)
-    hadronic, hadronic_momentum = visible - lepton[o.ENERGY], total - lepton[o.PX :]
-    backward = lepton[o.ENERGY] - lepton[o.PZ]
+    lepton, total = table[c.LEPTON], table[: c.SUMS, c.PX :].sum(axis=0)
+    hadronic, hadronic_momentum = visible - lepton[c.ENERGY], total - lepton[c.PX :]
+    backward = lepton[c.ENERGY] - lepton[c.PZ]
     q2 = 2 * visible * backward
     transverse = np.hypot(total[0], total[1])
     # For a nucleon at rest, Σ(E − pz) of Eq. 1's energies vanishes, whatever the neutrino's energy.
     imbalance = visible - total[2] + _REMOVAL_ENERGY
     # So one unseen nucleon that balances the event has this kinetic energy.
     unseen = (transverse**2 + imbalance**2) / (2 * np.maximum(_NUCLEON - imbalance, 0.1))
-    quasi_elastic = _NUCLEON * lepton[o.ENERGY] / np.maximum(_NUCLEON - backward, 0.1)
-    pair = table[o.LEADING_PROTON] + table[o.LEADING_PION]
+    quasi_elastic = _NUCLEON * lepton[c.ENERGY] / np.maximum(_NUCLEON - backward, 0.1)
+    pair = table[c.LEADING_PROTON] + table[c.LEADING_PION]
     features = {
         "log_energy": np.log(base / 2) / 2,
         "inelasticity": 2 * hadronic / base,
         "hadronic_energy": hadronic / 0.05,
-        "lepton.energy": lepton[o.ENERGY] / 0.2,
-        "lepton.px": lepton[o.PX] / 0.2,
+        "lepton.energy": lepton[c.ENERGY] / 0.2,
+        "lepton.px": lepton[c.PX] / 0.2,
         "lepton.backward": backward / 0.1,
-        "lepton.angle": 5 * backward / (lepton[o.ENERGY] + _FLOOR),
+        "lepton.angle": 5 * backward / (lepton[c.ENERGY] + _FLOOR),
         "q2": q2 / 0.2,
         "w2": (2 * _NUCLEON * hadronic - q2) / 0.3,
         "hadronic_mass2": (hadronic * (hadronic + 2 * _NUCLEON) - (hadronic_momentum**2).sum(axis=0)) / 0.3,
@@ -100,23 +101,23 @@ def _kinematics(table: Floats, neutrons: str, visible: Floats) -> dict[str, Floa
         "total.px": total[0] / 0.2,
         "total.py": total[1] / 0.2,
         "total.pt": transverse / 0.1,
-        "total.pt_over_smearing": transverse / (0.1 + 0.1 * hadronic + 0.025 * lepton[o.ENERGY]),
+        "total.pt_over_smearing": transverse / (0.1 + 0.1 * hadronic + 0.025 * lepton[c.ENERGY]),
         "total.backward": imbalance / 0.2,
         "unseen_nucleon": unseen / 0.03,
         "unseen_fraction": 10 * unseen / base,
         "quasi_elastic_excess": 10 * (quasi_elastic - visible) / base,
-        "proton_pion_mass": (_mass(pair[o.ENERGY], pair[o.PX :]) - 1.23) * (pair[o.COUNT] == 2) / 0.15,
+        "proton_pion_mass": (_mass(pair[c.ENERGY], pair[c.PX :]) - 1.23) * (pair[c.COUNT] == 2) / 0.15,
     }
     for name, (group, column) in _hadrons(neutrons).items():
         particles, energy = table[group], table[group, column]
-        if group < o.SUMS:
-            features[f"{name}.count"] = 2 * particles[o.COUNT]
+        if group < c.SUMS:
+            features[f"{name}.count"] = 2 * particles[c.COUNT]
         features[f"{name}.energy"] = energy / 0.1
         features[f"{name}.fraction"] = 3 * energy / base
         if name not in _NEUTRONS or neutrons == "direction":
-            features[f"{name}.px"] = particles[o.PX] / 0.3
-            features[f"{name}.py"] = particles[o.PY] / 0.3
-            features[f"{name}.backward"] = (energy - particles[o.PZ]) / 0.2
+            features[f"{name}.px"] = particles[c.PX] / 0.3
+            features[f"{name}.py"] = particles[c.PY] / 0.3
+            features[f"{name}.backward"] = (energy - particles[c.PZ]) / 0.2
     return features
 
 
@@ -141,20 +142,20 @@ def particle_inputs(seen: Observables, inputs: EventInputs, method: Method) -> P
     counts, rows = seen.stops - starts, hadrons_in_frame(seen.particle_rows, starts, seen.stops, inputs.axes)
     lepton = np.einsum("eij,ej->ie", inputs.axes, seen.lepton.momentum)
     lepton = np.repeat(lepton / (np.linalg.norm(lepton, axis=0) + 1e-6), counts, axis=1)
-    kinetic, momentum, base = rows[o.KINETIC], rows[o.MOMENTUM], np.repeat(inputs.base_energy, counts)
+    kinetic, momentum, base = rows[c.KINETIC], rows[c.MOMENTUM], np.repeat(inputs.base_energy, counts)
     size = np.linalg.norm(momentum, axis=0) + 1e-6
-    features = {f"is_{name}": (rows[o.KIND] == kind).astype(np.float32) for name, kind in _HADRON_KINDS.items()}
+    features = {f"is_{name}": (rows[c.KIND] == kind).astype(np.float32) for name, kind in _HADRON_KINDS.items()}
     features |= {
         "kinetic_energy": kinetic / 0.05,
         "fraction": 5 * kinetic / base,
-        "charge": rows[o.CHARGE] / 0.05,
+        "charge": rows[c.CHARGE] / 0.05,
         "px": momentum[0] / 0.2,
         "py": momentum[1] / 0.2,
-        "backward": (rows[o.ENERGY] - momentum[2]) / 0.3,
+        "backward": (rows[c.ENERGY] - momentum[2]) / 0.3,
         "cosine": momentum[2] / size,
         "cosine_to_lepton": (momentum * lepton).sum(axis=0) / size,
-        "is_contained": rows[o.IS_CONTAINED],
-        "has_michel": rows[o.HAS_MICHEL],
+        "is_contained": rows[c.IS_CONTAINED],
+        "has_michel": rows[c.HAS_MICHEL],
     }
     return ParticleInputs(tuple(features), np.arcsinh(np.stack(list(features.values()))).T, counts)
 
@@ -177,8 +178,8 @@ def network_inputs(seen: Observables, method: Method) -> EventInputs:
 
 def feature_names(method: Method, detector: Detector, atmospheric: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The names of the inputs of an event, and of those of a particle."""
-    shapes = (0, o.GROUPS, o.COLUMNS), (0, o.EVENT_COLUMNS), (0, o.PARTICLE_COLUMNS)
-    table, per_event, rows = (np.zeros(shape, np.float32) for shape in shapes)
-    nothing = Observables(table, per_event, rows, np.zeros(0, np.int64), np.zeros(0, np.int64), detector, atmospheric)
+    shapes = (0, c.EVENT_COLUMNS), (0, c.PARTICLE_COLUMNS)
+    per_event, rows = (np.zeros(shape, np.float32) for shape in shapes)
+    nothing = Observables(per_event, rows, np.zeros(0, np.int64), np.zeros(0, np.int64), detector, atmospheric)
     inputs = network_inputs(nothing, method)
     return inputs.names, particle_inputs(nothing, inputs, method).names

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from nuosc_dnn.core.arrays import Floats
 from nuosc_dnn.core.kernels import kernel
-from nuosc_dnn.detector import observables as o
-from nuosc_dnn.detector.observables import Floats
+from nuosc_dnn.detector import columns as c
 
 # A component under this fraction of its vector's length is rounding, and fixes no axis.
 _ROUNDING = 1e-4
 # The first of these with a component off the axes so far fixes the next axis.
-_GUIDES = (o.LEPTON, o.PROTONS, o.PIONS, o.PHOTONS, o.NEUTRONS, o.KAONS, o.HYPERONS, o.LEADING_PROTON, o.LEADING_PION)
+_GUIDES = (c.LEPTON, c.PROTONS, c.PIONS, c.PHOTONS, c.NEUTRONS, c.KAONS, c.HYPERONS, c.LEADING_PROTON, c.LEADING_PION)
 
 
 @kernel
@@ -20,24 +20,24 @@ def align(table: Floats, atmospheric: bool) -> tuple[Floats, Floats]:
     z is the beam, or for atmospheric events the visible momentum. x points to the lepton's side, and y to that of the
     first hadrons outside their plane. An axis that the event does not fix is zero.
     """
-    local = np.empty((o.GROUPS, o.COLUMNS, len(table)), np.float32)
+    local = np.empty((c.GROUPS, c.COLUMNS, len(table)), np.float32)
     axes = np.zeros((len(table), 3, 3), np.float32)
     for event in range(len(table)):
         zx, zy, zz = 0.0, 0.0, 1.0
         if atmospheric:
             zz = 0.0
-            for group in range(o.SUMS):
+            for group in range(c.SUMS):
                 zx, zy, zz = (
-                    zx + table[event, group, o.PX],
-                    zy + table[event, group, o.PY],
-                    zz + table[event, group, o.PZ],
+                    zx + table[event, group, c.PX],
+                    zy + table[event, group, c.PY],
+                    zz + table[event, group, c.PZ],
                 )
             length = max(np.sqrt(zx * zx + zy * zy + zz * zz), 1e-30)
             zx, zy, zz = zx / length, zy / length, zz / length
         xx = xy = xz = yx = yy = yz = 0.0
         has_x = False
         for group in _GUIDES:
-            px, py, pz = table[event, group, o.PX], table[event, group, o.PY], table[event, group, o.PZ]
+            px, py, pz = table[event, group, c.PX], table[event, group, c.PY], table[event, group, c.PZ]
             along_z, along_x = px * zx + py * zy + pz * zz, px * xx + py * xy + pz * xz
             x, y, z = (
                 px - along_z * zx - along_x * xx,
@@ -54,26 +54,26 @@ def align(table: Floats, atmospheric: bool) -> tuple[Floats, Floats]:
         entries = (xx, xy, xz, yx, yy, yz, zx, zy, zz)
         for entry in range(9):
             axes[event, entry // 3, entry % 3] = entries[entry]
-        for group in range(o.GROUPS):
-            for column in range(o.PX):
+        for group in range(c.GROUPS):
+            for column in range(c.PX):
                 local[group, column, event] = table[event, group, column]
-            px, py, pz = table[event, group, o.PX], table[event, group, o.PY], table[event, group, o.PZ]
-            local[group, o.PX, event] = px * xx + py * xy + pz * xz
-            local[group, o.PY, event] = px * yx + py * yy + pz * yz
-            local[group, o.PZ, event] = px * zx + py * zy + pz * zz
+            px, py, pz = table[event, group, c.PX], table[event, group, c.PY], table[event, group, c.PZ]
+            local[group, c.PX, event] = px * xx + py * xy + pz * xz
+            local[group, c.PY, event] = px * yx + py * yy + pz * yz
+            local[group, c.PZ, event] = px * zx + py * zy + pz * zz
     return local, axes
 
 
 @kernel
 def hadrons_in_frame(rows: Floats, starts: NDArray[np.int64], stops: NDArray[np.int64], axes: Floats) -> Floats:
     """The rows from each start to its stop, with their momenta in their event's axes. Shape (columns, particles)."""
-    local, filled = np.empty((o.PARTICLE_COLUMNS, (stops - starts).sum()), np.float32), 0
+    local, filled = np.empty((c.PARTICLE_COLUMNS, (stops - starts).sum()), np.float32), 0
     for event in range(len(starts)):
         for row in range(starts[event], stops[event]):
-            for column in range(o.PARTICLE_COLUMNS):
+            for column in range(c.PARTICLE_COLUMNS):
                 local[column, filled] = rows[row, column]
             for axis in range(3):
                 x, y, z = axes[event, axis, 0], axes[event, axis, 1], axes[event, axis, 2]
-                local[o.PX + axis, filled] = x * rows[row, o.PX] + y * rows[row, o.PY] + z * rows[row, o.PZ]
+                local[c.PX + axis, filled] = x * rows[row, c.PX] + y * rows[row, c.PY] + z * rows[row, c.PZ]
             filled += 1
     return local

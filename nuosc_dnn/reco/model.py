@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nuosc_dnn.core.arrays import Floats
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.kernels import kernel
 from nuosc_dnn.detector.detector import Detector, as_detector
-from nuosc_dnn.detector.observables import Floats, Observables
+from nuosc_dnn.detector.observables import Observables
 from nuosc_dnn.events.model import Events
 from nuosc_dnn.reco import architecture
 from nuosc_dnn.reco.card import ModelCard, uniform_hash
@@ -82,8 +83,8 @@ class Model:
         base_energy, pointing = np.empty(len(seen), np.float32), np.empty((len(seen), 3), np.float32)
         for start in range(0, len(seen), BLOCK):
             block = slice(start, start + BLOCK)
-            inputs = network_inputs(seen[block], card.method)
-            outputs[block], base_energy[block] = self._forward(seen[block], inputs), inputs.base_energy
+            inputs = network_inputs(part := seen[block], card.method)
+            outputs[block], base_energy[block] = self._forward(part, inputs), inputs.base_energy
             if card.atmospheric:
                 pointing[block] = architecture.pointing(outputs[block], inputs.origin, inputs.axes)
         direction = unit_vectors(pointing) if card.atmospheric else None

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from nuosc_dnn.detector.observables import Floats
+from nuosc_dnn.core.arrays import Floats
 from nuosc_dnn.reco import architecture as net
 from nuosc_dnn.reco.examples import Examples
 from nuosc_dnn.reco.features import Method

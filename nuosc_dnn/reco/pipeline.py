@@ -7,8 +7,9 @@ from pathlib import Path
 
 from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
 from nuosc_dnn.detector.detector import Detector, as_detector
+from nuosc_dnn.detector.final_states import FinalStates
 from nuosc_dnn.detector.observables import Observables
-from nuosc_dnn.detector.observe import observe
+from nuosc_dnn.detector.observe import observe_final_states
 from nuosc_dnn.events.model import CHUNK_SIZE, Events
 from nuosc_dnn.events.selection import Tally, select
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
@@ -82,6 +83,7 @@ class Reconstruction:
     detector: Detector = field(default_factory=Detector.realistic)
     atmospheric: bool = False
     seed: int = 0
+    measures_directions: bool = True
 
     @classmethod
     def of(
@@ -115,7 +117,13 @@ class Reconstruction:
         model = self.estimator if isinstance(self.estimator, Model) else None
         if model and not (unseen := model.unseen(events)).all():
             events = events[unseen]
-        seen = observe(events, self.detector, self.seed, self.atmospheric)
+        seen = observe_final_states(
+            FinalStates.of(events),
+            self.detector,
+            self.seed,
+            self.atmospheric,
+            measures_directions=self.measures_directions,
+        )
         audit = Audit(tally, tally.kept - len(events))
         if model:
             audit = replace(audit, event_sums=EventSums.of(events, seen, model.card.domain), domain=model.card.domain)

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from nuosc_dnn.core.arrays import Floats
 from nuosc_dnn.core.errors import InputError, invalid
 from nuosc_dnn.core.output import staged_file
-from nuosc_dnn.detector.observables import Floats
 from nuosc_dnn.reco.architecture import output_count
 from nuosc_dnn.reco.card import ModelCard
 from nuosc_dnn.reco.features import feature_names

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from nuosc_dnn.core.progress import track
 from nuosc_dnn.detector.detector import Detector
-from nuosc_dnn.detector.observe import FinalStates, observe_final_states
+from nuosc_dnn.detector.final_states import FinalStates
+from nuosc_dnn.detector.observe import observe_final_states
 from nuosc_dnn.events.changed import ChangedEvents
 from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.selection import selected_chunks
@@ -98,7 +99,7 @@ class Store:
         self.training, self.validation = mapped("training", _ROW), mapped("validation", _ROW)
         self.domain: Domain = event_sums.domain((low, high))
         self._particles = {name: mapped(name, dtype) for name, dtype in _PARTICLE_COLUMNS.items()}
-        self._codes = np.array(sorted(codes), np.int32)
+        self._codes = np.array(sorted(codes), np.int64)
 
     def states(self, rows: Rows) -> FinalStates:
         keys, starts, stops = (np.ascontiguousarray(rows[name]) for name in ("key", "start", "stop"))

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.arrays import Array, Floats
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.progress import track
 from nuosc_dnn.detector.detector import Detector
-from nuosc_dnn.detector.observables import Floats
 from nuosc_dnn.reco.examples import Examples, examples
 from nuosc_dnn.reco.features import BLOCK, Method
 from nuosc_dnn.reco.generator_penalty import GeneratorPenalty

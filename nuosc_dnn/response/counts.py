@@ -6,12 +6,13 @@ their events are paired without anyone having to say so.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.kernels import lean_kernel
 from nuosc_dnn.response.model import GROUPS, MOST_CLASSES, PROCESSES
 
 Integers = NDArray[np.integer]
@@ -67,13 +68,27 @@ class Truths(NamedTuple):
             identity = np.arange(len(energy), dtype=np.uint32)  # a few fixed energies cannot tell the events apart
         mixed = identity * _HASH
         mixed = (mixed ^ (mixed >> 15)) * _HASH
-        log_energy, group = np.log(energy), (mixed >> 28).astype(np.intp)
+        log_energy, group = np.log(energy, dtype=float), (mixed >> 28).astype(np.intp)
         along = (log_energy - np.log(LOWEST)) / TRUE_STEP - _TRUE_OFFSETS[group]
         true_bin = np.where((along >= 0) & (along < TRUE_BINS), along, TRUE_BINS).astype(np.intp)
-        return cls(log_energy, process, true_bin, group, mixed >> 27 & 1)
+        return cls(log_energy, _plain(process, np.intp), true_bin, group, mixed >> 27 & 1)
 
     def taking(self, rows: NDArray[np.bool_] | Integers) -> "Truths":
         return Truths._make(each[rows] for each in self)
+
+
+@lean_kernel
+def _count_generated(
+    truths: Truths, weight: Array, weights: Array, squares: Array, lowest: Array, highest: Array
+) -> None:
+    for event in range(len(weight)):
+        process, true_bin, log_energy = truths.process[event], truths.true_bin[event], truths.log_energy[event]
+        weights[process, true_bin, truths.group[event]] += weight[event]
+        squares[process, true_bin] += weight[event] * weight[event]
+        if log_energy < lowest[process]:
+            lowest[process] = log_energy
+        if log_energy > highest[process]:
+            highest[process] = log_energy
 
 
 class Generated(NamedTuple):
@@ -87,12 +102,12 @@ class Generated(NamedTuple):
     @classmethod
     def of(cls, truths: Truths, weight: Array) -> "Generated":
         shape = (len(PROCESSES), TRUE_BINS + 1)
-        place = truths.process * shape[1] + truths.true_bin
-        weights = weights_in(place * GROUPS + truths.group, weight, (*shape, GROUPS))
-        squares = weights_in(place, weight * weight, shape)
+        weights, squares = np.zeros((*shape, GROUPS)), np.zeros(shape)
         lowest, highest = np.full(len(PROCESSES), np.inf), np.full(len(PROCESSES), -np.inf)
-        np.minimum.at(lowest, truths.process, truths.log_energy)
-        np.maximum.at(highest, truths.process, truths.log_energy)
+        # The kernel does not check its indices.
+        assert len(weight) == len(truths.process)
+        assert 0 <= truths.process.min(initial=0) <= truths.process.max(initial=0) < len(PROCESSES)
+        _count_generated(truths, _plain(weight, float), weights, squares, lowest, highest)
         return cls(weights[:, :-1], squares[:, :-1], np.exp(lowest), np.exp(highest))
 
     @property
@@ -103,6 +118,35 @@ class Generated(NamedTuple):
     def plus(self, other: "Generated") -> "Generated":
         extent = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
         return Generated(self.weights + other.weights, self.squares + other.squares, *extent)
+
+
+@lean_kernel
+def _find_cells(
+    truths: Truths,
+    log_reco: Array,
+    weight: Array,
+    labels: NDArray[np.uint8],
+    keys: NDArray[np.uint32],
+    weights: Array,
+    class_sums: Array,
+) -> int:
+    """Fill in the key and weight of each event that is not lost, and return how many of them there are."""
+    kept = 0
+    for event in range(len(weight)):
+        label, process, true_bin, group = (
+            labels[event],
+            truths.process[event],
+            truths.true_bin[event],
+            truths.group[event],
+        )
+        ratio = np.rint((log_reco[event] - truths.log_energy[event]) / RATIO_STEP - _RATIO_OFFSETS[group])
+        if abs(ratio) <= _RATIO_REACH and true_bin < TRUE_BINS:
+            cell = ((label * _SHAPE[1] + process) * _SHAPE[2] + true_bin) * _SHAPE[3] + int(ratio) + _RATIO_REACH
+            keys[kept], weights[kept] = cell * GROUPS + group, weight[event]
+            class_sums[0, label, process] += weight[event]
+            class_sums[1, label, process] += weight[event] * weight[event]
+            kept += 1
+    return kept
 
 
 class Selected(NamedTuple):
@@ -116,14 +160,14 @@ class Selected(NamedTuple):
     def of(cls, truths: Truths, reconstructed: Array, weight: Array, labels: Integers | int = 0) -> "Selected":
         """An event is lost if its energy is 0, 999 GeV or more, or 160 times too large or too small."""
         with np.errstate(divide="ignore"):
-            ratio = np.rint((np.log(reconstructed) - truths.log_energy) / RATIO_STEP - _RATIO_OFFSETS[truths.group])
-        kept = np.flatnonzero(
-            (np.abs(ratio) <= _RATIO_REACH) & (reconstructed < _FAILED) & (truths.true_bin < TRUE_BINS)
-        )
-        kind, weight = (labels * _SHAPE[1] + truths.process)[kept], weight[kept]
-        keys = (kind * _SHAPE[2] + truths.true_bin[kept]) * _SHAPE[3] + (ratio[kept].astype(np.intp) + _RATIO_REACH)
-        sums = [np.bincount(kind, each, _SHAPE[0] * _SHAPE[1]) for each in (weight, weight * weight)]
-        return cls(*_summed(keys * GROUPS + truths.group[kept], weight), np.reshape(sums, (2, *_SHAPE[:2])))
+            log_reco = np.log(np.where(reconstructed < _FAILED, reconstructed, 0), dtype=float)
+        # The kernel does not check its indices.
+        assert len(log_reco) == len(weight) == len(truths.group)
+        assert 0 <= np.min(labels, initial=0) <= np.max(labels, initial=0) < MOST_CLASSES
+        keys, weights = np.empty(len(weight), np.uint32), np.empty(len(weight))
+        class_sums, labels = np.zeros((2, *_SHAPE[:2])), _plain(np.broadcast_to(labels, len(weight)), np.uint8)
+        kept = _find_cells(truths, log_reco, _plain(weight, float), labels, keys, weights, class_sums)
+        return cls(*_summed(keys[:kept], weights[:kept]), class_sums)
 
     @classmethod
     def joined(cls, parts: Sequence["Selected"]) -> "Selected":
@@ -163,12 +207,29 @@ class Selected(NamedTuple):
 
 def _summed(keys: Integers, weights: Array) -> tuple[NDArray[np.uint32], Array]:
     """Each key once, in order, with the sum of its weights."""
-    # Sorting each key with its position in one integer is several times as fast as an indirect sort.
-    packed = keys.astype(np.uint64) << np.uint64(32) | np.arange(len(keys), dtype=np.uint64)
+    # Sorting each key together with its position, in one integer, is several times as fast as np.argsort.
+    packed = np.left_shift(keys, 32, dtype=np.uint64, casting="unsafe")
+    packed |= np.arange(len(keys), dtype=np.uint32)
     packed.sort()
-    ordered = (packed >> np.uint64(32)).astype(np.uint32)
-    firsts = np.flatnonzero(np.diff(ordered, prepend=~ordered[:1]))
-    return ordered[firsts], np.add.reduceat(weights[packed.astype(np.uint32)], firsts)
+    distinct, sums = np.empty(len(keys), np.uint32), np.empty(len(keys))
+    count = _add_equal_keys(packed, _plain(weights, float), distinct, sums)
+    return distinct[:count], sums[:count]
+
+
+@lean_kernel
+def _add_equal_keys(packed: NDArray[np.uint64], weights: Array, keys: NDArray[np.uint32], sums: Array) -> int:
+    count, previous, total = np.uint64(0), np.int64(-1), 0.0
+    for entry in packed:
+        key = np.int64(entry >> np.uint64(32))
+        total = total * (key == previous) + weights[np.uint32(entry)]
+        count += np.uint64(key != previous)
+        keys[count - np.uint64(1)], sums[count - np.uint64(1)], previous = key, total, key
+    return int(count)
+
+
+def _plain(values: Any, dtype: type) -> Any:
+    """A contiguous, writable array of this type, so that a kernel is compiled for only one kind of argument."""
+    return np.require(values, dtype, ["C", "W", "E"])
 
 
 class Totals:

@@ -11,8 +11,9 @@ import numpy as np
 from nuosc_dnn.core.errors import InputError, naming
 from nuosc_dnn.core.parallel import Arrays, Compute, as_array, from_array
 from nuosc_dnn.detector.detector import Detector, as_detector
+from nuosc_dnn.detector.final_states import FinalStates
 from nuosc_dnn.detector.observables import Observables
-from nuosc_dnn.detector.observe import FinalStates, observe_final_states
+from nuosc_dnn.detector.observe import observe_final_states
 from nuosc_dnn.events.selection import select
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
 from nuosc_dnn.reco.model import Model

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from nuosc_dnn.core.errors import NuoscWarning
 from nuosc_dnn.core.parallel import Arrays, Compute, as_array, fingerprint, from_array
-from nuosc_dnn.detector.detector import PARTICLES, Detector
+from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.detector.observe import true_direction
 from nuosc_dnn.events.changed import file_digests
 from nuosc_dnn.events.selection import Tally
@@ -43,13 +43,6 @@ def settings_of(reconstruction: Reconstruction) -> dict[str, Any]:
     return settings | {
         "model": {"method": estimator.card.method, "sha256": fingerprint(sorted(estimator.tensors.items()))}
     }
-
-
-def _without_directions(reconstruction: Reconstruction) -> Reconstruction:
-    """The energies come out the same, a quarter sooner. The kernel takes an angle of NaN for one not measured."""
-    detector = reconstruction.detector
-    rows = {name: getattr(detector, name).model_copy(update={"angle": np.nan}) for name in PARTICLES}
-    return replace(reconstruction, detector=detector.model_copy(update=rows))
 
 
 def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part) -> Arrays:
@@ -136,8 +129,8 @@ def response_from_estimator(
     reconstruction = Reconstruction.of(estimator, detector, atmospheric=atmospheric, seed=seed)
     model = reconstruction.estimator if isinstance(reconstruction.estimator, Model) else None
     provenance = source.provenance.including(**settings_of(reconstruction), shape=shape)
-    is_sum = reconstruction.estimator is calorimetric and not cuts and not atmospheric
-    job = partial(_count_part, _without_directions(reconstruction) if is_sum else reconstruction, cuts)
+    needs_directions = reconstruction.estimator is not calorimetric or bool(cuts) or atmospheric
+    job = partial(_count_part, replace(reconstruction, measures_directions=needs_directions), cuts)
     compute = Compute.of(compute)
     identity = (
         partial(_identity, source, job, provenance.settings, compute.chunk_size) if file_digests(source) else None

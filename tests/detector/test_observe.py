@@ -1,12 +1,14 @@
 import math
 
 import awkward as ak
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from nuosc_dnn.core import vector_math
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.detector.detector import PARTICLES, Detector
 from nuosc_dnn.detector.distortion import move_proton_energy_to_neutrons
@@ -116,6 +118,31 @@ def test_an_event_depends_on_the_seed_and_on_no_other_event(sample, atmospheric)
     pieces = [observe(chunk, seed=3, atmospheric=atmospheric).table for chunk in sample[order].chunks(777)]
     assert np.array_equal(np.concatenate(pieces), whole[order])
     assert (observe(sample, seed=4, atmospheric=atmospheric).table != whole).any(axis=(1, 2)).mean() > 0.99
+
+
+def test_crowded_events_and_batches_change_no_event():
+    """Ranks are counted in runs of particles, and events are simulated in batches. Neither may show at its ends."""
+    random = np.random.default_rng(2)
+    counts = np.concatenate([random.integers(0, 4, 13_000), [700], random.integers(0, 4, 100)])
+    pdg = random.choice([13, 2212, -2212, 111, 1000010020, 4122], counts.sum())
+    particles = ParticleList(counts, pdg, *random.normal(0, 0.4, (3, len(pdg))).round(1))
+    events = RawEvents(np.full(len(counts), 2.0), 14, True, particles).events()
+    whole, tail = observe(events)[12_400:], observe(events[12_400:])
+    assert np.array_equal(whole.table, tail.table)
+    assert np.array_equal(whole.per_event, tail.per_event)
+    # Protons with the same momentum still get different random numbers.
+    twins = observe(copies([(2212, 0, 0, 1.0)] * 300), "paper").particles.energy[0]
+    assert len(set(twins.tolist())) == 300
+
+
+def test_the_series_for_vector_loops_agree_with_numpy():
+    values = np.concatenate([np.geomspace(1e-300, 1e300, 200), np.linspace(0.5, 2, 200)])
+    assert numba.vectorize(lambda x: vector_math.log(x))(values) == pytest.approx(np.log(values), rel=1e-13)
+    values = np.linspace(-690, 690, 999)
+    assert numba.vectorize(lambda x: vector_math.exp(x))(values) == pytest.approx(np.exp(values), rel=1e-12, abs=0)
+    values = np.linspace(-10, 10, 201)
+    turned = numba.vectorize(lambda x: complex(*vector_math.sin_and_cos(x)[::-1]))(values)
+    assert turned == pytest.approx(np.exp(1j * values), abs=1e-13)
 
 
 def test_atmospheric_events_are_beam_events_turned_at_random(sample):

@@ -13,8 +13,8 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.detector.columns import MOMENTUM
 from nuosc_dnn.detector.detector import NEUTRON_SCENARIOS, Detector
-from nuosc_dnn.detector.observables import MOMENTUM
 from nuosc_dnn.detector.observe import observe
 from nuosc_dnn.events.source import read_events
 from nuosc_dnn.reco.evaluation import evaluate
@@ -34,10 +34,9 @@ def saved(tmp_path):
 
 
 def transformed(seen, matrix):
-    table, rows = seen.table.copy(), seen.particle_rows.copy()
-    for values in table, rows:
-        values[..., MOMENTUM] = values[..., MOMENTUM] @ matrix.T
-    return replace(seen, table=table, particle_rows=rows)
+    rows = seen.particle_rows.copy()
+    rows[:, MOMENTUM] = rows[:, MOMENTUM] @ matrix.T
+    return replace(seen, particle_rows=rows)
 
 
 @pytest.mark.parametrize("atmospheric", [False, True])

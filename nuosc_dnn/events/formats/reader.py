@@ -12,6 +12,7 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import AnyArray, Array
 from nuosc_dnn.core.errors import InputError
+from nuosc_dnn.events.model import flattened
 from nuosc_dnn.events.particles import ParticleList, is_in_potential
 from nuosc_dnn.events.record import RawEvents
 
@@ -51,11 +52,11 @@ class Branches:
 
     def flat(self, name: str) -> AnyArray:
         """A branch with a list for each event, end to end."""
-        return ak.flatten(self.array(name)).to_numpy()
+        return flattened(self.array(name))[1].to_backend_array()
 
     def particles(self, pdg: str, px: str, py: str, pz: str) -> ParticleList:
-        codes = self.array(pdg)
-        particles = ParticleList(ak.num(codes).to_numpy(), ak.flatten(codes).to_numpy(), *map(self.flat, (px, py, pz)))
+        offsets, codes = flattened(self.array(pdg))
+        particles = ParticleList(np.diff(offsets), codes.to_backend_array(), *map(self.flat, (px, py, pz)))
         if len(sizes := {len(column) for column in particles.columns}) > 1:
             raise InputError(f"the branches {pdg}, {px}, {py} and {pz} differ in length: {sorted(sizes)} particles")
         return particles
