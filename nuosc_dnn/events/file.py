@@ -72,6 +72,7 @@ class FilePart:
 class EventFile(ABC):
     path: Path
     format: str
+    generator = ""  # its name, if the file shows which generator made it
     has_particles = True
     weights_are_cross_sections = False
 

@@ -120,7 +120,7 @@ class RootFile(EventFile):
             self._edges = sorted({0, *basket_starts(tree, reader.signature[0]), self._entries})
         if self._reader.note:
             warnings.warn(f"{path.name}: {self._reader.note}", NuoscWarning, stacklevel=2)
-        self.format = self._reader.format
+        self.format, self.generator = self._reader.format, self._reader.generator
         self.has_particles = self._reader.has_particles
         self.weights_are_cross_sections = self._reader.weights_are_cross_sections
 

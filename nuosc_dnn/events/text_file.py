@@ -89,7 +89,7 @@ class TextFile(EventFile):
             )
         with _naming_line(head, 1):
             self._reader = readers[0](head)
-        self.format = self._reader.format
+        self.format, self.generator = self._reader.format, self._reader.generator
         if not self._unpack:
             size = path.stat().st_size
             self._check_end(_plain(_slice_of(path, max(size - _HEAD, 0), size), self._line_end))

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
+from nuosc_dnn.core.arrays import Flags
 from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
 from nuosc_dnn.detector.detector import Detector, as_detector
 from nuosc_dnn.detector.final_states import FinalStates
@@ -112,10 +115,14 @@ class Reconstruction:
         # A saved model has only the name of a detector that is a function.
         return cls(estimator, chosen if chosen and chosen.function_name else card.detector, card.atmospheric, seed)
 
+    def is_unseen(self, events: Events) -> Flags:
+        """Which events the estimator was not trained on. For anything but a ``Model``, that is all of them."""
+        return self.estimator.unseen(events) if isinstance(self.estimator, Model) else np.ones(len(events), bool)
+
     def __call__(self, part: Part) -> Reconstructed:
         events, tally = select(part.read())
         model = self.estimator if isinstance(self.estimator, Model) else None
-        if model and not (unseen := model.unseen(events)).all():
+        if not (unseen := self.is_unseen(events)).all():
             events = events[unseen]
         seen = observe_final_states(
             FinalStates.of(events),

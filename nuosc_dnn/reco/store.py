@@ -84,7 +84,8 @@ class Store:
                     self.held_out[digest] = VALIDATION_SHARE
                 for digest in events.provenance.inputs.values():
                     self.entries_read[digest] = max(int(events.entry.max()) + 1, self.entries_read.get(digest, 0))
-                event_sums += EventSums.of(events, observe_final_states(states, detector, 0, atmospheric=False))
+                seen = observe_final_states(states, detector, 0, atmospheric=False, measures_directions=False)
+                event_sums += EventSums.of(events, seen)
                 codes.update(states.codes.tolist())
                 offset, low, high = (
                     offset + len(states.pdg),

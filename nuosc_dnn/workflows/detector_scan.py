@@ -6,6 +6,8 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from nuosc_dnn.core.arrays import StoredArray
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parallel import Compute, fingerprint
@@ -28,6 +30,7 @@ from nuosc_dnn.workflows.study import Study, as_study
 
 MOST_VALUES = 30
 
+_PROBE_EDGES = np.geomspace(0.2, 20, 25)  # GeV; the bins on which responses are tested for being equal
 _AS_SHOWN = {"threshold": (1000, "MeV"), "resolution": (100, "%"), "angle": (180 / math.pi, "°")}
 
 
@@ -44,6 +47,7 @@ class DetectorScan(Result):
         notes: What a reader should know about how the result came about.
         baseline_name: What the gains are measured against.
         fixed: The responses that do not depend on the simulated detector.
+        unaffected: The responses that do depend on it, but came out the same at every value of this setting.
     """
 
     experiment: str
@@ -54,7 +58,8 @@ class DetectorScan(Result):
     gains: dict[str, dict[str, list[Gain]]]
     notes: list[str]
     baseline_name: str = OWN_RESPONSE
-    fixed: list[str] = []  # the responses that do not follow the detector
+    fixed: list[str] = []
+    unaffected: list[str] = []
 
     @property
     def display(self) -> tuple[float, str]:
@@ -116,6 +121,21 @@ def _trained(
     return model
 
 
+def _matrices_digest(response: Response) -> str:
+    return fingerprint([response.matrix(name, _PROBE_EDGES).probabilities for name in response.kernels])
+
+
+def _why_unaffected(name: str, setting: str, detector: Detector) -> str:
+    note = f"{setting} does not enter {name}, whose migration matrices are the same at every value."
+    if detector.calorimetry and setting in ("proton.resolution", "pion.resolution", "kaon.resolution"):
+        note += (
+            " This detector takes the hadronic energy from the collected charge, and that setting only smears the "
+            "energy that a track's range gives. To change how well the charge is measured, scan "
+            "recombination.fluctuation or reinteraction.spread."
+        )
+    return note
+
+
 def scan_detector(
     setting: str,
     values: Sequence[float | str],
@@ -172,6 +192,7 @@ def scan_detector(
     if training is not None and not networks:
         raise InputError("training events have no effect without a network, such as --response best")
     source, swapped = as_source(training), {name: makers[name].swapped(makers[name].nominal) for name in fixed}
+    digests = {name: set[str]() for name in bases}
     for value in points:
         models: dict[tuple[str, Detector], Model] = {}
         for name, base in bases.items():
@@ -183,6 +204,7 @@ def scan_detector(
                     models[method, changed] = _trained(source, method, changed, study, epochs, compute)
                 options[argument] = models[method, changed]
             response = makers[name].made(detector=changed, **options)
+            digests[name].add(_matrices_digest(response))
             swapped[f"{name} at {value!r}"] = replace(makers[name].swapped(response), name=f"{name} at {value:g}")
     found = compare(study, swapped, figures=figures, compute=compute)
     gains = {
@@ -198,10 +220,12 @@ def scan_detector(
             for name in fixed
         ),
     ]
+    unaffected = [name for name in bases if len(points) > 1 and len(digests[name]) == 1]
+    notes += [_why_unaffected(name, setting, bases[name]) for name in unaffected]
     if bases:
         notes += [
-            "A response of the energy alone keeps its events: only their energy and class follow the detector.",
-            "All values share the events and random numbers, so differences between them are finer than the errors.",
+            "Unless a response is a whole selection, the efficiency stays fixed: only energies and classes change.",
+            "All values use the same events and random numbers, so their differences are more precise than the errors.",
         ]
     if bases and nominal.calorimetry and setting.endswith("threshold"):
         notes.append(
@@ -219,6 +243,7 @@ def scan_detector(
         gains=gains,
         baseline_name=found.baseline_name,
         fixed=fixed,
+        unaffected=unaffected,
         notes=[*notes, *(f"–: {reason}." for reason in dict.fromkeys(reasons)), *found.notes],
         provenance=found.provenance.including(*[source.provenance] * bool(networks), epochs=epochs),
     )

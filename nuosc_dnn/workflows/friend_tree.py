@@ -72,7 +72,7 @@ def _estimated(estimate: Estimate) -> Columns:
 def _rows(reconstruction: Reconstruction, part: Part) -> Any:
     events = part.read()
     found, reasons = reconstruction(events), faults(events)
-    reasons[_TRAINED_ON] = ~np.isin(events.key, found.events.key)
+    reasons[_TRAINED_ON] = ~reconstruction.is_unseen(events)
     status = np.select(list(reasons.values()), range(1, len(reasons) + 1)).astype(np.int8)
     columns: Columns = {
         "status": status,
@@ -95,7 +95,12 @@ def _root_writer(files: ExitStack, path: Path, first: Columns, about: str) -> Ca
 
     file = files.enter_context(uproot.recreate(path, compression=uproot.ZLIB(1)))
     file[ABOUT] = about
-    return file.mktree(TREE, {name: values.dtype for name, values in first.items()}).extend
+    tree = file.mktree(TREE, {name: values.dtype for name, values in first.items()})
+    for name in first:
+        # All digits of an estimate are random. Compressing them would take most of the writing time and save little.
+        if name.startswith("reco_") or name == "antineutrino_score":
+            tree[name].compression = None
+    return tree.extend
 
 
 def _parquet_writer(files: ExitStack, path: Path, first: Columns, about: str) -> Callable[[Columns], Any]:

@@ -49,3 +49,15 @@ def test_a_scan_that_would_mean_nothing_is_refused(nuosc, arguments, message):
     run = nuosc("scan-detector", *arguments)
     assert run.status == 2
     assert message in run.err
+
+
+@pytest.mark.parametrize(
+    ("detector", "unaffected"), [(nd.Detector.realistic(), ["calorimetric"]), (nd.Detector.paper(), [])]
+)
+def test_a_setting_that_does_not_enter_is_named(detector, unaffected):
+    """The realistic detector adds up charge, and the paper's the smeared momenta."""
+    study = nd.load_study("dune").using(known_response=True)
+    scan = nd.scan_detector("proton.resolution", [0.03, 0.3], study, detector=detector, figures=["dm31"])
+    low, high = (each.gain for each in scan.gains["calorimetric"]["dm31"])
+    assert scan.unaffected == unaffected
+    assert (low == high) == ("proton.resolution does not enter calorimetric" in str(scan)) == bool(unaffected)

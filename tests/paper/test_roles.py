@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import nuosc_dnn as nd
+from nuosc_dnn.workflows.paper.roles import survey
 from nuosc_dnn.workflows.paper.samples import Samples
 
 
@@ -51,3 +52,21 @@ def test_the_real_files(shared):
         "nuwro_numu_fhc_a.root": "split",
         "nuwro_numu_fhc_b.root": "split",
     }
+
+
+@pytest.mark.parametrize(
+    ("file", "generator"),
+    [
+        ("neut_nuhepmc_v0.1.hepmc", "NEUT"),
+        ("nuwro_nuhepmc_v1.0.hepmc3", "NuWro"),
+        ("nuwro21_native_600.root", "NuWro"),
+        ("genie34_gst_1000.root", "GENIE"),
+        ("genie34_rootracker_1000.root", "GENIE"),
+        ("gibuu2025_FinalEvents.dat", "GiBUU"),
+        ("gibuu_roottuple_o16.root", "GiBUU"),
+        ("nuwro21_rootracker_600.root", "Achilles"),
+    ],
+)
+def test_a_name_tells_the_generator_only_where_the_contents_do_not(shared, tmp_path, file, generator):
+    (tmp_path / "achilles_events").symlink_to(shared / "events" / "formats" / file)
+    assert survey(nd.open_events(tmp_path / "achilles_events").files[0]).generator == generator

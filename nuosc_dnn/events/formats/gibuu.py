@@ -112,6 +112,7 @@ class FinalEvents(TextReader):
     """A row for each particle, with GiBUU's own particle numbers. The row of weight 0 is the struck nucleon."""
 
     format = "GiBUU FinalEvents"
+    generator = "GiBUU"
     signature = re.compile(_RUN_AND_EVENT + rb"([ \t]*-?\d+[ \t]){2}([ \t]*[-+.\dEe]+[ \t]){9}", re.MULTILINE)
 
     def __init__(self, head: bytes) -> None:
@@ -150,6 +151,7 @@ def _is_electron_beam(text: bytes) -> bool:
 
 class RootTuple(TreeReader):
     format = "GiBUU RootTuple"
+    generator = "GiBUU"
     signature = ("lepIn_E", "lepOut_Px")
     particle_branches = ("barcode", "Px", "Py", "Pz")
     energy_branch = "E"

@@ -21,6 +21,7 @@ class Gst(TreeReader):
     """GENIE's summary tree, from ``gntpc -f gst``."""
 
     format = "GENIE gst"
+    generator = "GENIE"
     signature = ("Ev", "neu")
     particle_branches = ("pdgf", "pxf", "pyf", "pzf")
     energy_branch = "Ef"
@@ -50,7 +51,7 @@ class Gst(TreeReader):
 class NuWro(TreeReader):
     """NuWro's own tree, ``treeout``."""
 
-    format = "NuWro"
+    format = generator = "NuWro"
     signature = ("in.t", "flag.cc")
     # `out` is before the cascade in the nucleus, and `post` after it.
     particle_branches = ("post.pdg", "post.x", "post.y", "post.z")
@@ -88,7 +89,10 @@ class RooTracker(TreeReader):
     def __init__(self, head: Branches) -> None:
         super().__init__(head)
         self.weights_are_cross_sections = head.tree.name == "nRooTracker"
-        self.format = "nRooTracker" if self.weights_are_cross_sections else "GENIE gRooTracker"
+        self.format = "GENIE gRooTracker" if head.tree.name == "gRooTracker" else head.tree.name
+        # The converters from NEUT and from GiBUU add branches of their own. Nothing marks a tree as NuWro's.
+        marks = {"NEUT": "NEipvc" in head, "GiBUU": "GiBUU2NeutCode" in head, "GENIE": head.tree.name == "gRooTracker"}
+        self.generator = next((name for name, is_marked in marks.items() if is_marked), "")
 
     def weights(self, branches: Branches) -> AnyArray:
         return branches.get("EvtWght", 1.0)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from nuosc_dnn.core.errors import InputError
-from nuosc_dnn.events.formats.reader import LineError, TextReader, numbers
+from nuosc_dnn.events.formats.reader import LineError, TextReader, generator_named, numbers
 from nuosc_dnn.events.particles import (
     ParticleList,
 )
@@ -23,7 +23,10 @@ class NuHepMC(TextReader):
     def __init__(self, head: bytes) -> None:
         if b"HepMC::Asciiv3-START" not in head:
             raise InputError("HepMC, but not HepMC3's ASCII form (Asciiv3). Write it with HepMC3's WriterAscii")
-        self._weight_column = _weight_column(head.partition(b"\nE ")[0])
+        header = head.partition(b"\nE ")[0]
+        self._weight_column = _weight_column(header)
+        # Each line "T name\|version\|description" names a program that made or converted the events.
+        self.generator = generator_named(b" ".join(re.findall(rb"(?m)^T ([^\\\n]*)", header)).decode("latin-1"))
 
     def event_starts(self, text: bytes) -> list[int]:
         return [match.start() for match in re.finditer(rb"\nE ", b"\n" + text)]

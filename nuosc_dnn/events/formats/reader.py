@@ -16,6 +16,7 @@ from nuosc_dnn.events.model import flattened
 from nuosc_dnn.events.particles import ParticleList, is_in_potential
 from nuosc_dnn.events.record import RawEvents
 
+_GENERATORS = {name.lower(): name for name in ("NuWro", "GENIE", "GiBUU", "NEUT", "Achilles")}
 _LARGEST_PASS = 1_000_000  # entries in memory at a time
 
 
@@ -66,6 +67,7 @@ class TreeReader(ABC):
     """Made once for a file from its first events, and then pickled with each part."""
 
     format: str
+    generator = ""  # its name, if the file shows which generator made it
     signature: ClassVar[tuple[str, ...]]
     particle_branches: ClassVar[tuple[str, ...]] = ()
     energy_branch: ClassVar[str] = ""
@@ -114,6 +116,15 @@ def varying_mean(factors: Iterator[AnyArray]) -> float | None:
     return float(sums.sum() / counts.sum()) if lowest.min() < highest.max() else None
 
 
+def generator_named(text: str) -> str:
+    """The first known generator whose name is a word of the text, in any letter case. It is empty if there is none.
+
+    >>> generator_named("genie_numu.root"), generator_named("nuwro2hepmc3"), generator_named("neutrinos.root")
+    ('GENIE', 'NuWro', '')
+    """
+    return next((_GENERATORS[word] for word in re.findall("[a-z]+", text.lower()) if word in _GENERATORS), "")
+
+
 class LineError(InputError):
     """A fault in the line ``text``, whose number the caller can find."""
 
@@ -126,6 +137,7 @@ class TextReader(ABC):
     """Made once for a file from its first lines, and then pickled with each part."""
 
     format: ClassVar[str]
+    generator = ""  # its name, if the file shows which generator made it
     signature: ClassVar[re.Pattern[bytes]]
     footer: ClassVar[bytes] = b""
 

@@ -1,6 +1,5 @@
 """Which event file trains the networks, which tests them, and which stands for another generator."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
@@ -11,12 +10,12 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.progress import track
 from nuosc_dnn.core.result import Record
 from nuosc_dnn.events.file import EventFile
+from nuosc_dnn.events.formats.reader import generator_named
 from nuosc_dnn.events.model import CHUNK_SIZE
 from nuosc_dnn.events.selection import Tally, count_codes, select
 
 Role = Literal["training", "test", "split", "other generator", "unused"]
 
-_GENERATORS = ("NuWro", "GENIE", "GiBUU", "NEUT", "Achilles")
 _ENERGY_EDGES = np.geomspace(0.01, 1000, 251)
 _BEAM_SPREAD = 3.5  # the upper quartile of a beam's energies is less than this times the lower one
 
@@ -45,12 +44,11 @@ class InputFile(Record):
         return self.model_copy(update={"role": role, "reason": reason})
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall("[a-z]+", text.lower()))
-
-
 def survey(file: EventFile) -> InputFile:
-    """What a file holds, from one pass through it. Its format's name tells the generator, or else its own does."""
+    """Find out what a file holds, in one pass through it.
+
+    The file's name gives its generator only if its contents do not. A NUISANCE flat tree, for one, does not say.
+    """
     neutrinos: Counter[int] = Counter()
     spectrum, total, first_key = np.zeros(len(_ENERGY_EDGES) - 1), Tally(), None
     for part in track(file.parts(CHUNK_SIZE), f"{file.path.name}, chunks read") if file.has_particles else ():
@@ -63,11 +61,10 @@ def survey(file: EventFile) -> InputFile:
     if total.too_high:
         total.report()
     low, high = _ENERGY_EDGES[np.searchsorted(spectrum.cumsum(), np.multiply([0.25, 0.75], spectrum.sum()))]
-    named = (name for text in (file.format, file.path.name) for name in _GENERATORS if name.lower() in _words(text))
     found = InputFile(
         name=file.path.name,
         sha256=next(iter(file.provenance.inputs.values())),
-        generator=next(named, ""),
+        generator=file.generator or generator_named(file.path.name),
         spectrum="beam" if high < _BEAM_SPREAD * low else "broad",
         neutrinos=dict(neutrinos.most_common()),
         first_key=first_key,
@@ -102,7 +99,7 @@ def _with_generators(files: list[InputFile]) -> list[InputFile]:
         if file.role or file.generator in (main, ""):
             return file
         if file.generator == rival:
-            return file.given("other generator", f"its name or format says {rival}")
+            return file.given("other generator", f"its contents or its name say {rival}")
         return file.given("unused", f"{file.generator} is a third generator; choose it with --other-generator")
 
     return list(map(placed, files))

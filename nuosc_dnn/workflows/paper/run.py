@@ -80,7 +80,7 @@ def paper(
             the shipped sample is used.
         train: Files that are only used to train the networks.
         test: Files that are only used to test them.
-        other_generator: The files for Fig. 7, if neither their names nor their format tell the generator.
+        other_generator: The files for Fig. 7, if neither their contents nor their names tell the generator.
         tdr: The DUNE TDR's definition, into which the responses go. By default it is the built-in DUNE-like experiment.
         cdr: The DUNE CDR's definition.
         quick: Whether to use the shipped networks instead of training six, and fewer exposures.
