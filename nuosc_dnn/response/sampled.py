@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import kernel
@@ -49,7 +50,7 @@ def with_group_noise(total: Array, by_group: Any, group: int) -> Array:
     """Add to a total how far one group is from the groups' mean. The squares of these add up to the variance."""
     factor = np.sqrt(GROUPS / (GROUPS - 1))
     shares = (factor * ((np.arange(GROUPS) == group) - 1 / GROUPS)).astype(by_group.dtype)
-    return total + np.tensordot(shares, by_group, 1)
+    return total + (shares @ by_group.reshape(GROUPS, -1)).reshape(total.shape)
 
 
 def _gaussian(distances: Array, widths: Array | float) -> Array:
@@ -122,8 +123,8 @@ def _own_calibration(log_true: Array, log_reco: Array, weight: Array, events: fl
 
 def _histograms(
     cells: tuple[Any, ...], scale: Calibration, classes: int, first: int, end: int, unit: float
-) -> tuple[Array, NDArray[np.float32]]:
-    """The events' weights in this ``unit`` as [class, true bin, ratio], and the same for each group.
+) -> tuple[Array, coo_array]:
+    """The events' weights in this ``unit`` as [class, true bin, ratio], and as [group, any of those cells].
 
     The ratio is taken after the calibration.
     """
@@ -132,9 +133,10 @@ def _histograms(
     shape, inside = (classes, end - first, _RATIO_BINS), (along >= 0) & (along < _RATIO_BINS)
     true_bin = _true_bins(log_true) // MERGED - first
     place, weight = ((label * shape[1] + true_bin) * _RATIO_BINS + along.astype(np.intp))[inside], weight[inside] / unit
-    by_group = np.zeros((GROUPS, *shape), np.float32)
-    np.add.at(by_group.reshape(-1), group[inside] * by_group[0].size + place, weight.astype(np.float32))
-    return weights_in(place, weight, shape), by_group
+    total, places = weights_in(place, weight, shape), (group[inside].astype(np.int32), place.astype(np.int32))
+    by_group = coo_array((weight.astype(np.float32), places), (GROUPS, total.size))
+    # A large sample has many entries for each cell, which are then added up once and for all.
+    return total, coo_array(by_group.toarray()) if by_group.nnz > total.size else by_group
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,14 +145,15 @@ class Sampled:
 
     ``weights`` are the selected events as [class, true bin, ratio], with the ratio scale(E_reco) / E_true.
     ``generated`` and ``events`` are the weight and the effective number of all events in each true bin.
-    ``weights_by_group`` and ``generated_by_group`` divide them among the groups, and ``extent`` spans their true
-    energies. With ``is_gaussian``, only the standard deviation of the ratio is kept, around no bias.
+    ``weights_by_group`` and ``generated_by_group`` divide them among the groups. The former is sparse, with one row for
+    each group. ``extent`` spans the true energies. With ``is_gaussian``, only the standard deviation of the ratio is
+    kept, around no bias.
     """
 
     weights: Array
     generated: Array
     events: Array
-    weights_by_group: NDArray[np.float32]
+    weights_by_group: coo_array
     generated_by_group: Array
     edges: Array
     extent: tuple[float, float]
@@ -234,7 +237,7 @@ class Sampled:
         It also returns which of the columns are covered.
         """
         mixing, covered = self._mixing(true_edges)
-        mixing = mixing * np.divide(1, self.generated, out=np.zeros_like(self.generated), where=self.generated > 0)
+        mixing *= np.divide(1, self.generated, out=np.zeros_like(self.generated), where=self.generated > 0)
         return without_negatives(np.tensordot(mixing, weights, 1), axis=(1, 2)), covered
 
     @cached_property

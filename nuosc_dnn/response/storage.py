@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
+from scipy.sparse import coo_array
 
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.output import staged_file
@@ -56,7 +57,8 @@ def _taken_apart(kernel: Kernel) -> tuple[str, dict[str, Any]]:
     match kernel:
         case Sampled():
             own = {name: value for name, value in vars(kernel).items() if name in _SAMPLED_FIELDS}
-            return "sampled", own | {"scale": [kernel.scale.before, kernel.scale.after]}
+            by_group = kernel.weights_by_group.toarray().reshape(GROUPS, *kernel.weights.shape)
+            return "sampled", own | {"scale": [kernel.scale.before, kernel.scale.after], "weights_by_group": by_group}
         case Counted():
             counts = {f"counted_{name}": getattr(kernel, name) for name in _COUNTED_FIELDS}
             return "counted", _taken_apart(kernel.smooth)[1] | counts
@@ -98,6 +100,7 @@ def _put_together(kind: str, arrays: dict[str, Any], classes: tuple[str, ...], t
     if kind == "sampled":
         plain: dict[str, Any] = {"extent": tuple(arrays["extent"]), "is_gaussian": bool(arrays["is_gaussian"])}
         plain |= {"classes": classes, "scale": Calibration(*arrays["scale"])}
+        plain["weights_by_group"] = coo_array(arrays["weights_by_group"].reshape(GROUPS, -1))
         return Sampled(**arrays | plain)
     if kind == "gaussian":
         return Gaussian(*(partial(np.interp, xp=arrays["energies"], fp=arrays[name]) for name in ("sigma", "bias")))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from nuosc_dnn.core.errors import InputError, NuoscWarning, naming
 from nuosc_dnn.core.parallel import from_array
@@ -22,7 +23,7 @@ from nuosc_dnn.response.counted import Counted
 from nuosc_dnn.response.counts import Generated, Selected, Totals
 from nuosc_dnn.response.directions import AngleTotals, relabelled
 from nuosc_dnn.response.matrix import per_gev
-from nuosc_dnn.response.model import GROUPS, PROCESSES, SAMPLE_MARK, Response, Variation
+from nuosc_dnn.response.model import PROCESSES, SAMPLE_MARK, Response, Variation
 from nuosc_dnn.response.sampled import Sampled
 from nuosc_dnn.response.table_cuts import RowCounts
 from nuosc_dnn.response.table_plan import TRUTH, TableResponse, substituted
@@ -52,8 +53,9 @@ def _is_unfilled(table: TableFile, column: str) -> bool:
 def _smooth_kernels(response: Response) -> dict[str, Sampled]:
     """For a systematic, which is a difference of two kernels, and needs neither the finest detail nor an error."""
     kernels: Any = {name: each.smooth if isinstance(each, Counted) else each for name, each in response.kernels.items()}
-    no_noise = np.zeros((GROUPS, 1, 1, 1), np.float32)
-    return {name: replace(each, weights_by_group=no_noise) for name, each in kernels.items()}
+    return {
+        name: replace(each, weights_by_group=coo_array(each.weights_by_group.shape)) for name, each in kernels.items()
+    }
 
 
 class Reading:
