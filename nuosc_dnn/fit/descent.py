@@ -29,6 +29,7 @@ _TOLERANCE_AT_KINK = 1e-3
 _MOST_STEPS = 150
 _MEMORY = 15  # steps, after which the correction is learnt anew
 _LEAST_DAMPING = 1e-6
+_AIM = 0.9  # of the radius, for a step that has to be shortened
 BESIDE_KINK = 1e-10
 # A start is given up when it would still lose after falling this many times as far as predicted, and a margin more.
 _CAUTION, MARGIN = 3.0, 1.0
@@ -55,6 +56,7 @@ class State(NamedTuple):
     change: Array  # of the gradient over the last step
     residual: Array
     is_free: Array
+    inverse_pivots: Array  # of the last solve
     inverse_scales: Array  # a step times these is in the units that the radius has
     lower: Array  # the bounds of this descent
     upper: Array
@@ -69,9 +71,9 @@ class State(NamedTuple):
     @classmethod
     def sized_for(cls, space: Space, starts: int) -> "State":
         size = len(space.steps)
-        memory = padded(9 + 4 * size, size)
-        x, *vectors = memory[:9]
-        matrices = memory[9:].reshape(4, size, -1)
+        memory = padded(10 + 4 * size, size)
+        x, *vectors = memory[:10]
+        matrices = memory[10:].reshape(4, size, -1)
         known = np.zeros((starts, size)), np.zeros(starts)
         return cls._make([space, x[:size], *vectors, *matrices, aligned(LANES), *known])
 
@@ -109,7 +111,7 @@ def _solve(state: State, damping: float) -> float:
                 if not pivot > 0.0:
                     return -1.0
                 inverse = 1.0 / pivot
-            step[last] = -slope * inverse
+            step[last], state.inverse_pivots[last] = -slope * inverse, inverse
             fall += 0.5 * slope * slope * inverse
             for block in range(panel + 1):
                 share = inverse * load(reduced, last * blocks + block)
@@ -127,13 +129,30 @@ def _solve(state: State, damping: float) -> float:
 
 
 @routine
-def _length(state: State) -> float:
-    """The length of the step, which is the largest of the parameters' moves, each in its own scale."""
-    longest = 0.0
+def _length(state: State) -> tuple[float, int]:
+    """The length of the step, which is the largest of the parameters' moves in their own scales, and whose move it is."""
+    longest, mover = 0.0, 0
     for index in range(len(state.x)):
         move = abs(state.step[index]) * state.inverse_scales[index]
-        longest = move if move > longest else longest
-    return longest
+        if move > longest:
+            longest, mover = move, index
+    return longest, mover
+
+
+@inline
+def _stiffness(state: State, index: int) -> float:
+    """The curvature along one parameter, in its own scale, if all that are free follow it. It comes from the last solve.
+
+    So much more damping of that parameter would halve its move.
+    """
+    pulls, compliance = state.residual, 0.0
+    clear(pulls)
+    pulls[index] = state.inverse_scales[index]
+    for last in range(index, -1, -1):
+        compliance += pulls[last] * pulls[last] * state.inverse_pivots[last]
+        for row in range(last):
+            pulls[row] -= pulls[last] * state.shares[last, row]
+    return 1.0 / compliance
 
 
 @inline
@@ -204,10 +223,12 @@ def _propose(state: State, trial: Array, fall: float, radius: float) -> float:
     damping = _LEAST_DAMPING
     while True:
         if not (fall > TOLERANCE and _hold_blocked(state)):
-            length = _length(state)
+            length, mover = _length(state)
             if not length > radius:
                 break
-            damping = clipped(0.1 * fall / (length * length), 3.0 * damping, math.inf)
+            damping = clipped(
+                damping + _stiffness(state, mover) * (length / (_AIM * radius) - 1.0), 1.5 * damping, math.inf
+            )
         fall = _solve(state, damping)
     # Cutting short only the parameter that meets a bound would leave the valley that the step follows.
     part = 1.0
@@ -257,7 +278,7 @@ def descend(
         trial_chi2 = call_kernel(trial.evaluate, layout, objectives, problem, trial)
         is_accepted = trial_chi2 < chi2 + 1e-10 or not is_step
         if is_step:
-            length = _length(state)
+            length = _length(state)[0]
             if length < 0.5 and trial_chi2 < chi2 + 1.0 + 10.0 * promised:
                 _learn(state, trial)
             else:
