@@ -19,7 +19,7 @@ from nuosc_dnn.core.structs import clear, copy
 from nuosc_dnn.fit.layout import Layout
 from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros
 from nuosc_dnn.fit.statistic import Objectives
-from nuosc_dnn.oscillation.dual import LANES, aligned, load, padded, store
+from nuosc_dnn.oscillation.dual import LANES, aligned, lanewise, load, padded, store, sum_of_lanes, zero
 
 # How a descent ends. It is outrun when it is given up because another start has found a minimum at least as low.
 CONVERGED, OUTRUN, FAILED = range(3)
@@ -113,18 +113,21 @@ def _solve(state: State, damping: float) -> float:
                 inverse = 1.0 / pivot
             step[last], state.inverse_pivots[last] = -slope * inverse, inverse
             fall += 0.5 * slope * slope * inverse
-            for block in range(panel + 1):
+            for block in range(panel, -1, -1):  # in this order the next pivot is ready soonest
                 share = inverse * load(reduced, last * blocks + block)
                 store(shares, last * blocks + block, share)
                 store(slopes, block, load(slopes, block) - slope * share)
-                for row in range(top, last):
-                    store(
-                        reduced, row * blocks + block, load(reduced, row * blocks + block) - reduced[last, row] * share
-                    )
-    for column in range(size):
-        move = step[column]
-        for row in range(column + 1, size):
-            step[row] -= shares[row, column] * move
+                for row in range(last - 1, top - 1, -1):
+                    at = row * blocks + block
+                    store(reduced, at, load(reduced, at) - reduced[last, row] * share)
+    for row in range(size):
+        top, products = row & -LANES, zero()
+        for block in range(top // LANES):
+            products = products + lanewise(load(shares, row * blocks + block), load(step, block))
+        move = step[row] - sum_of_lanes(products)
+        for column in range(top, row):
+            move -= shares[row, column] * step[column]
+        step[row] = move
     return fall
 
 

@@ -38,7 +38,8 @@ def add_calibration(layout: Layout, sample: Any, part: Any, block: int, scratch:
             store(out, block * bins + index, load(out, block * bins + index) + factor * (shifted - load(folded, index)))
             if block == 0:
                 for number in range(part.first_shift, part.end_shift):
-                    nuisance_column(scratch, out, layout.effects[number].column, bins)[LANES * index] += factor * slope
+                    derivatives, in_lane = nuisance_column(scratch, out, layout.effects[number].column, bins)
+                    store(derivatives, index, load(derivatives, index) + (factor * slope) * in_lane)
 
 
 @inline
@@ -133,11 +134,12 @@ def add_rebinned(layout: Layout, sample: Any, group: Any, scratch: Scratch) -> N
                 passed, earlier = source, partial
             clear(unshifted[LANES * start : LANES * (start + last)])
         for number in range(len(effects)):
-            derivatives = nuisance_column(scratch, total, effects[number].column, bins)
+            derivatives, in_lane = nuisance_column(scratch, total, effects[number].column, bins)
             shape, inflow = layout.shapes[effects[number].shape :], 0.0
             for edge in range(last + 1):
                 source = int(load_lane(weights, edge, 0))
                 outflow = load_lane(weights, edge, 4) * shape[source] + load_lane(weights, edge, 5) * shape[source + 1]
                 if edge:
-                    derivatives[LANES * (first + edge - 1)] += inflow - outflow
+                    index = first + edge - 1
+                    store(derivatives, index, load(derivatives, index) + (inflow - outflow) * in_lane)
                 inflow = outflow

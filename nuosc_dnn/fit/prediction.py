@@ -17,7 +17,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import HookAddress, call_kernel, inline, lean_kernel, routine
 from nuosc_dnn.core.structs import clear
 from nuosc_dnn.fit.layout import STRIP, Layout
-from nuosc_dnn.oscillation.dual import LANES, Number, aligned, load, load_lane, padded, store, value, zero
+from nuosc_dnn.oscillation.dual import LANES, Number, aligned, load, load_lane, padded, store, value, variable, zero
 from nuosc_dnn.oscillation.table import NONE, ProbabilityTable
 
 
@@ -89,10 +89,10 @@ class Scratch(NamedTuple):
 
 
 @inline
-def nuisance_column(scratch: Scratch, spectra: Array, column: int, bins: int) -> Array:
-    """The derivatives by one of the sample's nuisance parameters. That of bin i is at ``LANES * i``."""
+def nuisance_column(scratch: Scratch, spectra: Array, column: int, bins: int) -> tuple[Array, Number]:
+    """The block that holds the derivatives by one of the sample's nuisances, and a vector with a 1 in their lane."""
     lane = column & (LANES - 1)
-    return spectra[(LANES * len(scratch.table) + column - lane) * bins + lane :]
+    return spectra[(LANES * len(scratch.table) + column - lane) * bins :], variable(1.0 if lane == 0 else 0.0, lane)
 
 
 @inline
@@ -160,9 +160,9 @@ def _add_part(layout: Layout, sample: Any, part: Any, scratch: Scratch, out: Arr
     for number in range(part.first_effect, part.end_effect):
         effect = layout.effects[number]
         slope, shape = _weight(layout.pieces, effect, scratch.x[effect.parameter])[1], layout.shapes[effect.shape :]
-        derivatives = nuisance_column(scratch, out, effect.column, bins)
+        derivatives, in_lane = nuisance_column(scratch, out, effect.column, bins)
         for index in range(bins):
-            derivatives[LANES * index] += slope * shape[index] * counts[index]
+            store(derivatives, index, load(derivatives, index) + (slope * shape[index] * counts[index]) * in_lane)
 
 
 @lean_kernel
@@ -187,11 +187,14 @@ def add_cell_effects(layout: Layout, sample: Any, part: Any, scratch: Scratch, o
         _fold(layout, part, bins, modified, folded)
         for lane in range(min(LANES, len(effects) - block * LANES)):
             effect = effects[block * LANES + lane]
-            pull, derivatives = scratch.x[effect.parameter], nuisance_column(scratch, out, effect.column, bins)
+            pull, (derivatives, in_lane) = (
+                scratch.x[effect.parameter],
+                nuisance_column(scratch, out, effect.column, bins),
+            )
             for cell in range(cells):
                 factors[cell] += pull * load_lane(shapes, cell, lane)
             for index in range(bins):
-                derivatives[LANES * index] += load_lane(folded, index, lane)
+                store(derivatives, index, load(derivatives, index) + load_lane(folded, index, lane) * in_lane)
     for block in range(len(table)):
         for cell in range(cells):
             store(modified, first + cell, factors[cell] * load(table[block], first + cell))

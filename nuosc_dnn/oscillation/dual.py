@@ -23,6 +23,7 @@ Number = Any  # a float or a dual
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
+_IS_SLOPE = ir.VectorType(ir.IntType(1), LANES)([0] + [1] * (LANES - 1))
 _FUSE = ("contract", "nsz")
 
 
@@ -83,8 +84,8 @@ def _multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     product = builder.fmul(_value_everywhere(builder, left), right, flags=_FUSE)
     if signature.args != (_DUAL, _DUAL):
         return product
-    slopes = _with_value(builder, left, ir.DoubleType()(0))
-    return builder.fadd(product, builder.fmul(_value_everywhere(builder, right), slopes, flags=_FUSE), flags=_FUSE)
+    both = builder.fadd(product, builder.fmul(_value_everywhere(builder, right), left, flags=_FUSE), flags=_FUSE)
+    return builder.select(_IS_SLOPE, both, product)
 
 
 _OPERANDS = ((_DUAL, _DUAL), (_DUAL, types.float64), (types.float64, _DUAL))
@@ -131,6 +132,23 @@ def _variable(typing_context: Any, at: Any, lane: Any) -> Any:
         return _with_value(builder, slopes, arguments[0])
 
     return _DUAL(types.float64, types.intp), emit
+
+
+@intrinsic
+def _lanewise(typing_context: Any, left: Any, right: Any) -> Any:
+    return _DUAL(_DUAL, _DUAL), lambda context, builder, signature, arguments: builder.fmul(*arguments, flags=_FUSE)
+
+
+@intrinsic
+def _sum_of_lanes(typing_context: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = arguments[0]
+        for distance in (4, 2, 1):
+            partners = ir.VectorType(_INDEX, LANES)([lane ^ distance for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+        return builder.extract_element(sums, _INDEX(0))
+
+    return types.float64(_DUAL), emit
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -183,6 +201,9 @@ chain: Any = _chain
 zero: Any = _zero
 variable: Any = _variable
 """``variable(x, lane)`` is x, with a slope of 1 in that lane."""
+lanewise: Any = _lanewise
+"""``lanewise(a, b)`` multiplies two vectors lane by lane, and not as duals."""
+sum_of_lanes: Any = _sum_of_lanes
 load: Any = _load
 """``load(table, row)`` reads a dual from a contiguous array that holds ``LANES`` numbers for each row."""
 store: Any = _store
