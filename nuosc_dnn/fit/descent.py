@@ -20,6 +20,7 @@ from nuosc_dnn.fit.layout import Layout
 from nuosc_dnn.fit.prediction import Scratch, add_outer, eight_zeros
 from nuosc_dnn.fit.statistic import Objectives
 from nuosc_dnn.oscillation.dual import LANES, aligned, lanewise, load, padded, store, sum_of_lanes, zero
+from nuosc_dnn.oscillation.table import NONE
 
 # How a descent ends. It is outrun when it is given up because another start has found a minimum at least as low.
 CONVERGED, OUTRUN, FAILED = range(3)
@@ -29,7 +30,7 @@ _TOLERANCE_AT_KINK = 1e-3
 _MOST_STEPS = 150
 _MEMORY = 15  # steps, after which the correction is learnt anew
 _LEAST_DAMPING = 1e-6
-_AIM = 0.9  # of the radius, for a step that has to be shortened
+_AIM = 0.98  # of the radius, for a step that has to be shortened
 BESIDE_KINK = 1e-10
 # A start is given up when it would still lose after falling this many times as far as predicted, and a margin more.
 _CAUTION, MARGIN = 3.0, 1.0
@@ -267,18 +268,28 @@ def _leads_to(minimum: Array, state: State, fall: float) -> bool:
 
 @inline
 def descend(
-    layout: Layout, objectives: Objectives, problem: int, trial: Scratch, state: State, to_beat: float, known: int
+    layout: Layout,
+    objectives: Objectives,
+    problem: int,
+    prediction: int,
+    trial: Scratch,
+    state: State,
+    to_beat: float,
+    known: int,
 ) -> tuple[float, int, int]:
     """Go from ``trial.x`` to a minimum, which is left in ``state.x``.
 
     ``to_beat`` is the lowest χ² that other starts have reached, and the first ``known`` of ``state.minima`` are theirs.
+    ``problem`` and the start's ``prediction`` are as for ``evaluate``.
     Returns the χ², how the descent ended, and the number of evaluations.
     """
     clear(state.correction)
     chi2, radius, promised = math.inf, 1.0, 0.0
     is_step = is_confirmed = has_crossed = False
     for evaluations in range(1, _MOST_STEPS + 1):
-        trial_chi2 = call_kernel(trial.evaluate, layout, objectives, problem, trial)
+        trial_chi2 = call_kernel(
+            trial.evaluate, layout, objectives, problem, prediction if evaluations == 1 else NONE, trial
+        )
         is_accepted = trial_chi2 < chi2 + 1e-10 or not is_step
         if is_step:
             length = _length(state)[0]

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, lean_kernel
@@ -12,6 +13,7 @@ from nuosc_dnn.fit.descent import BESIDE_KINK, CONVERGED, FAILED, MARGIN, State,
 from nuosc_dnn.fit.layout import Layout
 from nuosc_dnn.fit.prediction import Scratch
 from nuosc_dnn.fit.statistic import Objectives
+from nuosc_dnn.oscillation.table import NONE
 
 _TIE = 1e-5  # within this, the earlier start wins, so that exact degeneracies resolve alike on every machine
 
@@ -20,6 +22,7 @@ class Search(NamedTuple):
     """Where the descents of each problem start, and where their results go."""
 
     starts: Array  # [problem, start, parameter]
+    predictions: NDArray[np.int64]  # for each start, its row of ``Objectives.predictions``, or NONE
     out: Any  # the ``Minima``
     stuck: Array  # gets the lowest point at which a descent failed, if any did
 
@@ -60,7 +63,8 @@ def fill_minima(layout: Layout, objectives: Objectives, search: Search, scratch:
             else:
                 continue
             _prepare(layout.dm31, lower, upper, scratch.x, state)
-            chi2, ending, evaluations = descend(layout, objectives, problem, scratch, state, lowest, found)
+            prediction = search.predictions[attempt] if rival < 0 else NONE
+            chi2, ending, evaluations = descend(layout, objectives, problem, prediction, scratch, state, lowest, found)
             out.evaluations[problem] += evaluations
             if ending == CONVERGED and (rival < 0 or chi2 < depths[rival]):
                 place, found = (found, found + 1) if rival < 0 else (rival, found)

@@ -111,10 +111,19 @@ class _Treatment(NamedTuple):
     row: int = 0  # of the table, where there are modifiers of the cells
 
 
+class _Term(NamedTuple):
+    """What one transition adds to a part: a matrix, with a factor on each of its bins and the events in each cell."""
+
+    first_row: int  # of the transition in the table
+    matrix: csr_array
+    bin_factors: Array
+    events: Array
+
+
 @dataclass
 class _Part:
     constant: Array
-    terms: list[tuple[int, csr_array, Array]] = field(default_factory=list)  # first row, response, events
+    terms: list[_Term] = field(default_factory=list)
 
 
 class _Builder:
@@ -147,17 +156,20 @@ class _Builder:
             self.known[knots, chosen] = self.extend("pieces", spline_pieces(knots, chosen))
         return self.known[knots, chosen]
 
-    def add_strips(self, terms: Sequence[tuple[int, csr_array, Array]], rank: NDArray[np.int64], bins: int) -> int:
+    def add_strips(self, terms: Sequence[_Term], rank: NDArray[np.int64], bins: int) -> int:
         """Store a part's response in strips, and return the first.
 
         ``rank`` is each bin's place among those computed.
         """
         if not terms:
             return NONE
-        firsts, cells = list(dict.fromkeys(first for first, _, _ in terms)), len(terms[0][2])
-        at = np.concatenate([np.repeat(rank, np.diff(matrix.indptr)) for _, matrix, _ in terms])
-        source = np.concatenate([matrix.indices + cells * firsts.index(first) for first, matrix, _ in terms])
-        weights = np.concatenate([matrix.data * events[matrix.indices] for _, matrix, events in terms])
+        firsts, cells = list(dict.fromkeys(term.first_row for term in terms)), len(terms[0].events)
+        pieces = []
+        for first, matrix, bin_factors, events in terms:
+            lengths = matrix.indptr[1:] - matrix.indptr[:-1]
+            weights = bin_factors.repeat(lengths) * matrix.data * events.take(matrix.indices)
+            pieces.append((rank.repeat(lengths), matrix.indices + cells * firsts.index(first), weights))
+        at, source, weights = map(np.concatenate, zip(*pieces, strict=True))
         kept = np.flatnonzero((at != NONE) & (weights != 0))
         at, rows = at[kept], np.add.outer(firsts, np.arange(cells)).ravel()
         keys = at // STRIP * len(rows) + source[kept]
@@ -260,10 +272,14 @@ class _SampleBuilder:
                 treatment = treatment._replace(cell_effects=cell_names, cell_shapes=first_shape, row=row)
             part = self.part(group, treatment)
             part.constant += channel.coefficient * channel.counts
-            part.terms.append((row, channel.response, process.events))
+            migration = channel.migration
+            factors = channel.coefficient * migration.bin_efficiency, migration.cell_efficiency * process.events
+            part.terms.append(_Term(row, migration.matrix, *factors))
             for template, users in templates.values():
                 weights = tuple(_Effect(each.parameter.name, self.shape(each), pieces) for each, pieces in users)
-                self.part(group, _Treatment(0.0, weights)).terms.append((row, template, process.events))
+                self.part(group, _Treatment(0.0, weights)).terms.append(
+                    _Term(row, template, np.ones(self.size), process.events)
+                )
         else:
             events = process.events * transition
             self.part(group, treatment).constant += channel.spectrum(events)

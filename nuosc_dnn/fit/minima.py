@@ -22,9 +22,11 @@ from nuosc_dnn.fit.statistic import Objectives
 from nuosc_dnn.oscillation.cells import TrueCells
 from nuosc_dnn.oscillation.parameters import wrap_phase
 from nuosc_dnn.oscillation.physics import STANDARD
+from nuosc_dnn.oscillation.table import NONE
 
 # A piece of work has more starts where the response has few entries, so that handing it out costs little beside it.
 _STARTS_IN_A_PIECE, _ENTRIES_IN_A_PIECE = (64, 512), 1_000_000
+_MOST_NUMBERS_KEPT = 1_000_000  # of the predictions at the starts. To copy more would take as long as to compute them.
 
 
 class Minima(NamedTuple):
@@ -54,18 +56,28 @@ class Minima(NamedTuple):
         )
 
 
+def _shared_starts(starts: Array, prediction_size: int) -> tuple[NDArray[np.int64], Array]:
+    """For each start that all problems have in common its number among those, or NONE; and room for their predictions."""
+    is_shared = (starts == starts[:1]).all(axis=(0, 2)) & (len(starts) > 1)
+    is_shared &= is_shared.cumsum() * prediction_size <= _MOST_NUMBERS_KEPT
+    return np.where(is_shared, is_shared.cumsum() - 1, NONE), np.empty((is_shared.sum(), prediction_size))
+
+
 def _descended(model: FitModel, batch: Batch) -> tuple[Minima, Array]:
-    """By the fast minimiser, which cannot see a χ² function of the user's; and where it got stuck, or NaN."""
+    """The minima that the fast minimiser finds, and for each problem the point where it got stuck, or NaN.
+
+    It cannot see a χ² function of the user's. If there is one, it leaves every problem unconverged.
+    """
     count, starts, size = batch.starts.shape
     out = Minima(np.full(count, np.inf), batch.starts[:, 0].copy(), np.zeros(count, bool), np.zeros(count, np.int64))
     stuck = np.full((count, size), np.nan)
     if not model.custom:
         workspace = model.workspace(model.lanes((batch.lower < batch.upper).max(axis=0)))
-        search, state = (
-            Search(np.ascontiguousarray(batch.starts, float), out, stuck),
-            State.sized_for(model.space, starts),
-        )
-        fill_minima(workspace.layout, Struct(Objectives.of(batch)), Struct(search), workspace.scratch, Struct(state))
+        rows, predictions = _shared_starts(batch.starts, workspace.prediction_size)
+        objectives = Struct(Objectives.of(batch)._replace(predictions=predictions))
+        search = Struct(Search(np.ascontiguousarray(batch.starts, float), rows, out, stuck))
+        state = Struct(State.sized_for(model.space, starts))
+        fill_minima(workspace.layout, objectives, search, workspace.scratch, state)
         workspace.check()
     return out, stuck
 

@@ -25,6 +25,7 @@ from nuosc_dnn.fit.energy_shifts import add_calibration, add_rebinned
 from nuosc_dnn.fit.layout import FORMS, PRIOR, STRIP, Layout, density_names, lay_out, statistic_of
 from nuosc_dnn.fit.prediction import Scratch, add_cell_effects
 from nuosc_dnn.fit.statistic import Objective, Objectives, evaluate
+from nuosc_dnn.oscillation.dual import LANES
 from nuosc_dnn.oscillation.parameters import Parameters, Quantity, wrap_phase
 from nuosc_dnn.oscillation.physics import DENSITY_SCALE, STANDARD
 from nuosc_dnn.oscillation.table import DENSITY, NONE
@@ -353,13 +354,15 @@ class Workspace:
         self._memory = Scratch.sized_for(model.layout, model.spans[-1].stop, table, *hooks, terms)
         self.layout, self.scratch = Struct(model.layout), Struct(self._memory)
         self._link_kernels(model.layout)
+        samples = model.layout.samples
+        self.prediction_size = LANES * int(samples["bins"] @ (len(table.lanes) + samples["blocks"]))
 
     def _link_kernels(self, arrays: Layout) -> None:
         """Give the scratch the addresses of the kernels that this model needs, which compiles them if need be."""
         layout, scratch, parts, groups = self.layout, self.scratch, arrays.parts, arrays.groups
         sample, part, group = (layout.type_of(name).dtype for name in ("samples", "parts", "groups"))
         spectra = scratch.type_of("total")
-        scratch["evaluate"] = address_of(evaluate, layout, _NO_OBJECTIVES, int64, scratch)
+        scratch["evaluate"] = address_of(evaluate, layout, _NO_OBJECTIVES, int64, int64, scratch)
         if (parts["end_cell_effect"] > parts["first_cell_effect"]).any():
             scratch["add_cell_effects"] = address_of(add_cell_effects, layout, sample, part, scratch, spectra)
         if (parts["end_shift"] > parts["first_shift"]).any():
@@ -370,7 +373,7 @@ class Workspace:
     def expected(self, x: Array) -> Array:
         """The counts in every bin of the data. The next call overwrites them."""
         self._memory.x[:] = x
-        evaluate(self.layout, _NO_OBJECTIVES, NONE, self.scratch)
+        evaluate(self.layout, _NO_OBJECTIVES, NONE, NONE, self.scratch)
         self.check()
         return self._memory.expected
 
@@ -378,7 +381,7 @@ class Workspace:
         """χ² of the first of the objectives, its gradient and its Gauss–Newton curvature."""
         memory, size = self._memory, len(x)
         memory.x[:] = x
-        chi2 = evaluate(self.layout, objectives, 0, self.scratch)
+        chi2 = evaluate(self.layout, objectives, 0, NONE, self.scratch)
         self.check()
         return chi2, memory.gradient[:size].copy(), memory.curvature[:, :size].copy()
 

@@ -205,8 +205,7 @@ def add_cell_effects(layout: Layout, sample: Any, part: Any, scratch: Scratch, o
 
 @inline
 def predict(layout: Layout, sample: Any, scratch: Scratch) -> None:
-    """Fill ``scratch.total`` with the sample's spectrum and Jacobian. The table must be filled."""
-    clear(scratch.total[: LANES * (len(scratch.table) + sample.blocks) * sample.bins])
+    """Add the sample's spectrum and Jacobian to ``scratch.total``. The table must be filled."""
     for group_number in range(sample.first_group, sample.end_group):
         group = layout.groups[group_number]
         is_shifted = group.end_effect > group.first_effect

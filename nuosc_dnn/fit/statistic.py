@@ -43,7 +43,7 @@ class Objective(NamedTuple):
 
 
 class Objectives(NamedTuple):
-    """Several minimisations, as kernels take them. Each array but ``inverse_widths`` has a row for each."""
+    """Several minimisations, as kernels take them. The fields of ``Objective`` but ``inverse_widths`` have a row each."""
 
     data: Array
     exposure: Array
@@ -51,6 +51,9 @@ class Objectives(NamedTuple):
     inverse_widths: Array
     lower: Array
     upper: Array
+    # Problems that differ only in their data, as pseudo-experiments do, begin at the same points. For each such start,
+    # the first problem leaves the spectra and Jacobians of all samples here, and the others need not compute them.
+    predictions: Array = np.empty((0, 0))
 
     @classmethod
     def of(cls, rows: Any) -> "Objectives":
@@ -213,22 +216,33 @@ def _complete_curvature(layout: Layout, scratch: Scratch) -> None:
 
 
 @lean_kernel
-def evaluate(layout: Layout, objectives: Objectives, problem: int, scratch: Scratch) -> float:
+def evaluate(layout: Layout, objectives: Objectives, problem: int, prediction: int, scratch: Scratch) -> float:
     """χ² of one of the objectives at ``scratch.x``, with its gradient and its curvature in the scratch.
 
-    If ``problem`` is NONE, it fills ``scratch.expected`` instead. Other kernels call it by ``scratch.evaluate``, its
-    address, which spares compiling it again into each of them.
+    If ``problem`` is NONE, it fills ``scratch.expected`` instead. ``prediction`` is the row of
+    ``objectives.predictions`` that belongs to this point, or NONE. Other kernels call this one by its address, which
+    spares compiling it again into each of them.
     """
     copy(scratch.x[: len(scratch.point)], scratch.point)
     if layout.by_dm32:
         scratch.point[layout.dm31] += scratch.x[layout.dm21]
-    call_kernel(scratch.fill_table.function, scratch.fill_table.argument)
+    is_predicted = prediction != NONE and problem > 0
+    if not is_predicted:
+        call_kernel(scratch.fill_table.function, scratch.fill_table.argument)
     clear(scratch.gradient)
     clear(scratch.curvature)
-    chi2 = 0.0
+    chi2, offset = 0.0, 0
     for number in range(len(layout.samples)):
         sample = layout.samples[number]
-        predict(layout, sample, scratch)
+        size = LANES * (len(scratch.table) + sample.blocks) * sample.bins
+        if is_predicted:
+            copy(objectives.predictions[prediction][offset : offset + size], scratch.total)
+        else:
+            clear(scratch.total[:size])
+            predict(layout, sample, scratch)
+            if prediction != NONE:
+                copy(scratch.total[:size], objectives.predictions[prediction][offset:])
+        offset += size
         if problem == NONE:
             for index in range(sample.bins):
                 place, count = layout.places[sample.first_place + index], scratch.total[LANES * index]
