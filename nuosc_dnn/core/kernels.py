@@ -6,7 +6,6 @@ experiments need is a kernel of its own, which the others call by its address.
 """
 
 import ctypes
-import gc
 import hashlib
 import inspect
 import sys
@@ -27,6 +26,7 @@ from nuosc_dnn.core.structs import Struct
 _njit: Any = numba.njit  # its type hints lack some of the options
 # Sums may be reordered, which lets loops vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}}
+_PASSES_FOR_ARRAYS = ("inline_closure_likes", "nopython_rewrites")
 
 
 class _RoutineLibrary(codegen.JITCodeLibrary):
@@ -43,8 +43,18 @@ class _RoutineLibrary(codegen.JITCodeLibrary):
         self._finalized = True
 
 
-class _RoutineCompiler(compiler.Compiler):
-    """numba's compiler, stopped before it makes machine code."""
+class _LeanCompiler(compiler.Compiler):
+    """numba's compiler, without two passes that only code which makes arrays or lists has any use for."""
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _PASSES_FOR_ARRAYS]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _RoutineCompiler(_LeanCompiler):
+    """The same, stopped before it makes machine code."""
 
     def compile_extra(self, function: Any) -> Any:
         context = self.state.targetctx
@@ -80,7 +90,8 @@ def _name_by_sources(function: Callable[..., Any]) -> None:
 def kernel(function: Callable[..., Any], allocates: bool = True) -> Any:
     """Compile a function that Python calls, and cache it on disk."""
     _name_by_sources(function)
-    compiled = _njit(nogil=True, _nrt=allocates, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    pipeline = compiler.Compiler if allocates else _LeanCompiler
+    compiled = _njit(nogil=True, _nrt=allocates, no_cfunc_wrapper=True, pipeline_class=pipeline, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable, as in some containers: each run then compiles anew
         compiled.enable_caching()
     return compiled
@@ -174,30 +185,18 @@ class Hook:
         self._run()
 
 
-class _WhileCompiling(event.Listener):
-    """Tells the user why the first run takes longer, and pauses the garbage collector.
+class _CompilationNotice(event.Listener):
+    """Tells the user, once, why the first run takes longer."""
 
-    numba makes millions of objects that live until it has finished, and looking through them costs a tenth of the time.
-    """
+    is_given = False
 
-    def __init__(self) -> None:
-        self._has_told, self._paused_for = False, None
-
-    def on_start(self, started: Any) -> None:
-        dispatcher = started.data["dispatcher"]
-        if not dispatcher.py_func.__module__.startswith("nuosc_dnn."):
-            return
-        if not self._has_told:
-            self._has_told = True
+    def on_start(self, started: event.Event) -> None:
+        if not self.is_given and started.data["dispatcher"].py_func.__module__.startswith("nuosc_dnn."):
+            self.is_given = True
             log.info("Compiling the kernels for this machine. This happens once, and takes some seconds.")
-        if gc.isenabled():
-            self._paused_for = dispatcher
-            gc.disable()
 
-    def on_end(self, ended: Any) -> None:
-        if ended.data["dispatcher"] is self._paused_for:
-            self._paused_for = None
-            gc.enable()
+    def on_end(self, ended: event.Event) -> None:
+        pass
 
 
-event.register("numba:compile", _WhileCompiling())
+event.register("numba:compile", _CompilationNotice())
