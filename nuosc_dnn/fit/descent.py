@@ -134,7 +134,7 @@ def _solve(state: State, damping: float) -> float:
 
 @routine
 def _length(state: State) -> tuple[float, int]:
-    """The length of the step, which is the largest of the parameters' moves in their own scales, and whose move it is."""
+    """The step's length, which is the largest move of a parameter in its own scale, and that parameter."""
     longest, mover = 0.0, 0
     for index in range(len(state.x)):
         move = abs(state.step[index]) * state.inverse_scales[index]
@@ -145,9 +145,9 @@ def _length(state: State) -> tuple[float, int]:
 
 @inline
 def _stiffness(state: State, index: int) -> float:
-    """The curvature along one parameter, in its own scale, if all that are free follow it. It comes from the last solve.
+    """The curvature along one parameter, in its own scale, if the other free ones follow it.
 
-    So much more damping of that parameter would halve its move.
+    It comes from the last solve. To damp that parameter by this much more would halve its move.
     """
     pulls, compliance = state.residual, 0.0
     clear(pulls)

@@ -57,7 +57,7 @@ class Minima(NamedTuple):
 
 
 def _shared_starts(starts: Array, prediction_size: int) -> tuple[NDArray[np.int64], Array]:
-    """For each start that all problems have in common its number among those, or NONE; and room for their predictions."""
+    """Number the starts that all problems share, with NONE for the others, and make room for their predictions."""
     is_shared = (starts == starts[:1]).all(axis=(0, 2)) & (len(starts) > 1)
     is_shared &= is_shared.cumsum() * prediction_size <= _MOST_NUMBERS_KEPT
     return np.where(is_shared, is_shared.cumsum() - 1, NONE), np.empty((is_shared.sum(), prediction_size))

@@ -43,7 +43,7 @@ class Objective(NamedTuple):
 
 
 class Objectives(NamedTuple):
-    """Several minimisations, as kernels take them. The fields of ``Objective`` but ``inverse_widths`` have a row each."""
+    """Several objectives, as kernels take them. They share ``inverse_widths``, and have a row in each other field."""
 
     data: Array
     exposure: Array

@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -63,3 +64,17 @@ def test_a_failed_point_goes_to_migrad(dune, monkeypatch):
     retried = nd.cp_violation(dune, values=[-1.0])
     assert retried.chi2 == pytest.approx(expected.chi2, abs=2e-3)
     assert retried.converged == [True]
+
+
+def test_problems_that_share_their_starts_end_as_each_does_alone(model):
+    batch = pose(model, data=np.random.default_rng(0).poisson(model.observed(), (3, len(model.observed()))))
+    batch.starts[1, 1, model.index("theta13")] += 0.01  # so that one start is not shared
+    together = minima.solve(model, batch)
+    alone = minima.Minima.joined([minima.solve(model, batch.select([index])) for index in range(3)])
+    for ours, theirs in zip(together, alone, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_model_that_has_been_used_can_be_pickled(model):
+    expected = model.expected(model.nominal)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).expected(model.nominal), expected)

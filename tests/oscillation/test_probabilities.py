@@ -5,6 +5,9 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 
 from nuosc_dnn import InputError, Parameters, probabilities
+from nuosc_dnn.oscillation.cells import Trajectory
+from nuosc_dnn.oscillation.physics import STANDARD
+from nuosc_dnn.oscillation.table import one_flight
 
 
 def hamiltonian(p, energy, density, sign):
@@ -74,3 +77,17 @@ def test_filter_damps_each_interference_term(p, energy, sign):
 def test_unphysical_paths_are_refused(arguments):
     with pytest.raises(InputError):
         probabilities(Parameters(), *arguments)
+
+
+@pytest.mark.parametrize("sign", [1.0, -1.0])
+@pytest.mark.parametrize("changes", [{}, {"dm31": -2.45e-3}, {"theta13": 0}, {"dm21": 0}, {"theta13": 0, "dm21": 0}])
+@pytest.mark.parametrize("density_scale", [0, 1])
+def test_one_layer_and_its_two_halves_give_the_same_derivatives(sign, changes, density_scale):
+    def filled(*lengths):
+        path = Trajectory(np.array(lengths), np.full(len(lengths), 2.8))
+        table, fill = STANDARD.table(one_flight(np.geomspace(0.05, 110, 75), path, sign, 0.0, 6), [], 7)
+        table.point[:] = *Parameters(delta_cp=0.7, **changes).as_array(), density_scale
+        fill()
+        return table.values * [1, *(each.step for each in STANDARD.parameters), 1]
+
+    np.testing.assert_allclose(filled(1300.0), filled(650.0, 650.0), atol=1e-8, rtol=0)
