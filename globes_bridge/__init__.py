@@ -1,4 +1,4 @@
-"""AEDL in and out as plain typed data, and an optional link to an installed libglobes."""
+"""Reading and writing AEDL, the language of GLoBES's experiment files, and an optional link to an installed GLoBES."""
 
 import lazy_loader
 

@@ -24,24 +24,29 @@ CHI_ERROR_COUNTS = {
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A flux or a cross section as a table. It is linear between the points, and zero up to the first and past the
-    last.
+    """A flux or a cross section as a table. It is linear between its points, and zero up to the first and past the end.
 
     Attributes:
         points: The energies in GeV for a flux, and their logarithms to base 10 for a cross section.
         values: The values, indexed as [ν or ν̄, flavour, point].
+
+    >>> Table(np.array([1.0, 3.0]), np.ones((2, 3, 2))).at(np.array([2.0, 4.0]))[0, 1].tolist()
+    [1.0, 0.0]
     """
 
     points: Array
     values: Array
 
     def at(self, x: Array) -> Array:
-        # The running maximum finds the first point at or above x, also in tables that end in rows of zeros.
         """Interpolate the table. The result is indexed as [ν or ν̄, flavour, point].
 
         Args:
             x: Where to read it, in the same terms as ``points``.
+
+        >>> Table(np.array([1.0, 3.0]), np.tile([4.0, 2.0], (2, 3, 1))).at(np.array([2.0]))[0, 1].tolist()
+        [3.0]
         """
+        # The running maximum finds the first point at or above x, also in tables that end in rows of zeros.
         above = np.searchsorted(np.maximum.accumulate(self.points), x)
         upper = np.clip(above, 1, len(self.points) - 1)
         with np.errstate(all="ignore"):
@@ -60,20 +65,41 @@ class Flux:
         time: The running time.
         power: The power, in MW or as the definition counts it. It is None if the definition gives none.
         norm: Every other factor: ``@norm``, the number of stored particles and GLoBES's own constants.
+
+    >>> Flux("beam", Table(np.array([1.0, 3.0]), np.ones((2, 3, 2))), time=3.5, power=1.2).name
+    'beam'
     """
 
     name: str
-    table: Table  # against the energy
+    table: Table
     time: float = 1.0
-    power: float | None = None  # in MW or as the definition counts it; None where the definition gives none
-    norm: float = 1.0  # every other factor: @norm, stored particles and GLoBES's own constants
+    power: float | None = None
+    norm: float = 1.0
 
     def at(self, energies: Array) -> Array:
-        """[ν or ν̄, flavour, energy] at 1 km, with time, power and norm applied."""
+        """Give the flux at a distance of 1 km, with the time, the power and the norm applied.
+
+        Args:
+            energies: The energies, in GeV.
+
+        Returns:
+            An array that is indexed as [ν or ν̄, flavour, energy].
+
+        >>> flux = Flux("beam", Table(np.array([1.0, 3.0]), np.ones((2, 3, 2))), time=3.0, power=2.0)
+        >>> flux.at(np.array([2.0]))[0, 1].tolist()
+        [6.0]
+        """
         return self.table.at(energies) * (self.time * (1.0 if self.power is None else self.power) * self.norm)
 
     def scaled(self, factor: float) -> "Flux":
-        """The same source, run ``factor`` times as long."""
+        """Give the same source with a longer or shorter running time.
+
+        Args:
+            factor: The factor on the time.
+
+        >>> Flux("beam", Table(np.array([1.0, 3.0]), np.ones((2, 3, 2))), time=3.5).scaled(2).time
+        7.0
+        """
         return replace(self, time=self.time * factor)
 
 
@@ -84,13 +110,27 @@ class CrossSection:
     Attributes:
         name: The name of the block.
         table: σ/E against the logarithm of the energy, to base 10.
+
+    >>> CrossSection("CC", Table(np.array([-1.0, 2.0]), np.full((2, 3, 2), 0.7))).name
+    'CC'
     """
 
     name: str
-    table: Table  # σ/E against log10 E
+    table: Table
 
     def at(self, energies: Array) -> Array:
-        """σ as [ν or ν̄, flavour, energy]."""
+        """Give the cross section σ itself, and not σ/E.
+
+        Args:
+            energies: The energies, in GeV.
+
+        Returns:
+            An array that is indexed as [ν or ν̄, flavour, energy].
+
+        >>> linear = CrossSection("CC", Table(np.array([-1.0, 2.0]), np.full((2, 3, 2), 0.7)))
+        >>> linear.at(np.array([2.0]))[0, 1].tolist()
+        [1.4]
+        """
         with np.errstate(divide="ignore"):
             return energies * self.table.at(np.log10(energies))
 
@@ -103,11 +143,14 @@ class Smearing:
         name: The name of the block.
         matrix: The matrix, indexed as [reconstructed bin, true bin]. It is used as it is given.
         widths: σ at each sampling point, if the matrix comes from a Gaussian formula.
+
+    >>> Smearing("perfect", np.eye(3)).matrix.shape
+    (3, 3)
     """
 
     name: str
-    matrix: Array  # [reconstructed bin, true bin], used as given
-    widths: Array | None = None  # σ at the sampling points, if the matrix is a Gaussian formula and not a list
+    matrix: Array
+    widths: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,14 +173,21 @@ class Channel:
         pre_background: The events that are added in each bin of true energy.
         post_efficiency: The efficiency in each bin of reconstructed energy.
         post_background: The events that are added in each bin of reconstructed energy.
+
+    >>> import globes_bridge
+    >>> from importlib.resources import files
+    >>> detector = globes_bridge.read(files("nuosc_dnn") / "data/dune/dune.glb").detectors[0]
+    >>> channel = detector.rules[0].signal[0].channel
+    >>> channel.sign, channel.initial, channel.final
+    (1, 1, 0)
     """
 
     name: str
     flux: Flux
-    sign: int  # +1 for neutrinos, −1 for antineutrinos
-    initial: int  # 0, 1, 2 for e, μ, τ
+    sign: int
+    initial: int
     final: int
-    oscillates: bool  # False for NOSC_, where P is 1 between equal flavours and else 0
+    oscillates: bool
     cross_section: CrossSection
     smearing: Smearing
     pre_efficiency: Array
@@ -147,7 +197,7 @@ class Channel:
 
     @property
     def source(self) -> Hashable:
-        """Equal for channels that have the same events before smearing."""
+        """A key that is equal for channels that have the same events before smearing."""
         states = (self.sign, self.initial, self.final, self.oscillates)
         return self.flux, self.cross_section, states, self.pre_efficiency.tobytes(), self.pre_background.tobytes()
 
@@ -161,10 +211,13 @@ class Systematic:
         errors: One error, or one for each of ``energies``.
         energies: The energies at which the errors hold, if they depend on the energy.
         is_energy_scale: Whether it changes the energy scale, instead of the number of events.
+
+    >>> Systematic("flux_norm", errors=(0.05,)).is_energy_scale
+    False
     """
 
     name: str
-    errors: tuple[float, ...]  # one, or one for each of ``energies``
+    errors: tuple[float, ...]
     energies: tuple[float, ...] = ()
     is_energy_scale: bool = False
 
@@ -178,6 +231,12 @@ class Term:
         channel: The channel.
         systematics_on: The ``sys()`` blocks that act on it when systematics are on.
         systematics_off: Those that act on it when they are off.
+
+    >>> import globes_bridge
+    >>> from importlib.resources import files
+    >>> detector = globes_bridge.read(files("nuosc_dnn") / "data/dune/dune.glb").detectors[0]
+    >>> detector.rules[0].signal[0].coefficient
+    1.0
     """
 
     coefficient: float
@@ -194,6 +253,9 @@ class ChiFunction:
         name: Its name, such as ``chiSpectrumTilt``.
         errors: Its errors, in the function's order. For those built into GLoBES, they are the normalisation and tilt of
             the signal, and then those of the background.
+
+    >>> ChiFunction("chiSpectrumTilt", (0.02, 1e-4, 0.05, 1e-4)).errors[0]
+    0.02
     """
 
     name: str
@@ -213,21 +275,27 @@ class Rule:
         window: The index of the first bin that is fitted, and of the one after the last.
         background_center: The central values of the background's normalisation and tilt.
         data: The observed counts in each bin, if the definition gives any.
+
+    >>> import globes_bridge
+    >>> from importlib.resources import files
+    >>> rule = globes_bridge.read(files("nuosc_dnn") / "data/dune/dune.glb").detectors[0].rules[0]
+    >>> rule.name, rule.chi_on.name
+    ('nue_app', 'chiMultiExp')
     """
 
-    name: str  # without the #
+    name: str
     signal: tuple[Term, ...]
     background: tuple[Term, ...]
     chi_on: ChiFunction
     chi_off: ChiFunction
-    window: tuple[int, int]  # the bins that are fitted, as a half-open range
+    window: tuple[int, int]
     background_center: tuple[float, float] = (1.0, 0.0)
     data: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """One detector of a definition, with the way that neutrinos take to it.
+    """One detector of a definition, together with the matter that the neutrinos cross on their way to it.
 
     Attributes:
         target_mass: The target mass, in the definition's unit, which is usually kt.
@@ -240,23 +308,28 @@ class Detector:
         rules: Its rules.
         emax: ``$emax``, if the widths of the bins do not add up to it.
         sampling_widths: The widths of the bins of true energy as the definition gives them, free of rounding.
+
+    >>> import globes_bridge
+    >>> from importlib.resources import files
+    >>> round(globes_bridge.read(files("nuosc_dnn") / "data/dune/dune.glb").detectors[0].baseline)
+    1285
     """
 
     target_mass: float
     lengths: Array
     densities: Array
-    filter_width: float  # 0 where the low-pass filter is off
+    filter_width: float
     bin_edges: Array
     sampling_edges: Array
     channels: tuple[Channel, ...]
     rules: tuple[Rule, ...]
-    emax: float | None = None  # $emax, where the bin widths do not add up to it
-    # A point on the very end of a table is in or out by its last bit, which the widths as given decide.
+    emax: float | None = None
+    # Rounding decides whether a point at the very end of a table is inside it, so the widths are kept as given.
     sampling_widths: Array | None = None
 
     @property
     def energy_range(self) -> tuple[float, float]:
-        """$emin and $emax, by which tilts and energy-scale shifts are measured."""
+        """The values of $emin and $emax, to which GLoBES refers tilts and shifts of the energy scale."""
         return float(self.bin_edges[0]), float(self.bin_edges[-1]) if self.emax is None else self.emax
 
     @property
@@ -292,7 +365,12 @@ class Definition:
     Attributes:
         detectors: Its detectors, in their order.
         files: Every file that was read, beginning with the main one.
+
+    >>> import globes_bridge
+    >>> from importlib.resources import files
+    >>> globes_bridge.read(files("nuosc_dnn") / "data/dune/dune.glb").files[0].name
+    'dune.glb'
     """
 
     detectors: tuple[Detector, ...]
-    files: tuple[Path, ...] = field(default=())  # every file that was read, the entry file first
+    files: tuple[Path, ...] = field(default=())

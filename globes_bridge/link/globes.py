@@ -37,19 +37,23 @@ class Fit:
         priors: The widths of Gaussian priors around the truth, for free parameters.
         data: The counts in every bin of each rule. By default Asimov data are used.
         systematics: Whether the systematics are on.
+
+    >>> truth = {"theta12": 0.59, "theta13": 0.15, "theta23": 0.87, "delta_cp": -1.57, "dm21": 7.4e-5, "dm31": 2.5e-3}
+    >>> Fit(truth, start={"delta_cp": 0}, free=["theta13", "theta23"], priors={"theta13": 0.002}).systematics
+    True
     """
 
     truth: Point
-    start: Point  # what differs from the truth; parameters that are not free stay here
+    start: Point
     free: Collection[str]
-    priors: Point = field(default_factory=dict)  # Gaussian widths around the truth, for free parameters
-    data: Sequence[ArrayLike] | None = None  # counts in every bin of each rule, in place of the Asimov data
+    priors: Point = field(default_factory=dict)
+    data: Sequence[ArrayLike] | None = None
     systematics: bool = True
 
 
 @dataclass(frozen=True)
 class Minimum:
-    """What GLoBES found for one ``Fit``.
+    """What GLoBES found for one ``Fit``, as ``Globes.minimise`` gives it.
 
     Attributes:
         chi2: χ² at the minimum.
@@ -78,6 +82,10 @@ class Globes:
         variables: Values of AEDL variables, by name.
         search_path: More folders in which to look for included files.
         library: Where libglobes is, as for ``find_library``.
+
+    The examples of this class need GLoBES to be installed.
+
+    >>> globes = Globes("DUNE_GLoBES.glb")  # doctest: +SKIP
     """
 
     def __init__(
@@ -109,6 +117,9 @@ class Globes:
             A dictionary with the keys ``detectors`` (``bin_centers``, ``sampling_points``, ``rules``,
                 ``channel_totals``), ``points`` (empty if a χ² function is the author's own), ``truth`` and
                 ``cpu_seconds`` (``load``, ``rates``, ``points``).
+
+        >>> truth = {"theta12": 0.59, "theta13": 0.15, "theta23": 0.87, "delta_cp": 0, "dm21": 7.4e-5, "dm31": 2.5e-3}
+        >>> answer = Globes("DUNE_GLoBES.glb").evaluate(truth, [truth | {"delta_cp": 1}])  # doctest: +SKIP
         """
         asked = [] if self.own_functions else [_complete(point) for point in points]
         return self._run("evaluate", truth=_complete(truth), points=asked)
@@ -121,6 +132,9 @@ class Globes:
 
         Returns:
             A ``Minimum`` for each. Its time leaves out that of loading the definition.
+
+        >>> truth = {"theta12": 0.59, "theta13": 0.15, "theta23": 0.87, "delta_cp": 0, "dm21": 7.4e-5, "dm31": 2.5e-3}
+        >>> minima = Globes("DUNE_GLoBES.glb").minimise([Fit(truth, {"delta_cp": 1}, ["theta23"])])  # doctest: +SKIP
         """
         if self.own_functions:
             raise GlobesError(f"{self._path}: GLoBES cannot fit without the author's {', '.join(self.own_functions)}")
@@ -151,7 +165,7 @@ class Globes:
         request = json.dumps({"load": load, "task": task, "arguments": arguments}, default=lambda array: array.tolist())
         with TemporaryDirectory() as scratch:
             answer = Path(scratch) / "answer.json"
-            # GLoBES looks in its working directory and then in GLB_PATH: this makes it search as we do.
+            # GLoBES looks for files in its working directory and then in GLB_PATH. So it finds the same ones as we do.
             child = subprocess.run(
                 [sys.executable, "-I", worker.__file__, answer],
                 input=request,
@@ -162,7 +176,7 @@ class Globes:
                 check=False,
             )
             if answer.exists():
-                # GLoBES carries on after most errors, often with a default.
+                # GLoBES carries on after most errors, often with a default value, so the user must hear of them.
                 for line in list(dict.fromkeys(child.stderr.splitlines()))[:_LINES_SHOWN]:
                     if "error" in line.lower() and "deprecated" not in line:
                         warnings.warn(f"{self._path.name}: GLoBES says: {line}", AedlWarning, stacklevel=3)

@@ -21,7 +21,7 @@ def find_library(library: str | Path | None = None) -> str:
     """Find libglobes, the GLoBES library, or raise ``GlobesError`` if it is not installed.
 
     Without an argument it tries the environment variable ``NUOSC_LIBGLOBES``, then ``globes-config``, and then the
-    system's loader. The example needs libglobes.
+    system's loader.
 
     Args:
         library: Where libglobes is: its file, its folder, or GLoBES's install prefix. By default it is searched for.
@@ -30,7 +30,11 @@ def find_library(library: str | Path | None = None) -> str:
         The path of the library, or the name by which the loader knows it.
 
     >>> import globes_bridge
-    >>> library = globes_bridge.find_library()  # doctest: +SKIP
+    >>> prefix = getfixture("tmp_path")  # stands for the folder that GLoBES was installed to
+    >>> (prefix / "lib").mkdir()
+    >>> (prefix / "lib" / "libglobes.so").touch()
+    >>> Path(globes_bridge.find_library(prefix)).name
+    'libglobes.so'
     """
     if given := library or os.environ.get(VARIABLE):
         if found := _under(Path(given).expanduser()):

@@ -1,6 +1,6 @@
-"""The child process that holds libglobes, which keeps global state and exits on errors.
+"""The child process that loads libglobes. It is a process of its own because GLoBES keeps global state, and may exit.
 
-It reads one request as JSON from standard input, and writes the answer to the file that is its argument.
+It reads one request as JSON from standard input, and writes the answer to the file that its argument names.
 """
 
 import json
@@ -36,7 +36,7 @@ class Engine:
                 getattr(c, f"glb{name}").restype = result_type
         c.glbInit(b"GLoBES")
         c.glbSelectMinimizer(_POWELL)  # the only one that handles sys()
-        # GLoBES loads no definition whose χ² it does not know, so that the author's own get a stand-in.
+        # GLoBES refuses a definition with a χ² function that it does not know, so each custom one gets a dummy.
         self._stand_in = CFUNCTYPE(c_double)(lambda: 0.0)
         for name, dimension in own_functions.items():
             c.glbDefineChiFunction(self._stand_in, dimension, name.encode(), None)
@@ -106,13 +106,13 @@ class Engine:
         return {"truth": truth, "detectors": detectors, "points": values, "cpu_seconds": seconds}
 
     def minimise(self, fits: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        c, minima, standing = self._c, [], None
+        c, minima, current_data = self._c, [], None
         rules = [(index, rule) for index in self._detectors for rule in range(c.glbGetNumberOfRules(index))]
         projection, best = c_void_p(c.glbAllocProjection()), c_void_p(c.glbAllocParams())
         for fit in fits:
             start = time.process_time()
-            if standing != (fit["truth"], fit["data"]):
-                standing = fit["truth"], fit["data"]
+            if current_data != (fit["truth"], fit["data"]):
+                current_data = fit["truth"], fit["data"]
                 self._set_truth(fit["truth"])
                 for (index, rule), counts in zip(rules, fit["data"] or (), strict=False):
                     observed = c.glbGetRuleRatePtr(index, rule)

@@ -16,7 +16,7 @@ _CHANNEL_FORM = "@channel takes #flux : + or - : initial flavour : final flavour
 
 
 class Assembler:
-    """What detectors inherit from one another is built once."""
+    """Builds the detectors of one definition. A table that several of them inherit is read only once."""
 
     def __init__(self, files: Files) -> None:
         self._flux = cache(partial(tables.flux, files))
@@ -65,7 +65,7 @@ class Assembler:
 
     def _systematic(self, block: Block) -> Systematic:
         if block not in self._systematics:
-            # GLoBES keeps namesakes on either side of a #NEXT# apart.
+            # In GLoBES, systematics of the same name before and after a #NEXT# are different parameters.
             name, taken = block.name[1:], {known.name for known in self._systematics.values()}
             while name in taken:
                 name += "_next"

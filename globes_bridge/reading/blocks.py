@@ -11,7 +11,10 @@ from globes_bridge.reading.files import Place
 
 
 class Grid(NamedTuple):
-    """Summed in GLoBES's order, so that a centre on the edge of an energy window falls on the same side."""
+    """Bins of energy. The widths are added up in the same order as in GLoBES.
+
+    So a centre that lies exactly on the edge of an energy window is rounded to the same side of it.
+    """
 
     low: float
     widths: Array
@@ -27,6 +30,8 @@ class Grid(NamedTuple):
 
 @dataclass(eq=False)
 class Block:
+    """The settings of one block, such as a ``rule()``, and the place where each was given."""
+
     kind: str  # empty for the settings outside all blocks
     name: str  # with the #
     place: Place
@@ -58,7 +63,7 @@ class Block:
         )
 
     def sized(self, keyword: str, count: int, each: str, surplus_allowed: bool = False) -> Array:
-        """A list with one entry for each of ``count`` things. GLoBES ignores the surplus of some lists."""
+        """Give a list that must have ``count`` entries. In some lists, GLoBES ignores any extra ones."""
         values = self[keyword]
         if len(values) != count:
             cause = f"{keyword} has {len(values)} entries, and needs {count}, one for each {each}"
@@ -93,7 +98,7 @@ class DetectorSection:
         return self._grid("$emin", "$emax", "$bins", "$binsize")
 
     def sampling(self) -> Grid:
-        """What is not given of the sampling grid is as for the bins, but for their widths."""
+        """The bins of true energy. Their range and number default to those of the reconstructed bins."""
         return self._grid("$sampling_min", "$sampling_max", "$sampling_points", "$sampling_stepsize")
 
     def _grid(self, *keywords: str) -> Grid:

@@ -26,7 +26,10 @@ def _densities(baseline: float, layers: int) -> Array:
 
 
 def profile(settings: Block) -> tuple[Array, Array]:
-    """Lengths and densities: the chord's mean (type 1), equal layers (2), or as listed (3)."""
+    """The length and the density of each layer of matter.
+
+    $profiletype 1 is one layer with the mean density along the chord, 2 is equal layers, and 3 lists the layers.
+    """
     if settings["$profiletype"] == 3:
         count = settings.get("$densitysteps", 0)
         lengths, densities = (settings.sized(key, count, "layer", True) for key in ("$lengthtab", "$densitytab"))

@@ -19,13 +19,16 @@ _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
     "log": np.log, "log10": np.log10, "exp": np.exp, "sqrt": np.sqrt, "reverse": np.flip,
 }  # fmt: skip
-MOST_UNDEFINED = 50  # that one message lists
-_UNCHANGED = ("copy", "echo", "echon", "line")  # all but the first only print in GLoBES
+MOST_UNDEFINED = 50  # the most undefined variables that one message lists
+_UNCHANGED = ("copy", "echo", "echon", "line")  # these return their argument; in GLoBES, the last three print it
 
 
 class UndefinedError(AedlError):
-    """Variables without a value, and where each is first used. As in GLoBES, other variables may inherit that, but
-    no setting may."""
+    """Some variables have no value. ``places`` says where each of them is first used.
+
+    As in GLoBES, another variable may be computed from them, and is then undefined too. Only using one in a setting is
+    an error.
+    """
 
     def __init__(self, places: Mapping[str, Place]) -> None:
         super().__init__(places)
@@ -55,7 +58,10 @@ def _list(values: list[Value], word: Word) -> Value:
 
 
 def _interpolation(arguments: list[Value], place: Place) -> Array:
-    """Linear (order 1) or by a natural cubic spline (2); outside the points, along the nearest two."""
+    """AEDL's interpolation(): linear for order 1, and a natural cubic spline for order 2.
+
+    Outside the given points, it follows the straight line through the nearest two.
+    """
     match arguments:
         case [np.ndarray() as x, np.ndarray() as y, float(order), np.ndarray() as where] if 1 <= order < 3:
             pass
@@ -100,7 +106,7 @@ class Evaluator:
             self._variables[str(statement.children[0])] = UndefinedError(self.undefined(statement))
 
     def undefined(self, tree: Tree[Word]) -> dict[str, Place]:
-        """All the variables without a value that a statement depends on. Evaluating it stops at the first."""
+        """Find all undefined variables that a statement depends on. Evaluating it would stop at the first."""
         places: dict[str, Place] = {}
         for part in tree.iter_subtrees_topdown():
             if part.data == "variable":

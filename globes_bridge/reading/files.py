@@ -12,6 +12,8 @@ from globes_bridge.reading import limits
 
 
 class Place(NamedTuple):
+    """A line of a file, which errors and warnings name."""
+
     path: Path
     line: int
 
@@ -26,7 +28,7 @@ class Place(NamedTuple):
 
 
 def search_folders(entry: Path, search_path: Sequence[str | Path]) -> list[Path]:
-    """Where a relative name is looked for, in order."""
+    """The folders in which a file with a relative name is looked for, in order."""
     from_environment = filter(None, os.environ.get("GLB_PATH", "").split(os.pathsep))
     return list(
         dict.fromkeys(Path(folder).absolute() for folder in (entry.parent, ".", *search_path, *from_environment))
@@ -34,7 +36,7 @@ def search_folders(entry: Path, search_path: Sequence[str | Path]) -> list[Path]
 
 
 class Files:
-    """The files of one reading."""
+    """Finds and reads the files of one definition, and keeps a list of them."""
 
     def __init__(self, entry: Path, search_path: Sequence[str | Path]) -> None:
         if not entry.is_file():
@@ -46,7 +48,7 @@ class Files:
 
     def find(self, name: str, place: Place) -> Path:
         folders = list(dict.fromkeys([*self.folders, place.path.parent.absolute()]))
-        # os.path.isfile, unlike Path.is_file, takes a name that is too long for a missing one.
+        # If a name is too long, os.path.isfile returns False, whereas Path.is_file raises an error.
         found = [folder / name for folder in folders if os.path.isfile(folder / name)]  # noqa: PTH113
         if not found:
             above = self.folders[0].resolve().parent

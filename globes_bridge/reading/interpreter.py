@@ -1,4 +1,4 @@
-"""Runs a parse tree from top to bottom, into one section for each detector."""
+"""Running the statements of a parsed file from top to bottom, which gives one section for each detector."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, cast
@@ -14,7 +14,7 @@ from globes_bridge.reading.files import Place
 from globes_bridge.reading.keywords import SETTINGS, Text, checked
 from globes_bridge.reading.syntax import Word
 
-# A list sets its counter, unless that is set already.
+# Giving one of these lists also sets the keyword that counts its entries, unless that is set already.
 _COUNTERS = {
     "$binsize": "$bins",
     "$sampling_stepsize": "$sampling_points",
@@ -32,11 +32,11 @@ class Interpreter:
         self._begin_experiment(start)
 
     def run(self, tree: Tree[Word]) -> list[DetectorSection]:
-        """Statements with undefined variables are passed over, so that one message can name them all."""
+        """Run all statements. Those with undefined variables are skipped, so that one error can name them all."""
         try:
             self._run(tree)
         except AedlError:
-            if not self._undefined:  # or else this may only follow from a statement that was passed over
+            if not self._undefined:  # otherwise the error may just come from a statement that was skipped
                 raise
         if self._undefined:
             raise UndefinedError(self._undefined)
@@ -87,7 +87,7 @@ class Interpreter:
         return so_far
 
     def _open(self, kind: Word, word: Word) -> Block:
-        """A name may be opened again. Rules and channels then keep their settings, and the others start afresh."""
+        """Begin a block. If its name was used before, a rule or a channel keeps its earlier settings."""
         section, name, place = self.sections[-1], str(word), word.place
         if kind not in SETTINGS:
             raise place.error(f"unknown keyword {kind}(): AEDL's blocks are {', '.join(filter(None, SETTINGS))}")
@@ -116,7 +116,7 @@ class Interpreter:
             else:
                 self._evaluate.run(statement)
         except UndefinedError as error:
-            is_channel = statement.children[0] == "@channel"  # its flavours are words too
+            is_channel = statement.children[0] == "@channel"  # its flavours only look like variables
             for name, place in (error.places if is_channel else self._evaluate.undefined(statement)).items():
                 self._undefined.setdefault(name, place)
             if len(self._undefined) >= MOST_UNDEFINED:

@@ -10,13 +10,14 @@ from globes_bridge.reading import limits
 from globes_bridge.reading.earth import RADIUS
 from globes_bridge.reading.files import Place
 
-# Turns the colon-separated items of a setting into its value, or raises ValueError with what it takes.
+# A conversion turns the items of a setting, which colons separate, into its value. If they do not fit, it raises a
+# ValueError whose message says what the setting takes.
 Conversion = Callable[[list[Any]], Any]
 _HUGE = 1e100
 
 
 class Text(str):
-    """A quoted string, as against a #name."""
+    """A string that was in quotes, as opposed to a #name."""
 
 
 def _within(values: Any, low: float, high: float) -> None:
@@ -134,7 +135,7 @@ _SYNONYMS = {"@stored_ions": "@stored_muons", "$parent_energy": "$emax"}
 
 
 def checked(kind: str, keyword: str, items: list[Any], place: Place) -> tuple[str, Any]:
-    """The setting's usual name and its value. ``kind`` is the block's, and empty outside blocks."""
+    """Check a setting, and give its usual name and its value. ``kind`` is that of its block, or empty outside any."""
     shapes = SETTINGS[kind] | _ANYWHERE
     name = _SYNONYMS.get(keyword, keyword)
     if name not in shapes and name.removesuffix("s") in shapes:

@@ -1,4 +1,4 @@
-"""Sizes past which a definition is refused."""
+"""The limits past which a definition is refused, so that a faulty file cannot use up the time or the memory."""
 
 FILE_BYTES = 64_000_000
 TOTAL_BYTES = 256_000_000

@@ -55,7 +55,7 @@ def read(
     text = files.text(files.entry)
     if not text.lstrip().startswith("%!GLoBES"):
         raise Place(files.entry, 1).error("not an AEDL definition, whose first line is %!GLoBES")
-    with np.errstate(all="ignore"):  # what is not finite is refused where it is used
+    with np.errstate(all="ignore"):  # values that are not finite are refused where they are used
         assembler = Assembler(files)
         detectors = tuple(assembler.detector(section) for section in _sections(files, text, variables, engines))
         if not any(detector.rules for detector in detectors):
@@ -102,6 +102,7 @@ def read_smearing(
 
 
 def _why_empty(path: Path, detector: Detector) -> dict[Channel, str]:
+    """For each channel that has no events at all, the reason."""
     at_sampling_points = cache(lambda source: source.at(detector.sampling_centers))
     reasons = {}
     for channel in detector.channels:
@@ -127,7 +128,7 @@ def _why_empty(path: Path, detector: Detector) -> dict[Channel, str]:
 
 
 def _check_channels(path: Path, detectors: tuple[Detector, ...]) -> None:
-    """One warning for all empty signal channels, and one for all empty backgrounds."""
+    """Give one warning for all signal channels that have no events, and one for all such backgrounds."""
     empty: dict[str, dict[str, str]] = {"signal": {}, "background": {}}
     for detector in detectors:
         reasons = _why_empty(path, detector)

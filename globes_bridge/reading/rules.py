@@ -40,8 +40,12 @@ def _function_name(block: Block, state: str) -> str:
     return _ERRORDIM[block[errordim]]
 
 
-def _function(block: Block, state: str, standing: list[float]) -> ChiFunction:
-    """``standing`` are the four errors of @signalerror and @backgrounderror, which a built-in's own list replaces."""
+def _function(block: Block, state: str, default_errors: list[float]) -> ChiFunction:
+    """The rule's χ² function for systematics on or off, which ``state`` says.
+
+    ``default_errors`` are the four of @signalerror and @backgrounderror. The list of errors of a built-in function
+    replaces them in place.
+    """
     name, keyword = _function_name(block, state), f"@sys_{state}_errors"
     count = CHI_ERROR_COUNTS.get(name)
     if count is None:
@@ -49,23 +53,23 @@ def _function(block: Block, state: str, standing: list[float]) -> ChiFunction:
     if keyword in block:
         if np.count_nonzero(block[keyword]) != count or not block[keyword][:count].all():
             raise block.places[keyword].error(f"{name} takes {count} errors above zero in {keyword}")
-        standing[:count] = block[keyword][:count].tolist()
-    if not all(error > 0 for error in standing[:count]):
+        default_errors[:count] = block[keyword][:count].tolist()
+    if not all(error > 0 for error in default_errors[:count]):
         raise block.place.error(
             f"{name} in {block} needs errors above zero: give {keyword}, or @signalerror and @backgrounderror"
         )
-    return ChiFunction(name, tuple(standing[:count]))
+    return ChiFunction(name, tuple(default_errors[:count]))
 
 
 def _window(block: Block, section: DetectorSection, bin_centers: Array) -> tuple[int, int]:
-    """The bins whose centres lie strictly inside the window."""
+    """The range of the bins whose centres lie strictly inside the rule's energy window."""
     emin, emax = section.settings["$emin"], section.settings["$emax"]
     low, high = block.get("@energy_window", (emin, emax))
     low, high = sorted((max(low, emin), min(high, emax)))
     first = int(np.searchsorted(bin_centers, low, side="right"))
     end = max(first, int(np.searchsorted(bin_centers, high, side="left")))
     if first == end:
-        block.place.warn(f"no bin has its centre in the energy window of {block}, so that it adds nothing to a fit")
+        block.place.warn(f"no bin has its centre in the energy window of {block}, so it adds nothing to a fit")
     return first, end
 
 
@@ -76,8 +80,8 @@ def rule(
     channels: Mapping[str, Channel],
     systematic_of: Callable[[Block], Systematic],
 ) -> Rule:
-    standing = [*block.get("@signalerror", (0, 0)), *block.get("@backgrounderror", (0, 0))]
-    functions = {state: _function(block, state, standing) for state in ("on", "off")}
+    default_errors = [*block.get("@signalerror", (0, 0)), *block.get("@backgrounderror", (0, 0))]
+    functions = {state: _function(block, state, default_errors) for state in ("on", "off")}
 
     def systematics(state: str, part: str, count: int) -> list[tuple[Systematic, ...]]:
         keyword = f"@sys_{state}_multiex_errors_{part}"

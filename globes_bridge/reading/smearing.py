@@ -1,4 +1,4 @@
-"""Smearing matrices, listed or Gaussian."""
+"""Smearing matrices, which a definition either lists or gives as a Gaussian formula."""
 
 import math
 
@@ -7,12 +7,12 @@ import numpy as np
 from globes_bridge.model import Array
 from globes_bridge.reading.blocks import Block
 
-_DECIMALS = 7  # GLoBES rounds a Gaussian's entries
+_DECIMALS = 7  # GLoBES rounds the entries of a Gaussian matrix to this many decimals
 _INVERSE_BETA_THRESHOLD = 0.0018
 
 
 def listed(block: Block, bins: int, points: int) -> Array:
-    """Each row is {first column, last column, entries…}."""
+    """The matrix of a block that lists it. Each row is written as {first column, last column, entries…}."""
     rows, place = block["@energy"], block.places["@energy"]
     if len(rows) != bins:
         raise place.error(f"the matrix of {block} has {len(rows)} rows, and needs {bins}, one for each bin")
@@ -41,7 +41,10 @@ def _widths(block: Block, energies: Array) -> Array:
 
 
 def gaussian(block: Block, bin_edges: Array, energies: Array, filter_value: float) -> tuple[Array, Array]:
-    """The Gaussian about each sampling point, integrated over each bin, and its σ. Type 2 takes out the filter's."""
+    """The matrix of a Gaussian around each sampling point, integrated over each bin, and the Gaussians' widths.
+
+    For ``@type = 2``, the width of the low-pass filter is first subtracted in quadrature.
+    """
     if "@type" not in block:
         raise block.place.error(f"{block} needs an @energy matrix, or @type and @sigma_e")
     widths = _widths(block, energies)

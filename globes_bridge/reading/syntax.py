@@ -1,4 +1,4 @@
-"""Tokens, with includes spliced in, and their parse tree."""
+"""Splitting AEDL text into tokens, with included files put in their places, and parsing those into a tree."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _IDENTIFIER = r"[A-Za-z][A-Za-z0-9_]*+"
 _PATTERNS = {
     "SKIP": rf"(?:\s++|{_COMMENT}|%!GLoBES)++",
     "UNCLOSED": r'/\*|"[^"]*+\Z',
-    # Tables are most of a definition, so that a list of plain numbers, or a matrix of them, is one token.
+    # Most of a definition is tables. For speed, a whole list or matrix of plain numbers is therefore one token.
     "NUMBERS": _LIST,
     "NUMBER": r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?",
     "INCLUDE": r'include\s*+"[^"\n]*+"',
@@ -51,6 +51,8 @@ class Word(Token):
 
 
 class _Passthrough(Lexer):
+    """Hands the tokens that ``_tokens`` has made to lark's parser as they are."""
+
     def __init__(self, configuration: Any) -> None:
         pass
 
@@ -64,7 +66,7 @@ def _parser() -> Lark:
 
 
 def _plain_rows(text: str, first: re.Match[str], place: Place) -> tuple[list[Array], int]:
-    """The lists of plain numbers from here on that colons join, and where they end."""
+    """Read the lists of plain numbers, joined by colons, that begin here. Gives them, and where they end."""
     rows: list[Array] = []
     end = first.start()
     match: re.Match[str] | None = first
@@ -116,7 +118,7 @@ def _included(files: Files, name: str, place: Place, including: tuple[Path, ...]
 
 
 def parse(files: Files, text: str) -> Tree[Word]:
-    """The tree of the entry file, whose text is given."""
+    """Parse the text of the main file, and every file that it includes."""
     last = Place(files.entry, 1)
 
     def counted() -> Iterator[Word]:

@@ -21,7 +21,7 @@ _COLUMNS = 7
 
 
 def _has_decimal_commas(line: str) -> bool:
-    """Commas also separate columns, but then the row does not have enough columns without them."""
+    """Whether the row's commas are decimal marks. They are if it has enough columns without them."""
     cells = line.replace(";", " ").split()
     return len(cells) >= _COLUMNS and any(
         re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", cell) for cell in cells[:_COLUMNS]
@@ -29,7 +29,7 @@ def _has_decimal_commas(line: str) -> bool:
 
 
 def _is_title(cells: list[str]) -> bool:
-    """Mostly words. A row with a typing error is not, and must not be skipped."""
+    """Whether the row is mostly words. A row of numbers with one typing error is not, and must not be skipped."""
     return 2 * sum(bool(re.match(r"[-+.]*\d", cell)) for cell in cells) < min(len(cells) + 1, _COLUMNS)
 
 
@@ -95,7 +95,7 @@ def _beta_decay(gamma: float, end_point: float) -> tuple[Array, Array]:
     total = end_point + _ELECTRON_MASS
     mass = _ELECTRON_MASS / total
     speed = np.sqrt(1 - mass**2)
-    # The phase-space integral has a natural logarithm. GLoBES takes the decimal one, and its numbers are the aim.
+    # The phase-space integral has a natural logarithm. GLoBES uses log10, and we want to agree with GLoBES.
     phase_space = (speed * (2 - 9 * mass**2 - 8 * mass**4) + 15 * mass**4 * np.log10(mass / (1 - speed))) / 60
     y = np.arange(_BUILTIN_POINTS) / _BUILTIN_POINTS
     shape = y**2 * (1 - y) * np.sqrt(np.maximum((1 - y) ** 2 - mass**2, 0))

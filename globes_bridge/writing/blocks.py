@@ -12,7 +12,10 @@ Settings = Iterator[tuple[str, str]]
 
 
 def detector_settings(detector: Detector) -> Settings:
-    """Everything is stated, since a #DETECTOR# inherits what is not, and GLoBES garbles an inherited $densitytab."""
+    """Give every setting of a detector, even those at their default.
+
+    A #DETECTOR# section inherits whatever it does not state, and GLoBES garbles an inherited $densitytab.
+    """
     yield "$target_mass", number(detector.target_mass)
     yield "$profiletype", "3"
     yield "$densitysteps", str(len(detector.lengths))
@@ -50,7 +53,10 @@ def systematic_settings(systematic: Systematic) -> Settings:
 
 
 def channel_settings(channel: Channel, flux: str, cross_section: str, smearing: str, in_full: bool) -> Settings:
-    """A channel that is opened again keeps its lists, so that ``in_full`` states even those at their default."""
+    """Give the settings of a channel.
+
+    A channel that is defined a second time keeps its earlier lists. So ``in_full`` also states those at their default.
+    """
     initial, final = (
         ("" if channel.oscillates else "NOSC_") + "emt"[each] for each in (channel.initial, channel.final)
     )
@@ -71,7 +77,7 @@ def channel_settings(channel: Channel, flux: str, cross_section: str, smearing: 
 def rule_settings(rule: Rule, detector: Detector, name: Callable[[Channel | Systematic], str]) -> Settings:
     functions = {"on": rule.chi_on, "off": rule.chi_off}
     for keyword, part, given in (("@signal", "sig", rule.signal), ("@background", "bg", rule.background)):
-        terms = given or (Term(0.0, detector.channels[0]),)  # GLoBES takes no empty sum
+        terms = given or (Term(0.0, detector.channels[0]),)  # GLoBES does not accept an empty sum
         checked([term.coefficient for term in terms], f"the coefficients of rule {rule.name!r}")
         yield keyword, " : ".join(f"{number(abs(term.coefficient))}@#{name(term.channel)}" for term in terms)
         for state in (state for state, function in functions.items() if function.name == "chiMultiExp"):

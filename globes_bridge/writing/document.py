@@ -24,13 +24,13 @@ Item = TypeVar("Item", Channel, Smearing)
 
 _HOW_TO_LOAD = "Start GLoBES in this folder, or add the folder to GLB_PATH."
 _WHY_SECTIONS = """
-GLoBES takes 64 channels in one experiment, so that the rules are spread over #DETECTOR# sections. Fit with GLB_ALL.
+GLoBES allows 64 channels in one experiment, so the rules are spread over #DETECTOR# sections. Fit with GLB_ALL.
 The sections share their sys() parameters. GLoBES gives each a density parameter of its own: fix these, or tie
 them together in your prior function."""
 
 
 def _numbered(names: Sequence[str]) -> Iterator[tuple[str, int]]:
-    """Each name with how often it came before."""
+    """Give each name together with the number of times that it has come before."""
     seen: Counter[str] = Counter()
     for name in names:
         yield name, seen[name]
@@ -43,14 +43,14 @@ def _refuse_past(found: int, most: int, what: str) -> None:
 
 
 class Document:
-    """``files`` maps each file's name to its text."""
+    """A definition as AEDL text. ``files`` maps the name of each file to its contents."""
 
     def __init__(self, definition: Definition, stem: str, header: str) -> None:
         self.files: dict[str, str] = {}
         self._stem, self._header, self._names = stem, header, Names()
         parts = [section for detector in definition.detectors for section in sections(detector)]
         _refuse_past(len(parts), MOST_DETECTORS, "detector sections")
-        # Rules choose their names first.
+        # Rules get their names first, so that they keep them if another block wants the same.
         rule_names = [self._unique("rule", [rule.name for rule in part.rules]) for part in parts]
         channel_names = self._slots("channel", [part.channels for part in parts])
         smearing_names = self._slots("smearing", [smearings_of(part.channels) for part in parts])
@@ -67,7 +67,11 @@ class Document:
         return [self._names((kind, name, repeat), name) for name, repeat in _numbered(wanted)]
 
     def _slots(self, kind: str, parts: Sequence[Sequence[Item]]) -> list[dict[Item, str]]:
-        """Sections inherit names, which count toward the limit. If there are too many, each reuses numbered ones."""
+        """Name the channels or the matrices of each section.
+
+        A section inherits all earlier names, and those count towards GLoBES's limit. If there would be too many, every
+        section uses the same numbered names instead.
+        """
         wanted = [[item.name for item in part] for part in parts]
         if len({key for names in wanted for key in _numbered(names)}) > MOST_BLOCKS:
             wanted = [[f"{kind}_{index + 1}" for index in range(len(part))] for part in parts]
@@ -82,7 +86,7 @@ class Document:
         return self._names((item.name, item.table, scale), item.name)
 
     def _file(self, name: str, suffix: str, text: str) -> str:
-        # The number keeps names apart that differ only in case.
+        # The number keeps names apart that differ only in letter case, which some file systems ignore.
         file = f"{self._stem}_{len(self.files) + 1}_{name}{suffix}"
         self.files[file] = text
         return file
@@ -91,6 +95,7 @@ class Document:
         return self._file(name, ".dat", table_text(table, f"{columns} of nu_e, nu_mu, nu_tau and their antiparticles"))
 
     def _shared(self, parts: list[Detector]) -> Iterator[str]:
+        """Give the blocks that all sections share: the fluxes, the cross sections and the systematics."""
         channels = [channel for part in parts for channel in part.channels]
         terms = [term for part in parts for rule in part.rules for term in (*rule.signal, *rule.background)]
         fluxes = {self._name(channel.flux): channel.flux for channel in channels}
@@ -112,7 +117,7 @@ class Document:
         self, part: Detector, channels: dict[Channel, str], smearings: dict[Smearing, str], rules: list[str]
     ) -> Iterator[str]:
         yield "".join(f"{keyword} = {value}\n" for keyword, value in blocks.detector_settings(part))
-        # What is inherited and not needed is defined anew all the same, since it may be of another size.
+        # Inherited blocks that this section does not need are redefined as empty, since their size may not fit it.
         first = part.channels[0]
         unused = replace(
             first, name="unused", post_efficiency=0 * first.post_efficiency, post_background=0 * first.post_background

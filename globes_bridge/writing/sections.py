@@ -1,4 +1,4 @@
-"""Detectors cut to the size that GLoBES takes."""
+"""Splitting a detector that is past GLoBES's limits into several sections that are within them."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
@@ -7,9 +7,9 @@ from globes_bridge.errors import AedlError
 from globes_bridge.model import Channel, Detector, Rule, Smearing
 
 # GLoBES's limits on one experiment.
-MOST_BLOCKS = 64  # of channels, of rules, and of smearing matrices
+MOST_BLOCKS = 64  # this many channels, as many rules, and as many smearing matrices
 MOST_TERMS = 63  # in a signal or a background
-MOST_TABLES = 31  # of fluxes, and of cross sections
+MOST_TABLES = 31  # this many fluxes, and as many cross sections
 MOST_SYSTEMATICS = 128
 MOST_DETECTORS = 300
 _WAY_OUT = "Use fewer event classes or systematics"
@@ -24,7 +24,7 @@ def smearings_of(channels: Iterable[Channel]) -> list[Smearing]:
 
 
 def _merged(rules: tuple[Rule, ...]) -> list[Rule]:
-    """The same rules, in which equal matrices, and equal channels, are one object."""
+    """Give the same rules, with equal matrices and equal channels merged, so that fewer blocks are needed."""
     smearings: dict[bytes, Smearing] = {}
     channels: dict[Hashable, Channel] = {}
     first: dict[Channel, Channel] = {}
@@ -43,7 +43,7 @@ def _merged(rules: tuple[Rule, ...]) -> list[Rule]:
 
 
 def sections(detector: Detector) -> Iterator[Detector]:
-    """The detector itself or, if it is too large, its rules in order over several copies of it."""
+    """Give the detector itself or, if it is too large, several copies of it that each have some of its rules."""
     channels = tuple(dict.fromkeys([*detector.channels, *channels_of(detector.rules)]))
     for rule in detector.rules:
         if (terms := max(len(rule.signal), len(rule.background))) > MOST_TERMS:

@@ -1,4 +1,7 @@
-"""The pieces of AEDL text. What users wrote goes through ``comment``, ``quoted`` or ``Names``, and stays text."""
+"""The pieces of AEDL text.
+
+Any text from a user goes through ``comment``, ``quoted`` or ``Names``, so that GLoBES can never read it as AEDL.
+"""
 
 import re
 from collections.abc import Hashable, Iterable
@@ -34,7 +37,10 @@ def identifier(name: str) -> str:
 
 
 class Names:
-    """AEDL's one namespace: a valid name for each key, as near to the wanted one as is free."""
+    """Gives each key a valid name that no other has, as close to the wanted one as possible.
+
+    In AEDL, blocks of all kinds share one set of names.
+    """
 
     def __init__(self) -> None:
         self._given: dict[Hashable, str] = {}
@@ -54,11 +60,11 @@ def number(value: float) -> str:
 
 
 def checked(values: Array | Iterable[float], what: str, least: float = 0) -> Array:
-    """GLoBES drops a setting that is out of range, and carries on with its default."""
+    """Refuse values that AEDL does not allow. GLoBES itself would drop such a setting and use its default."""
     array = np.array(values, dtype=float)
     if not (np.isfinite(array).all() and (array >= least).all()):
         raise AedlError(f"cannot write {what}: AEDL takes only finite values from {least:g} up")
-    return array + 0.0  # no negative zero
+    return array + 0.0  # this turns −0 into 0
 
 
 def numbers(values: Array | Iterable[float], what: str) -> str:
@@ -66,7 +72,7 @@ def numbers(values: Array | Iterable[float], what: str) -> str:
 
 
 def block(kind: str, name: str, original: str, settings: Iterable[tuple[str, str]]) -> str:
-    """``original`` is noted where the block could not keep that name."""
+    """The text of one block. If it could not keep its ``original`` name, a comment above it gives that."""
     body = "".join(f"    {keyword} = {value}\n" for keyword, value in settings)
     return f"{comment(original) if original != name else ''}{kind}(#{name})<\n{body}>\n"
 

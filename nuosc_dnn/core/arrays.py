@@ -9,7 +9,7 @@ from pydantic import PlainSerializer, PlainValidator
 Array = NDArray[np.float64]
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
-AnyArray = NDArray[Any]  # of whichever type a file holds
+AnyArray = NDArray[Any]  # with whichever type of number a file holds
 
 
 def positions_between(starts: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -37,5 +37,5 @@ def _as_lists(array: Array) -> Any:
     return np.where(np.isfinite(array), array, np.array(None)).tolist()
 
 
-# In JSON, nested lists with null for NaN.
+# A read-only array in a result. In JSON it becomes nested lists, with null for NaN.
 StoredArray = Annotated[Array, PlainValidator(_read_only), PlainSerializer(_as_lists, when_used="json")]

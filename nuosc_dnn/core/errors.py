@@ -22,12 +22,21 @@ class InputError(ValueError):
 
 
 class NuoscWarning(UserWarning):
-    """The warning that is given when a result is valid, but you should know how it came about."""
+    """The warning that is given when a result is valid, but you should know how it came about.
+
+    It is given, for example, when some events had to be left out. Python's ``warnings`` module can hide it, or make it
+    an error:
+
+    >>> import warnings
+    >>> import nuosc_dnn as nd
+    >>> with warnings.catch_warnings(action="ignore", category=nd.NuoscWarning):
+    ...     warnings.warn("nobody sees this", nd.NuoscWarning)
+    """
 
 
 @contextmanager
 def naming(source: object) -> Iterator[None]:
-    """Put the name of a file, or of an option, before any complaint about its content."""
+    """Put the name of a file or an option in front of the message of any ``InputError`` in the block."""
     try:
         yield
     except InputError as error:
@@ -35,7 +44,7 @@ def naming(source: object) -> Iterator[None]:
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a misspelt name, with the nearest known one."""
+    """Make the error for a misspelt name. It suggests the nearest known name, and lists them all."""
     choices = sorted(known)
     nearest = get_close_matches(name.lower(), choices, n=1)
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
@@ -43,7 +52,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def invalid(where: str, error: "ValidationError") -> InputError:
-    """Pydantic's findings as one message."""
+    """Turn everything that pydantic found wrong with some input into one ``InputError``."""
     findings = []
     for finding in error.errors():
         place = ".".join(map(str, finding["loc"]))

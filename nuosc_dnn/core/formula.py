@@ -15,10 +15,11 @@ LONGEST = 1000  # characters
 HIGHEST_POWER = 10
 _MOST_TERMS = 300
 
-# In this order. Python's | binds more loosely than +, as a sum in quadrature does.
+# A formula is turned into Python's syntax by these replacements, in this order. ⊕ becomes |, because that binds more
+# loosely than +, as a sum in quadrature does.
 _SPELLINGS = {"&&": "&", "||": "|", "&": " and ", "|": " or ", "⊕": "|", "^": "**", "−": "-", "×": "*", "·": "*"}
 _SPELLINGS |= {"√E": "sqrt(E)", "√": "sqrt"}
-_STAND_IN = re.compile(r"\b_\d+_\b")
+_PLACEHOLDER = re.compile(r"\b_\d+_\b")
 _QUOTED = re.compile(r"`([^`]+)`")
 _NOT = re.compile(r"!(?!=)")
 _PERCENT = re.compile(r"(?<![\w.])(\d+\.?\d*|\.\d+)\s*%")
@@ -38,10 +39,10 @@ _GRAMMAR = (
 
 
 class Reference(NamedTuple):
-    """A variable that a formula asks for.
+    """A variable that a formula uses, such as ``E``, ``energy[0]`` or ``len(tracks)``.
 
-    Each of the ``indices`` is a number, an array with a number for each event, or None for ``[:]``.
-    With ``is_length``, the formula wants the length of the list that they lead to.
+    Each of the ``indices`` is a number, an array with a number for each event, or None for ``[:]``. With ``is_length``,
+    the formula asks for the length of the list that the indices lead to, instead of a value.
     """
 
     name: str
@@ -78,14 +79,14 @@ class Formula:
         check_length(text)
         self.text = text
         self._quoted = {f"_{number}_": name for number, name in enumerate(_QUOTED.findall(text))}
-        for stand_in, name in self._quoted.items():
-            text = text.replace(f"`{name}`", stand_in)
+        for placeholder, name in self._quoted.items():
+            text = text.replace(f"`{name}`", placeholder)
         for spelling, meaning in _SPELLINGS.items():
             text = text.replace(spelling, meaning)
         text = " ".join(_PERCENT.sub(r"(\1/100)", _NOT.sub("~", text)).split())
         try:
             self._tree = ast.parse(text, mode="eval").body
-        except (SyntaxError, ValueError, MemoryError, RecursionError):  # the last two mean too deep a nesting
+        except (SyntaxError, ValueError, MemoryError, RecursionError):  # the last two: brackets are nested too deeply
             raise InputError(f"{self.text!r} is not a formula. Write every *, and use {_GRAMMAR}") from None
         if sum(isinstance(node, ast.expr) for node in ast.walk(self._tree)) > _MOST_TERMS:
             raise InputError(f"{self.text!r} is past the limit of {_MOST_TERMS} numbers, names and operations")
@@ -98,7 +99,14 @@ class Formula:
         return np.nan
 
     def __call__(self, energy: Array) -> Array:
-        """The formula's values as a function of E."""
+        """Evaluate a formula whose only variable is ``E``.
+
+        Args:
+            energy: The values of E, in GeV.
+
+        >>> Formula("2 * sqrt(E)")(np.array([1.0, 4.0])).tolist()
+        [2.0, 4.0]
+        """
         for name, indices, is_length in self.references:
             if name != "E" or indices or is_length:
                 other = "a list" if name == "E" else repr(name)
@@ -106,12 +114,30 @@ class Formula:
         return self.evaluate(lambda _: energy)
 
     def evaluate(self, lookup: Lookup) -> Array:
-        """The formula's values, where ``lookup`` gives those of each variable."""
-        with np.errstate(all="ignore"):  # what is not finite is refused where it is used
+        """Evaluate a formula with any variables.
+
+        Args:
+            lookup: A function that gives the values of a variable. It gets a ``Reference``, which has the variable's
+                ``name`` and ``indices``.
+
+        >>> columns = {"lepton": np.array([1.0, 2.0]), "hadrons": np.array([0.5, 0.25])}
+        >>> Formula("lepton + 2 * hadrons").evaluate(lambda variable: columns[variable.name]).tolist()
+        [2.0, 2.5]
+        """
+        with np.errstate(all="ignore"):  # the caller refuses values that are not finite
             return self._number(self._tree, lookup)
 
     def sole_reference(self, lookup: Lookup) -> Reference | None:
-        """The variable, if the formula is nothing but one. Its values may then be text."""
+        """Give the variable if the formula is nothing but one variable, and otherwise None.
+
+        Such a formula does no arithmetic, so its column may also hold text.
+
+        Args:
+            lookup: As for ``evaluate``. It is needed only for variables that are used as indices.
+
+        >>> Formula("topology").sole_reference(lambda variable: 0).name
+        'topology'
+        """
         with np.errstate(all="ignore"):
             is_variable = isinstance(self._tree, ast.Name | ast.Attribute | ast.Subscript)
             return self._reference(self._tree, lookup) if is_variable else None
@@ -136,7 +162,7 @@ class Formula:
         raise self._unknown(node)
 
     def _as_written(self, text: str) -> str:
-        return _STAND_IN.sub(lambda found: self._quoted.get(found[0], found[0]), text)
+        return _PLACEHOLDER.sub(lambda found: self._quoted.get(found[0], found[0]), text)
 
     def _unknown(self, node: ast.expr) -> InputError:
         part = self._as_written(ast.unparse(node)) if isinstance(node, ast.Call | ast.Constant) else self.text
@@ -151,7 +177,7 @@ class Formula:
 
         match node:
             case ast.Constant(value=int() | float() as number):
-                return float(str(number + 0))  # too long an integer becomes infinite
+                return float(str(number + 0))  # by way of text, a huge integer becomes infinite and raises nothing
             case ast.Name() | ast.Attribute() | ast.Subscript():
                 return lookup(self._reference(node, lookup))
             case ast.Call(ast.Name("len"), [argument], []):

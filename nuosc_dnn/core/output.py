@@ -1,4 +1,7 @@
-"""Writing that overwrites nothing unasked, and leaves nothing half-written or stray."""
+"""Writing files safely: nothing is overwritten unless the user asks, and a failure leaves no half-written file.
+
+Output is first written to a hidden scratch folder beside its destination, and moved into place when it is complete.
+"""
 
 import errno
 import os
@@ -14,13 +17,14 @@ from filelock import FileLock
 
 from nuosc_dnn.core.errors import InputError
 
-# Some cluster file systems lock only within a machine, so a run judges no other machine's scratch folders.
+# On some clusters a lock holds only within one machine. So a scratch folder bears its machine's name, and a run only
+# ever clears away those of its own machine.
 _SCRATCH = f".nuosc-{platform.node()}-"
 _OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def refuse_existing(paths: Iterable[Path], overwrite: bool) -> None:
-    """Refuse files that are taken, or cannot be written. Call this before long work, so that none of it is lost."""
+    """Raise an error if a file exists already or cannot be written. Call this before any long work."""
     folders = {}
     for path in paths:
         try:
@@ -38,7 +42,7 @@ def refuse_existing(paths: Iterable[Path], overwrite: bool) -> None:
 
 
 def refuse_unwritable(folder: Path, name: str = "trial") -> None:
-    """Try to write a file for this folder. Permissions alone say nothing of a read-only or a full disk."""
+    """Test a folder by writing a small file. Its permissions would not show a read-only or a full disk."""
     try:
         with scratch_folder(_existing_ancestor(folder)) as scratch:
             (scratch / name).write_bytes(b"trial")
@@ -59,7 +63,10 @@ def _existing_ancestor(path: Path) -> Path:
 
 @contextmanager
 def output_folder(given: Path | None, default: str) -> Iterator[Path]:
-    """The ``given`` folder, or else the first of ``default``, ``default-2``, … that this run can claim for itself."""
+    """Give the folder for a command's output.
+
+    That is the ``given`` one, or else the first of ``default``, ``default-2``, … that does not exist yet.
+    """
     if given is not None:
         yield given
         return
@@ -69,18 +76,18 @@ def output_folder(given: Path | None, default: str) -> Iterator[Path]:
             if _clear_abandoned(folder):
                 folder.rmdir()
         with suppress(FileExistsError):
-            folder.mkdir()  # of two runs at once, only one succeeds
+            folder.mkdir()  # if two runs try at the same time, only one succeeds
             break
     try:
-        with scratch_folder(folder):  # if this run is killed, that shows the folder to be abandoned
+        with scratch_folder(folder):  # if this run is killed, this marks the folder as free for the next
             yield folder
     finally:
         with suppress(OSError):
-            folder.rmdir()  # only if nothing was written
+            folder.rmdir()  # this succeeds only if nothing was written
 
 
 def _clear_abandoned(parent: Path) -> bool:
-    """Remove the scratch folders of runs that were killed, whose locks died with them. Were there any?"""
+    """Remove the scratch folders of killed runs, which no longer hold their lock. Return whether any were."""
     were_any = False
     for work in list(parent.glob(f"{_SCRATCH}*/work")):
         with suppress(OSError, NotImplementedError), FileLock(work.with_name("lock"), timeout=0):
@@ -101,7 +108,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         try:
             held.enter_context(FileLock(Path(name, "lock")))
             work = Path(name, "work")
-        except (OSError, NotImplementedError):  # without locks, as on some clusters, no other run may judge it dead
+        except (OSError, NotImplementedError):  # without locks, another name keeps other runs from removing it
             work = Path(name, "unlocked")
         work.mkdir()
         with _naming_full_disk(parent):
@@ -110,7 +117,10 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 @contextmanager
 def _naming_full_disk(place: Path) -> Iterator[None]:
-    """A failed write does not name its file, and a library may stumble over it and raise an error of its own."""
+    """If the block fails because the disk is full, raise an error that says so and names the place.
+
+    A failed write does not name its file, and a library may hide it behind an error of its own.
+    """
     try:
         yield
     except Exception as error:
@@ -124,17 +134,17 @@ def _naming_full_disk(place: Path) -> Iterator[None]:
 
 
 def _is_out_of_room(error: BaseException) -> bool:
-    # numpy gives a short write no number, and only says how many items were requested and written.
+    # When numpy can write only part of an array, it gives no error number, but says how many items were written.
     return isinstance(error, OSError) and (error.errno in _OUT_OF_ROOM or str(error).endswith(" written"))
 
 
 def _move_all(moves: Mapping[Path, Path], overwrite: bool, spare: Path) -> None:
-    """Either every file arrives, or the destinations stay as they were."""
+    """Move the files to their destinations. If one cannot be moved, all destinations are put back as they were."""
     with ExitStack() as undo:
         for number, (file, destination) in enumerate(moves.items()):
             destination.parent.mkdir(parents=True, exist_ok=True)
             try:
-                destination.touch(exist_ok=False)  # another run may have come since the check
+                destination.touch(exist_ok=False)  # another run may have made this file since it was checked
                 undo.callback(destination.unlink, missing_ok=True)
             except FileExistsError:
                 if not overwrite:
@@ -147,7 +157,7 @@ def _move_all(moves: Mapping[Path, Path], overwrite: bool, spare: Path) -> None:
 
 @contextmanager
 def _staged(folder: Path, overwrite: bool, shown: Path) -> Iterator[Path]:
-    # On the destination's file system, a move is atomic.
+    # The scratch folder is on the destination's file system, where a move happens either completely or not at all.
     with scratch_folder(_existing_ancestor(folder)) as scratch, _naming_full_disk(shown):
         (new := scratch / "new").mkdir()
         yield new
@@ -159,14 +169,14 @@ def _staged(folder: Path, overwrite: bool, shown: Path) -> Iterator[Path]:
 
 @contextmanager
 def staged_directory(target: str | Path, overwrite: bool = False) -> Iterator[Path]:
-    """A scratch folder whose files all move into ``target`` if the block succeeds. Other files there stay."""
+    """Give a scratch folder whose files move into ``target`` if the block succeeds. Other files there stay."""
     with _staged(Path(target), overwrite, Path(target)) as scratch:
         yield scratch
 
 
 @contextmanager
 def staged_file(target: str | Path, overwrite: bool = False) -> Iterator[Path]:
-    """A scratch path that becomes ``target`` only if the block succeeds."""
+    """Give a scratch path to write to, which becomes ``target`` only if the block succeeds."""
     refuse_existing([Path(target)], overwrite)
     with _staged(Path(target).parent, overwrite, Path(target)) as scratch:
         yield scratch / Path(target).name

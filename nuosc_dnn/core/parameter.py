@@ -11,18 +11,19 @@ class Parameter:
     """A named quantity that a fit can vary. Within an experiment, parameters of one name are one parameter.
 
     Args:
-        name: As options, configs and results spell it.
-        width: Of its Gaussian prior. An infinite width means that it has none, and 0 fixes the parameter.
-        center: Of the prior. For a parameter of an oscillation model, this is also its default true value.
+        name: Its name, as options, configs and results spell it.
+        width: The width of its Gaussian prior. An infinite width means no prior, and 0 fixes the parameter.
+        center: The centre of the prior. In an oscillation model, this is also the parameter's default true value.
         bounds: The lowest and the highest value that it can take.
-        period: 2π for a phase, whose fits then start at four points of the circle.
-        phase: The name of its phase, if it is a modulus. While that floats, fits keep the modulus from being negative.
+        period: Its period, which is 2π for a phase. Fits then start from four points around the circle.
+        phase: If it is the modulus of a complex number, the name of that number's phase. While the phase is free, fits
+            keep the modulus from becoming negative.
         step: About how far it can move before χ² stops being a parabola. Give it for a parameter that is far from 1.
-        starts: Where fits start besides at the truth, so that they find each of several minima.
+        starts: The values from which fits start, besides the truth, so that they find each of several minima.
         is_logarithmic: Whether it ranges over many powers of ten. Fits then search all of ``starts`` for it first.
         symbol: How tables and plots write it.
-        unit: Of tables and plots. An angle has the unit ``°``, and is in radians everywhere else.
-        display_factor: What turns its value into that unit.
+        unit: The unit in which tables and plots show it. An angle has the unit ``°``, and is in radians elsewhere.
+        display_factor: The factor that converts its value to that unit.
 
     >>> Parameter("decay_rate", bounds=(0, 10), step=0.1).label
     'decay_rate'
@@ -53,4 +54,5 @@ class Parameter:
 
     @property
     def is_angle(self) -> bool:
+        """Whether it is an angle, which is shown in degrees."""
         return self.unit == "°"

@@ -1,4 +1,4 @@
-"""Progress on standard error, through the ``nuosc_dnn`` logger, which the command line switches on."""
+"""Reports of progress. They go to the ``nuosc_dnn`` logger, which the command line prints on standard error."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sized
@@ -19,7 +19,7 @@ def show_progress() -> None:
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
-    """Yield the items, with a line of progress every few seconds. Quick loops stay silent."""
+    """Yield the items, and log a line of progress every few seconds. A quick loop logs nothing."""
     if total is None and isinstance(items, Sized):
         total = len(items)
     start = last_line = monotonic()

@@ -29,7 +29,10 @@ def _sha256(path: Path) -> str:
 
 @cache
 def code_digest() -> str:
-    """A hash of the installed code and data, and of the libraries' versions. Stored work holds only while it does."""
+    """A hash of the installed code and data, and of the libraries' versions.
+
+    Checkpoints are filed under it, so that work that other code has done is never taken up again.
+    """
     digest = hashlib.sha256(repr(_versions()).encode())
     for package in filter(None, map(find_spec, _OWN_PACKAGES)):
         for folder in map(Path, package.submodule_search_locations or ()):
@@ -60,17 +63,37 @@ class Provenance(BaseModel):
 
     @classmethod
     def of(cls, files: Iterable[Path] = (), **settings: Any) -> "Provenance":
-        """Hash the files now. They are recorded by name alone, so that a shared result shows no private path."""
+        """Make the record of some input files and settings.
+
+        The files are hashed now. Only their names are recorded, so that a shared result shows no private path.
+
+        Args:
+            files: The input files.
+            settings: Any settings, by name.
+
+        >>> file = getfixture("tmp_path") / "empty.txt"
+        >>> file.touch()
+        >>> Provenance.of([file], seed=1).inputs["empty.txt"][:8]
+        'e3b0c442'
+        """
         return cls(settings=settings)._with_inputs((path.name, _sha256(path)) for path in files)
 
     def including(self, *others: "Provenance", **settings: Any) -> "Provenance":
-        """This record with the inputs of others, and with more settings."""
+        """Give a copy that also has the input files of other records, and more settings.
+
+        Args:
+            others: The records whose input files are added. Their settings are not.
+            settings: The settings to add, by name.
+
+        >>> Provenance(inputs={"a.root": "1f"}).including(Provenance(inputs={"b.root": "2e"})).inputs
+        {'a.root': '1f', 'b.root': '2e'}
+        """
         merged = self._with_inputs(entry for other in others for entry in other.inputs.items())
         return merged.model_copy(update={"settings": self.settings | settings})
 
     def _with_inputs(self, entries: Iterable[tuple[str, str]]) -> "Provenance":
         inputs = dict(self.inputs)
         for name, digest in entries:
-            is_namesake = inputs.get(name, digest) != digest
-            inputs[f"{name} ({digest[:8]})" if is_namesake else name] = digest
+            is_name_taken = inputs.get(name, digest) != digest
+            inputs[f"{name} ({digest[:8]})" if is_name_taken else name] = digest
         return self.model_copy(update={"inputs": inputs})

@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Table:
-    """Formatted cells. They are text, in a terminal and in HTML."""
+    """A table of text that can be shown in a terminal or as HTML. Its cells are never interpreted as markup."""
 
     title: str
     header: Sequence[str]
@@ -84,10 +84,16 @@ class Result(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def kind(self) -> str:
+        """The name of the result's class, by which ``load_result`` recognises a saved one."""
         return type(self).__name__
 
     def tables(self) -> list[Table]:
-        """Give the tables that printing the result shows."""
+        """Give the tables that printing the result shows.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.plugins().tables()[0].title
+        'Response plugins'
+        """
         raise NotImplementedError
 
     def __str__(self) -> str:
@@ -97,7 +103,13 @@ class Result(Record):
         return "".join(table.html() for table in self.tables())
 
     def to_json(self) -> str:
-        """Give the result as JSON text, as ``save`` writes it."""
+        """Give the result as JSON text, as ``save`` writes it.
+
+        >>> import json
+        >>> import nuosc_dnn as nd
+        >>> json.loads(nd.plugins().to_json())["kind"]
+        'Plugins'
+        """
         return self.model_dump_json(indent=1)
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
@@ -106,6 +118,9 @@ class Result(Record):
         Args:
             path: The file to write.
             overwrite: Whether a file that exists already may be replaced.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.plugins().save(getfixture("tmp_path") / "plugins.json")
         """
         with staged_file(path, overwrite) as scratch:
             scratch.write_text(self.to_json() + "\n", encoding="utf-8")
@@ -116,6 +131,12 @@ class Result(Record):
 
         Args:
             path: The file that ``save`` wrote.
+
+        >>> import nuosc_dnn as nd
+        >>> file = getfixture("tmp_path") / "plugins.json"
+        >>> nd.plugins().save(file)
+        >>> nd.Plugins.load(file) == nd.plugins()
+        True
         """
         kind, stored = read_stored(path)
         if kind != cls.__name__:
@@ -124,7 +145,17 @@ class Result(Record):
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any], path: str | Path) -> Self:
-        """Check what ``read_stored`` found in a file, and make a result of it. The path is only for messages."""
+        """Make a result from the contents of its JSON file, after checking them.
+
+        Args:
+            stored: What ``json.loads`` gives for the file.
+            path: The name of the file, for error messages.
+
+        >>> import json
+        >>> import nuosc_dnn as nd
+        >>> nd.Plugins.from_stored(json.loads(nd.plugins().to_json()), "plugins.json").kind
+        'Plugins'
+        """
         if stored.get("format_version") != FORMAT_VERSION:
             raise InputError(f"{path}: format version {stored.get('format_version')} needs a newer nuosc-dnn")
         try:

@@ -14,19 +14,22 @@ from nuosc_dnn.core.errors import InputError
 LARGEST_FILE = 1_000_000  # bytes, also when its aliases are written out
 
 
-def _written_out(node: Node, known: dict[int, float]) -> float:
-    """The size of a value without aliases. A few nested ones can stand for gigabytes, or for a value without end."""
+def _size_without_aliases(node: Node, known: dict[int, float]) -> float:
+    """The size that a value would have if its aliases (``*name``) were written out.
+
+    A few nested aliases can stand for gigabytes, or for a value that never ends.
+    """
     if isinstance(node, ScalarNode):
         return len(node.value) + 1
     if id(node) not in known:
         known[id(node)] = float("inf")
         parts = [part for pair in node.value for part in pair] if isinstance(node, MappingNode) else node.value
-        known[id(node)] = 1 + sum(_written_out(part, known) for part in parts)
+        known[id(node)] = 1 + sum(_size_without_aliases(part, known) for part in parts)
     return known[id(node)]
 
 
 def lower_keys(settings: Any) -> Any:
-    """A mapping with its keys in lower case; anything else as it is."""
+    """Give a mapping with its keys in lower case. Anything that is not a mapping is returned as it is."""
     if not isinstance(settings, dict):
         return settings
     lowered = {str(key).lower(): value for key, value in settings.items()}
@@ -36,14 +39,14 @@ def lower_keys(settings: Any) -> Any:
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
-    """The file's top-level mapping. No tag runs code."""
+    """Read a YAML file of ``key: value`` lines. Nothing in the file can run code."""
     if (size := Path(path).stat().st_size) > LARGEST_FILE:
         raise InputError(f"{path}: {size:,} bytes are more than the limit of {LARGEST_FILE:,} for a YAML file")
     content = Path(path).read_bytes()
     try:
-        with warnings.catch_warnings(action="ignore"):  # about an anchor that is used again, which YAML allows
+        with warnings.catch_warnings(action="ignore"):  # ruamel warns of a reused anchor, though YAML allows it
             top = YAML(typ="safe", pure=True).compose(content)
-            is_too_large = top is not None and _written_out(top, {}) > LARGEST_FILE
+            is_too_large = top is not None and _size_without_aliases(top, {}) > LARGEST_FILE
             settings = None if is_too_large else YAML(typ="safe", pure=True).load(content)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""

@@ -80,7 +80,7 @@ class Detector(BaseModel):
     stray_charge: effects.StrayCharge | None = None
     michel: effects.Michel | None = None
     calorimetry: effects.Calorimetry | None = None
-    # A stored detector holds only the name of a user's function, because loading a file never runs code.
+    # A saved detector holds only the name of a user's function, because loading a file must never run code.
     function_name: str | None = None
     _function: Callable[..., Any] | None = PrivateAttr(None)
 
@@ -90,13 +90,14 @@ class Detector(BaseModel):
         except ValidationError as error:
             raise invalid("detector", error) from None
 
-    # Inside a config or a model's card, pydantic must not come through here: it then reports the whole path to a fault.
+    # Where a detector is part of a config or a model's card, this makes pydantic skip the __init__ above. It can then
+    # report the whole path to a wrong setting, such as detector.proton.threshold.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, given: Any) -> Any:
-        """Fill in from the base all that is not given. A base's name alone will do, as in a config."""
+        """Take every setting that is not given from the base. A config may also give just the base's name."""
         given = {"base": given} if isinstance(given, str) else lower_keys(given)
         if not isinstance(given, dict):
             return given
@@ -115,17 +116,37 @@ class Detector(BaseModel):
 
     @classmethod
     def realistic(cls) -> Self:
-        """A detector tuned to the DUNE TDR's migration matrices and to DUNE's full simulation."""
+        """Give the default detector, which is tuned to DUNE's TDR and to DUNE's full simulation.
+
+        >>> Detector.realistic().proton.threshold
+        0.035
+        """
         return cls(base="realistic")
 
     @classmethod
     def paper(cls, neutrons: str = "none") -> Self:
-        """Table 1 of arXiv:2405.15867, in one of its three neutron scenarios."""
+        """Give the idealised detector of Table 1 in arXiv:2405.15867, with thresholds and smearing only.
+
+        Args:
+            neutrons: What is measured of neutrons: "none", their "energy", or their "direction" too.
+
+        >>> Detector.paper("energy").name
+        'paper, neutrons: energy'
+        """
         return cls().with_neutrons(neutrons)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a YAML file that lists what differs from its ``base``, which is Table 1 if it names none."""
+        """Read a detector from a YAML file.
+
+        Args:
+            path: The file. It lists the settings that differ from its ``base``, which is "paper" if it names none.
+
+        >>> file = getfixture("tmp_path") / "detector.yaml"
+        >>> _ = file.write_text("base: realistic\\nproton: {threshold: 0.05}\\n")
+        >>> Detector.load(file).differences(Detector.realistic())
+        ['proton.threshold: 0.05, not 0.035']
+        """
         try:
             return cls.model_validate(read_yaml(path))
         except ValidationError as error:
@@ -133,7 +154,7 @@ class Detector(BaseModel):
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], name: str | None = None) -> Self:
-        """A detector of your own.
+        """Make a detector of your own from a function.
 
         Args:
             function: Takes ``(particles, random)`` and returns the reconstructed particles. Both lists are awkward
@@ -148,14 +169,14 @@ class Detector(BaseModel):
         """
         if not callable(function):
             raise InputError(f"a detector's function takes (particles, random), and {function!r:.80} is no function")
-        # Whatever the function returns of neutrons has been measured.
+        # Any neutron that the function returns counts as measured, with its direction.
         detector = cls(neutrons="direction", function_name=name or getattr(function, "__name__", "function"))
         detector._function = function
         return detector
 
     @property
     def function(self) -> Callable[..., Any] | None:
-        """The function behind ``from_function``."""
+        """The function of a detector that ``from_function`` made, and otherwise None."""
         if self.function_name and self._function is None:
             raise InputError(
                 f"the detector is the function {self.function_name}, which no file can hold. "
@@ -194,13 +215,23 @@ class Detector(BaseModel):
         return type(self)(**(dict(self) | changes))
 
     def with_neutrons(self, neutrons: str) -> Self:
-        """A copy in another neutron scenario."""
+        """Give a copy that measures more or less of neutrons.
+
+        Args:
+            neutrons: "none", their "energy", or their "direction" too.
+
+        >>> Detector.realistic().with_neutrons("direction").name
+        'realistic, neutrons: direction'
+        """
         if neutrons not in NEUTRON_SCENARIOS:
             raise unknown_name("neutron scenario", neutrons, NEUTRON_SCENARIOS)
         return self._with(neutrons=neutrons)
 
     def without(self, *names: str) -> Self:
-        """A copy with these effects switched off.
+        """Give a copy with some effects switched off.
+
+        Args:
+            names: The names of the effects, as ``effects`` lists them.
 
         >>> "michel" in Detector.realistic().without("michel").effects
         False
@@ -211,7 +242,15 @@ class Detector(BaseModel):
         return self._with(**dict.fromkeys(names))
 
     def with_value(self, name: str, value: float | str) -> Self:
-        """A copy with one number changed, such as ``with_value("proton.threshold", 0.05)``."""
+        """Give a copy with one number changed.
+
+        Args:
+            name: The name of the setting, as ``settings`` lists them.
+            value: Its new value. An angle may also be given as text, such as "5deg".
+
+        >>> Detector.realistic().with_value("proton.threshold", 0.05).proton.threshold
+        0.05
+        """
         groups = dict.fromkeys(PARTICLES, Performance) | EFFECTS
         if name not in (known := [f"{group}.{key}" for group, kind in groups.items() for key in kind.model_fields]):
             raise unknown_name("detector setting", name, known)
@@ -223,14 +262,28 @@ class Detector(BaseModel):
         return self._with(**{group: dict(getattr(self, group)) | {key: value}})
 
     def settings(self) -> dict[str, float]:
-        """The numbers that have an effect in this detector, by the names that ``with_value`` takes."""
-        idle: Any = {"none": "neutron.", "energy": "neutron.angle", "direction": ()}[self.neutrons]
+        """Give every number that has an effect in this detector, by the name that ``with_value`` takes.
+
+        >>> Detector.paper().settings()["muon.resolution"]
+        0.05
+        """
+        unused: Any = {"none": "neutron.", "energy": "neutron.angle", "direction": ()}[self.neutrons]
         groups = () if self.function_name else (*PARTICLES, *self.effects)
         numbers = {f"{group}.{key}": value for group in groups for key, value in getattr(self, group)}
-        return {name: value for name, value in numbers.items() if not name.startswith(idle)}
+        return {name: value for name, value in numbers.items() if not name.startswith(unused)}
 
     def differences(self, other: "Detector") -> list[str]:
-        """Each setting in which the two would see events differently, as "name: ours, not theirs"."""
+        """List the settings in which two detectors would see events differently.
+
+        Args:
+            other: The detector to compare this one with.
+
+        Returns:
+            A line for each difference, in the form "setting: this one's value, not the other's".
+
+        >>> Detector(proton={"threshold": 0.05}).differences(Detector.paper())
+        ['proton.threshold: 0.05, not 0.03']
+        """
         if self.function_name != other.function_name or self.is_idealised != other.is_idealised:
             return [f"{self.name}, not {other.name}"]
         if self.neutrons != other.neutrons:
@@ -246,7 +299,7 @@ class Detector(BaseModel):
 
 
 def as_detector(detector: Detector | str | Path | None) -> Detector:
-    """A detector as it is, "realistic" or "paper" by name, a file by its path, and for None the realistic one."""
+    """Give the detector that a user means: by its name, by its file, or the realistic one for None."""
     if isinstance(detector, Detector):
         return detector
     if detector is None:

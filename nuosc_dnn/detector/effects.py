@@ -1,6 +1,7 @@
-"""The settings of a detector: a row for each kind of particle, and the effects that Table 1 of the paper leaves out.
+"""The settings of a detector: how each kind of particle is measured, and effects that can be switched on and off.
 
-The defaults of each effect are those of the realistic detector. docs/detector.md gives the source of each number.
+The idealised detector of arXiv:2405.15867 (its Table 1) has none of the effects. Their defaults are the values of the
+realistic detector, and the manual's page on the detector gives the source of each number.
 """
 
 import math
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Metres = Annotated[float, Field(gt=0, le=200)]
-SmallEnergy = Annotated[float, Field(ge=0, le=1)]  # GeV; the limit catches a value in MeV
+SmallEnergy = Annotated[float, Field(ge=0, le=1)]  # GeV; the upper limit catches a value that was given in MeV
 
 
 class SettingGroup(BaseModel):

@@ -44,7 +44,7 @@ class Correlations(Result):
 
 
 def _quantities(events: Events) -> tuple[Array, NDArray[np.intp]]:
-    """[quantity, event], and the positions of those events."""
+    """Give the ``QUANTITIES`` as [quantity, event] for the events with a proton and a neutron, and their places."""
     counts, flat = ak.num(events.particles).to_numpy(), ak.flatten(events.particles)
     pdg, owner = flat["pdg"].to_numpy(), np.repeat(np.arange(len(events)), counts)
     momenta = np.array([flat[name].to_numpy() for name in ("px", "py", "pz")], float)
@@ -68,7 +68,7 @@ def _quantities(events: Events) -> tuple[Array, NDArray[np.intp]]:
 
 
 def _pearson(products: Array) -> Array:
-    """From Σ w x xᵀ, where x starts with a constant 1."""
+    """Pearson's correlation coefficients from the sums Σ w x xᵀ, where the first entry of x is a constant 1."""
     moments = products / products[0, 0]
     covariance = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
     variances = np.diag(covariance)

@@ -1,4 +1,4 @@
-"""What the detector sees of each event. There is no truth in here, and no sign of an electric charge."""
+"""What the detector sees of each event. It holds no true quantities, and no sign of an electric charge."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,26 +21,31 @@ _FLAGS = ("is_contained", "has_michel")
 
 @dataclass(frozen=True)
 class Group:
-    """Measured particles taken together, with one entry for each event, in GeV. All are 0 where none was seen."""
+    """The sums over some measured particles, such as all protons, in each event.
+
+    Energies and momenta are in GeV. All values are 0 in an event where no such particle was seen.
+    """
 
     table: Floats
 
     @property
     def count(self) -> Floats:
+        """The number of the particles."""
         return self.table[:, c.COUNT]
 
     @property
     def kinetic_energy(self) -> Floats:
+        """Their summed kinetic energy."""
         return self.table[:, c.KINETIC]
 
     @property
     def energy(self) -> Floats:
-        """Kinetic energy plus mass."""
+        """Their summed kinetic energy plus their masses."""
         return self.table[:, c.ENERGY]
 
     @property
     def momentum(self) -> Floats:
-        """Shape (events, 3)."""
+        """Their summed momentum, in an array of shape (events, 3)."""
         return self.table[:, c.PX :]
 
 
@@ -77,14 +82,14 @@ class Observables:
     lepton = _group(c.LEPTON, "The most energetic muon or electron.")
     protons = _group(c.PROTONS, "Protons and antiprotons.")
     neutrons = _group(
-        c.NEUTRONS, "Neutrons, as far as the scenario measures them: their momentum is 0 without direction."
+        c.NEUTRONS, "Neutrons, if the detector measures them. Their momentum is 0 unless it measures their direction."
     )
     pions = _group(c.PIONS, "Charged pions, and muons other than the lepton.")
     photons = _group(c.PHOTONS, "Showers: photons, those from π0 among them, and electrons other than the lepton.")
     kaons = _group(c.KAONS, "Kaons and all other mesons.")
-    hyperons = _group(c.HYPERONS, "All baryons but nucleons.")
+    hyperons = _group(c.HYPERONS, "All baryons other than protons and neutrons.")
     leading_proton = _group(c.LEADING_PROTON, "The proton with the most measured energy.")
-    second_proton = _group(c.SECOND_PROTON, "The proton with the second most.")
+    second_proton = _group(c.SECOND_PROTON, "The proton with the second most measured energy.")
     leading_pion = _group(c.LEADING_PION, "The charged pion with the most measured energy.")
     leading_neutron = _group(c.LEADING_NEUTRON, "The neutron with the most measured energy.")
 
@@ -127,13 +132,14 @@ class Observables:
         return ak.unflatten(ak.zip(fields), self.stops - self.starts)
 
     def padded(self, length: int = 16) -> tuple[Floats, NDArray[np.bool_]]:
-        """The same list as one array of shape (events, length, 16), and a mask that is True where it holds a particle.
+        """Give each event's particles in one array of shape (events, length, 16), as a network takes them.
 
         Args:
             length: The most particles to keep of an event. Those with the least energy are dropped first.
 
         Returns:
-            The values, whose last axis is named by ``PADDED_COLUMNS`` and which are 0 in the padding, and the mask.
+            The values, and a mask that is True where they hold a particle. Elsewhere they are 0. ``PADDED_COLUMNS``
+            names their last axis.
 
         >>> import nuosc_dnn as nd
         >>> values, mask = nd.observe(nd.read_events()[:3]).padded(8)
@@ -180,10 +186,11 @@ class Observables:
 
     @property
     def hadronic_energy(self) -> Floats:
-        """The calibrated hadronic charge, in a detector with the effect ``calorimetry``.
+        """The energy of everything but the lepton, in GeV.
 
-        In any other it is Eq. 1 of the paper without the lepton: the total energy of mesons and photons, and the
-        kinetic energy of baryons. Stray charge is added as it is.
+        In a detector with the effect ``calorimetry``, this is the calibrated hadronic charge. In any other it is Eq. 1
+        of arXiv:2405.15867 without the lepton: the total energy of mesons and photons, and the kinetic energy of
+        baryons, plus any stray charge.
         """
         return self.per_event[:, c.HADRONIC_ENERGY].copy()
 
@@ -194,5 +201,5 @@ class Observables:
 
     @property
     def visible_momentum(self) -> Floats:
-        """The sum of all measured momenta, shape (events, 3)."""
+        """The sum of all measured momenta, in GeV, in an array of shape (events, 3)."""
         return np.einsum("esc->ec", self.table[:, : c.SUMS, c.PX :])

@@ -6,10 +6,10 @@ from particle import PDGID, InvalidParticle, Particle, ParticleNotFound
 
 from nuosc_dnn.core.errors import InputError
 
-# What a particle is to the detector. Up to HYPERON these are rows of the performance table.
+# The kinds of particle that the detector tells apart. Those up to HYPERON can be reconstructed.
 MUON, ELECTRON, PHOTON, PION, KAON, PROTON, NEUTRON, HYPERON, NEUTRAL_PION, INVISIBLE = range(10)
-EITHER_LEPTON = -1  # an event's lepton while no selection has decided on it
-# The name and the PDG code under which each of those rows appears in the list of reconstructed particles.
+EITHER_LEPTON = -1  # stands for an event's lepton while no selection has decided which it is
+# The name and the PDG code under which each of those kinds appears in the list of reconstructed particles.
 RECONSTRUCTED = {
     "muon": 13,
     "electron": 11,
@@ -30,9 +30,9 @@ _KINDS = {
     2112: NEUTRON,
     2212: PROTON,
 }
-_HEAVIEST_FRAGMENT = 4
+_HEAVIEST_FRAGMENT = 4  # nucleons; a nucleus up to helium leaves a track as a proton does, and a heavier one none
 
-# `particle` loads its table on first use, and a second thread would meanwhile find it incomplete.
+# The package `particle` loads its table when it is first used, and a second thread could find it half filled.
 Particle.all()
 
 
@@ -48,7 +48,10 @@ def _kind(code: PDGID) -> int:
 
 @cache
 def kind_and_mass(code: int) -> tuple[int, float]:
-    """The mass is in GeV. Antiparticles are as their particles: there is no charge identification."""
+    """The kind of particle that a PDG code is to the detector, and its mass in GeV.
+
+    An antiparticle is of the same kind as its particle, since there is no magnetic field.
+    """
     if (kind := _kind(PDGID(abs(code)))) == INVISIBLE:
         return kind, 0.0
     try:

@@ -17,7 +17,7 @@ from nuosc_dnn.detector.random import branch, uniform
 from nuosc_dnn.detector.species import HYPERON, NEUTRAL_PION, PHOTON, kind_and_mass
 
 _REQUIRED = ("pdg", "px", "py", "pz")
-_FIRST_COUNTER = 1 << 10  # those below are the simulation's own
+_FIRST_COUNTER = 1 << 10  # the lower branches of an event's random stream belong to the built-in simulation
 
 
 @kernel
@@ -32,7 +32,10 @@ def _uniforms(keys: NDArray[np.uint64], counts: NDArray[np.int64], seed: int, co
 
 
 class ParticleRandom:
-    """Each call gives a new number for every true particle. They depend on the seed and the event, not on the chunk."""
+    """Random numbers for a user's detector. Each call gives a new one for every true particle.
+
+    They depend only on the seed and on the event, so the result does not change with the size of the chunks.
+    """
 
     def __init__(self, keys: NDArray[np.uint64], counts: NDArray[np.int64], seed: int) -> None:
         self._keys, self._counts, self._seed, self._counter = keys, counts, seed, _FIRST_COUNTER
@@ -42,15 +45,16 @@ class ParticleRandom:
         return _uniforms(self._keys, self._counts, self._seed, self._counter)
 
     def uniform(self) -> ak.Array:
-        """Evenly between 0 and 1."""
+        """Numbers that are evenly distributed between 0 and 1."""
         return ak.unflatten(self._flat(), self._counts)
 
     def normal(self) -> ak.Array:
-        """With a mean of 0 and a standard deviation of 1."""
+        """Normally distributed numbers, with a mean of 0 and a standard deviation of 1."""
         return ak.unflatten(ndtri(self._flat()), self._counts)
 
 
 def _flat_columns(answer: Any, count: int) -> dict[str, Array]:
+    """Check what the user's function returned for ``count`` events, and give each field as one flat array."""
     if (
         not isinstance(answer, ak.Array)
         or answer.ndim != 2

@@ -27,6 +27,14 @@ class ChangedEvents:
         source: The original events.
         change: A function that takes events and returns the changed ones. It must treat every event by itself.
         provenance: The record of the original events and of the change.
+
+    >>> from functools import partial
+    >>> import nuosc_dnn as nd
+    >>> events = nd.read_events()[:100]
+    >>> change = partial(nd.move_proton_energy_to_neutrons, fraction=0.2)
+    >>> changed = nd.ChangedEvents(events, change, events.provenance.including(moved=0.2))
+    >>> len(nd.read_events(changed))
+    100
     """
 
     source: Source
@@ -34,14 +42,34 @@ class ChangedEvents:
     provenance: Provenance
 
     def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
+        """Split the events into pieces that a thread or a dask worker can read and change by itself.
+
+        Args:
+            size: The largest number of original events in a piece.
+
+        >>> import nuosc_dnn as nd
+        >>> every_other = nd.ChangedEvents(nd.read_events()[:30], lambda x: x[x.entry % 2 == 0], nd.Provenance())
+        >>> [len(part.read()) for part in every_other.parts(20)]
+        [10, 5]
+        """
         return (_ChangedPart(part, self.change) for part in self.source.parts(size))
 
     def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
+        """Read and change the events, one chunk after the other.
+
+        Args:
+            size: The largest number of original events in a chunk.
+
+        >>> import nuosc_dnn as nd
+        >>> every_other = nd.ChangedEvents(nd.read_events()[:30], lambda x: x[x.entry % 2 == 0], nd.Provenance())
+        >>> [len(chunk) for chunk in every_other.chunks(20)]
+        [10, 5]
+        """
         return map(self.change, self.source.chunks(size))
 
 
 def file_digests(source: Source) -> list[str] | None:
-    """The hash of each file behind a source, in order; None for events in memory, which may be any part of a file."""
+    """The hash of each file behind a source. It is None for events in memory, which may be any part of one."""
     if isinstance(source, ChangedEvents):
         return file_digests(source.source)
     if isinstance(source, EventFiles):

@@ -14,13 +14,13 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.record import RawEvents
 
-# Plain weights whose mean is further from 1 than this factor carry a normalisation, as cross sections do.
+# If the mean weight is further from 1 than this factor, the weights include a normalisation, such as a cross section.
 _PLAIN_RANGE = 100
 
 
 @dataclass(frozen=True)
 class EventBlock:
-    """Consecutive events that are cheapest to read together, and a picklable way to read them."""
+    """Consecutive events that are quickest to read together. ``record`` reads them, and can be pickled."""
 
     first_entry: int
     count: int
@@ -28,7 +28,7 @@ class EventBlock:
 
 
 class _SharedBlock:
-    """A block that is read once for all its parts in a process, and dropped after the last of them."""
+    """A block that several parts are cut from. A process reads it once, and frees it after the last part."""
 
     def __init__(
         self, path: Path, block: EventBlock, weight_unit: float, provenance: Provenance, parts: int = 1
@@ -70,6 +70,8 @@ class FilePart:
 
 
 class EventFile(ABC):
+    """One file of generator events. Each family of formats says how the file divides into blocks."""
+
     path: Path
     format: str
     generator = ""  # its name, if the file shows which generator made it
@@ -81,7 +83,7 @@ class EventFile(ABC):
 
     @abstractmethod
     def mean_weight(self) -> float:
-        """The mean size of the stored weights."""
+        """The mean of the absolute values of the weights, as the file stores them."""
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -89,7 +91,7 @@ class EventFile(ABC):
 
     @cached_property
     def weight_unit(self) -> float:
-        """The stored weight that counts as one event."""
+        """The stored weight that counts as one event. Weights are divided by it as they are read."""
         with naming(self.path):
             mean = self.mean_weight()
         is_plain = not self.weights_are_cross_sections and 1 / _PLAIN_RANGE < mean < _PLAIN_RANGE

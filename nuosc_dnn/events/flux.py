@@ -51,11 +51,27 @@ class Flux:
             raise InputError("a flux's energies come first, and must rise")
 
     def __call__(self, energy: Array) -> Array:
+        """Give the flux per GeV at some energies.
+
+        Args:
+            energy: The energies, in GeV.
+
+        >>> Flux(np.array([1.0, 3.0]), np.array([4.0, 2.0]))(np.array([1.5])).tolist()
+        [3.5]
+        """
         return np.interp(energy, self.energies, self.values, left=0, right=0)
 
     @classmethod
     def from_histogram(cls, edges: ArrayLike, densities: ArrayLike) -> "Flux":
-        """Constant within each bin."""
+        """Make a flux that is constant within each bin of a histogram.
+
+        Args:
+            edges: The edges of the bins, in GeV.
+            densities: The flux per GeV in each bin.
+
+        >>> Flux.from_histogram([1, 2, 4], [5.0, 3.0])(np.array([1.5, 3.0])).tolist()
+        [5.0, 3.0]
+        """
         return cls(np.repeat(edges, 2)[1:-1], np.repeat(densities, 2))
 
 

@@ -41,11 +41,18 @@ class Events:
         neutrino: Its PDG code; 0 if the file does not say.
         charged_current: Whether the neutrino became a charged lepton on a nucleus.
         weight: How much the event counts; it may be negative.
-        key: The event's identity, which seeds its smearing. Chunking, file names and formats do not change it.
-        entry: The event's position in its file, from 0. A model knows by it which part of a file it was trained on.
+        key: A number that identifies the event and seeds its smearing. It depends on neither the file's name nor its
+            format.
+        entry: The event's position in its file, from 0. It tells a model whether the event was among its training set.
         particles: What leaves the nucleus, the primary lepton first: ``pdg``, and ``px``, ``py``, ``pz`` in GeV, with
             the neutrino along +z. Masses follow from ``pdg``.
         target: The PDG code of the nucleus, or 11 if an electron was struck; 0 if the file does not say.
+
+    >>> import nuosc_dnn as nd
+    >>> events = nd.read_events()
+    >>> antineutrinos = events[events.neutrino < 0]
+    >>> len(antineutrinos), antineutrinos.particles.fields
+    (50000, ['pdg', 'px', 'py', 'pz'])
     """
 
     energy: Array
@@ -76,6 +83,11 @@ class Events:
 
         Args:
             pieces: The sets, in their order. There must be at least one.
+
+        >>> import nuosc_dnn as nd
+        >>> events = nd.read_events()
+        >>> len(nd.Events.concatenate([events[:10], events[-5:]]))
+        15
         """
         first, *others = pieces
         if not others:
@@ -84,13 +96,27 @@ class Events:
         return Events(**columns, provenance=first.provenance.including(*(piece.provenance for piece in others)))
 
     def chunks(self, size: int = CHUNK_SIZE) -> Iterator["Events"]:
-        """The events in order, at most ``size`` at a time."""
+        """Give the events in their order, a few at a time.
+
+        Args:
+            size: The largest number of events in a chunk.
+
+        >>> import nuosc_dnn as nd
+        >>> [len(chunk) for chunk in nd.read_events()[:250].chunks(100)]
+        [100, 100, 50]
+        """
         check_chunk_size(size)
         for start in range(0, len(self), size):
             yield self if size >= len(self) else self[start : start + size]
 
-    # Events in memory are a source, and each chunk is a part that has been read already.
+    # This makes events in memory a Source: each chunk serves as a part that has been read already.
     parts = chunks
 
     def read(self) -> "Events":
+        """Give these same events. With this, a chunk can stand wherever a part of a ``Source`` is expected.
+
+        >>> import nuosc_dnn as nd
+        >>> [len(part.read()) for part in nd.read_events()[:150].parts(100)]
+        [100, 50]
+        """
         return self

@@ -1,4 +1,4 @@
-"""The particles of many events, and what a generator's list needs before a detector can be applied to it."""
+"""The particles of many events, and the corrections that a generator's list needs before the detector sees it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,17 +21,19 @@ _COMMON = (ELECTRON, 13, 22, 111, 211, NEUTRON, PROTON)
 
 # The baryons that live long enough to cross the nucleus, and so to be written while still in its potential.
 _LONG_LIVED = (PROTON, NEUTRON, 3122, 3112, 3212, 3222, 3312, 3322)
-# GeV. Generators round their masses, and files their momenta, so a smaller difference in energy is no potential.
+# Generators round their masses (by this many GeV) and files their momenta (by this fraction). A particle that is off
+# its mass shell by less than that is taken to be free.
 _ROUNDED_MASS, _ROUNDED_MOMENTUM = 0.002, 0.0015
-# GeV. An energy further than this below or above the mass shell is a placeholder, or in another unit.
+# An energy that is more GeV than this below or above the mass shell is a placeholder, or is in another unit.
 _DEEPEST_POTENTIAL, _HEAVIEST_RESONANCE = 0.25, 5.0
 
-_table_lock = Lock()  # `particle` loads its table on first use, and a second thread would find it incomplete
+# The package `particle` loads its table when it is first used, and a second thread could find it half filled.
+_table_lock = Lock()
 
 
 @dataclass(frozen=True)
 class ParticleList:
-    """The particles of many events, end to end; ``counts`` says how many belong to each event."""
+    """The particles of many events, one event after the other. ``counts`` says how many each event has."""
 
     counts: AnyArray
     pdg: AnyArray
@@ -67,7 +69,7 @@ class ParticleList:
         return first
 
     def preceded_by(self, pdg: AnyArray, px: AnyArray, py: AnyArray, pz: AnyArray) -> "ParticleList":
-        """With one more particle at the head of each event."""
+        """Give a copy with one more particle at the start of each event."""
         starts = np.cumsum(self.counts) - self.counts
         columns = (np.insert(old, starts, new) for old, new in zip(self.columns, (pdg, px, py, pz), strict=True))
         return ParticleList(self.counts + 1, *columns)
@@ -83,11 +85,12 @@ def at(values: AnyArray, positions: AnyArray) -> AnyArray:
 
 
 def primary_lepton(neutrino: AnyArray, charged_current: AnyArray) -> AnyArray:
+    """The PDG code of the outgoing lepton: the neutrino's charged partner, or else the neutrino itself."""
     return neutrino - np.sign(neutrino) * charged_current
 
 
 def nucleus(protons: AnyArray, nucleons: AnyArray) -> AnyArray:
-    """The PDG code 10LZZZAAAI; 0 where there are no nucleons."""
+    """The PDG code of a nucleus, which has the form 10LZZZAAAI. It is 0 where there are no nucleons."""
     return np.where(nucleons > 0, _NUCLEI + 10_000 * protons + 10 * nucleons, 0)
 
 
@@ -97,7 +100,7 @@ def is_lepton(pdg: AnyArray) -> AnyArray:
 
 @cache
 def _mass(code: int) -> float | None:
-    """In GeV, or None if the PDG table has none."""
+    """The mass in GeV, or None if the PDG table has none."""
     from particle import InvalidParticle, Particle, ParticleNotFound
 
     with _table_lock:
@@ -110,9 +113,10 @@ def _mass(code: int) -> float | None:
 
 @cache
 def stand_ins(code: int) -> tuple[int, ...]:
-    """The particles that a code is read as: itself, or nothing for a remnant or a pseudo-particle.
+    """The particles that a PDG code is read as. Usually that is just the particle itself.
 
-    A cluster that the PDG table lacks is read as its nucleons, and such a hadron as the lightest with its quarks.
+    A nuclear remnant or a generator's pseudo-particle is dropped. A cluster of nucleons that the PDG table lacks is
+    read as its nucleons, and a hadron that it lacks as the lightest one with the same quarks.
 
     >>> stand_ins(211), stand_ins(1000180390), stand_ins(2000000202), stand_ins(202212), stand_ins(-9910211)
     ((211,), (), (2212, 2212), (2212,), (-211,))
@@ -140,7 +144,7 @@ def stand_ins(code: int) -> tuple[int, ...]:
 
 
 def _uncommon_codes(pdg: AnyArray) -> list[int]:
-    """The other codes that occur, without their signs. Sorting only these saves a tenth of the reading's time."""
+    """The codes that occur besides the common ones, without their signs. Sorting only these is quicker."""
     sizes, is_uncommon = np.abs(pdg), np.ones(len(pdg), bool)
     for code in _COMMON:
         is_uncommon &= sizes != code
@@ -148,8 +152,12 @@ def _uncommon_codes(pdg: AnyArray) -> list[int]:
 
 
 def _off_shell(particles: ParticleList, energies: AnyArray, unit: float, codes: list[int]) -> tuple[AnyArray, Array]:
-    """The positions of the particles with these codes whose energy and momentum disagree, and their squared momenta
-    as free particles of that energy, over those that the file gives."""
+    """Find the particles with these codes whose energy and momentum do not fit their mass.
+
+    Returns:
+        Their positions, and for each the factor on its squared momentum that would make it a free particle of the same
+        energy.
+    """
     positions = np.flatnonzero(np.isin(np.abs(particles.pdg), codes))
     kinds, kind = np.unique(particles.pdg[positions], return_inverse=True)
     mass = np.array([_mass(int(code)) for code in kinds], float)[kind]
@@ -162,7 +170,7 @@ def _off_shell(particles: ParticleList, energies: AnyArray, unit: float, codes: 
 
 
 def is_in_potential(particles: ParticleList, energies: AnyArray, unit: float) -> bool:
-    """Whether any of these baryons was written while it still felt the nucleus."""
+    """Whether any of these baryons was written while it was still in the nuclear potential."""
     return len(_off_shell(particles, energies, unit, list(_LONG_LIVED))[0]) > 0
 
 
@@ -201,7 +209,7 @@ def final_state(
 
 
 def lepton_first(particles: ParticleList, lepton: AnyArray) -> ParticleList:
-    """Formats agree on the order of the hadrons, but not on the lepton's place among them."""
+    """Move each event's lepton to its start. Formats agree on the order of the hadrons, but not on this."""
     starts = np.where(particles.counts > 0, np.cumsum(particles.counts) - particles.counts, -1)
     if ((at(particles.pdg, starts) == lepton) | (starts < 0)).all():
         return particles

@@ -1,4 +1,4 @@
-"""From what a file records to Events: units, the kind of interaction, and each event's identity."""
+"""From what a file records to ``Events``: the units, the kind of interaction, and a key for each event."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,17 +27,20 @@ from nuosc_dnn.events.particles import (
 
 MEV = 1e-3
 
-# Momentum along the beam is about the neutrino's energy. A mix of MeV and GeV is off by a thousand.
+# The particles' momenta along the beam add up to about the neutrino's energy. If the two differ by more than this
+# factor, one is in MeV and the other in GeV.
 _UNIT_MISMATCH = 100
-_FINAL = 1
+_FINAL = 1  # the status code of a particle in the final state
 _HYDROGEN = 1000010010
 
 
 @dataclass(frozen=True)
 class RawEvents:
-    """Events as a reader finds them. ``unit`` is in GeV; ``beam`` is the neutrino's momentum, if not along +z.
+    """Events as a reader finds them in a file, before they are checked and converted.
 
-    ``particle_energies`` reads those on demand. Without ``in_potential``, all baryons are known to be free.
+    ``unit`` is the file's unit of energy, in GeV. ``beam`` is the neutrino's momentum, if it may not be along +z.
+    ``particle_energies`` reads the particles' energies, which are seldom needed. ``in_potential`` says whether some
+    baryons may have been written while they were still in the nuclear potential.
     """
 
     energy: AnyArray
@@ -52,7 +55,7 @@ class RawEvents:
     in_potential: bool = True
 
     def events(self, first_entry: int = 0, provenance: Provenance | None = None) -> Events:
-        """``first_entry`` is the position of the first of these events in its file."""
+        """Check and convert the events. ``first_entry`` is the position of the first one in its file."""
 
         def filled(values: ArrayLike, dtype: type) -> AnyArray:
             return np.broadcast_to(values, len(self.energy)).astype(dtype)
@@ -64,7 +67,7 @@ class RawEvents:
         particles = final_state(self.particles, self.particle_energies, self.unit, in_potential)
         target = filled(self.target, np.int32)
         target[_is_on_electron(particles)] = ELECTRON
-        # Generators' flags call some scattering of electrons, and some on them, a charged current.
+        # Generators also set their charged-current flag in some events where an electron is the beam or the target.
         charged_current &= (neutrino & 1 == 0) & (target != ELECTRON)
         particles = lepton_first(particles, primary_lepton(neutrino, charged_current))
         momenta = particles.columns[1:] if self.beam is None else along_beam(particles, self.beam)
@@ -102,7 +105,7 @@ class RawEvents:
 
 
 def _is_on_electron(particles: ParticleList) -> AnyArray:
-    """Scattering on an electron leaves a neutrino and a charged lepton, and no hadron."""
+    """Which events are scatters on an electron. They have a neutrino, a charged lepton, and no hadron."""
     is_neutrino = (np.abs(particles.pdg) <= 16) & (particles.pdg & 1 == 0)
     if not is_neutrino.any():
         return np.zeros(len(particles.counts), bool)
@@ -113,10 +116,11 @@ def _is_on_electron(particles: ParticleList) -> AnyArray:
 def has_charged_lepton(
     neutrino: AnyArray, particles: ParticleList, is_outgoing: AnyArray, is_final: AnyArray
 ) -> AnyArray:
-    """Whether the neutrino became its charged lepton, for formats whose process numbers are each generator's own.
+    """Whether the neutrino became its charged lepton, judged from the particles alone.
 
-    A decayed τ or a Pauli-blocked lepton is outgoing but not final. A Dalitz electron comes after the neutrino that
-    a neutral current leaves.
+    This serves formats in which each generator has its own process numbers. The lepton need only be outgoing, since a τ
+    that has decayed or a Pauli-blocked lepton is not in the final state. An electron from a Dalitz decay in a neutral
+    current does not count, because it is listed after the outgoing neutrino.
     """
     of_event = neutrino[particles.event]
     charged = particles.first((particles.pdg == of_event - np.sign(of_event)) & is_outgoing)
@@ -127,7 +131,7 @@ def has_charged_lepton(
 def from_statuses(
     record: ParticleList, energies: AnyArray, status: AnyArray, is_initial: AnyArray, weight: AnyArray
 ) -> RawEvents:
-    """From a list of all of an event's particles with their status codes, as RooTracker and HepMC have it."""
+    """Make events from lists of all their particles with status codes, as RooTracker and HepMC store them."""
     # A struck electron is an initial lepton too, and may come before the neutrino.
     probe = record.first(is_initial & np.isin(record.pdg, NEUTRINOS))
     is_on_electron = (probe >= 0) & (record.first(is_initial & (record.pdg == ELECTRON)) >= 0)
@@ -149,7 +153,7 @@ def from_statuses(
 
 def _check_units(energy: Array, pz: AnyArray) -> None:
     neutrinos, particles = energy.sum(), float(np.abs(pz).sum())
-    # The margins are for Fermi motion beside a small neutrino energy, and for a lone event that has lost its lepton.
+    # The added terms allow for Fermi motion at very low energies, and for a single event that has lost its lepton.
     if particles > _UNIT_MISMATCH * neutrinos + len(pz) and neutrinos > 0:
         raise InputError("the particles' momenta seem to be in MeV and the neutrino's energy in GeV. Give both in GeV")
     if neutrinos > _UNIT_MISMATCH * (particles + 2):
@@ -157,10 +161,11 @@ def _check_units(energy: Array, pz: AnyArray) -> None:
 
 
 def _event_keys(first_entry: int, energy: AnyArray, lepton_pz: AnyArray, neutrino: AnyArray) -> AnyArray:
-    """A hash of the event's position in its file, and of enough of its content to tell files apart."""
+    """A hash of each event's position in its file, and of enough of its content to tell files apart."""
 
     def leading_bits(values: AnyArray) -> AnyArray:
-        # Formats differ in the last digits. The odd offset keeps round numbers away from the steps.
+        # Formats differ in their last digits, so those are dropped. The offset keeps round numbers such as 2.0 away
+        # from the places where the kept digits change.
         return ((values.astype(np.float32).view(np.uint32) + np.uint32(0x555)) >> np.uint32(12)).astype(np.uint64)
 
     content = leading_bits(energy) << 40 | leading_bits(lepton_pz) << 20 | neutrino.astype(np.uint8)

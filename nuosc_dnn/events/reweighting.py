@@ -1,4 +1,4 @@
-"""Events as another flux would have made them."""
+"""Reweighting events so that they follow another flux."""
 
 import re
 import warnings
@@ -21,10 +21,10 @@ from nuosc_dnn.events.source import Paths, Source, as_source
 
 FluxShapes = FluxShape | Mapping[int, FluxShape]
 
-# GeV; 6% wide. The sample's own spectrum is measured in these bins.
+# The sample's own spectrum is measured in these bins, which are in GeV and 6% wide.
 _EDGES = np.geomspace(1e-4, 1e5, 9 * 40 + 1)
 _POINTS_IN_BIN = 32
-_TOLERATED_LOSS = 0.01
+_TOLERATED_LOSS = 0.01  # the share of the flux that may lie outside the events' energies without a warning
 
 
 def _bins(energy: Array) -> AnyArray:
@@ -49,7 +49,7 @@ def _evaluate(name: str, shapes: FluxShapes, species: int, energy: Array) -> Arr
 
 @dataclass(frozen=True)
 class _Ratio:
-    """The wanted flux over the original; or, with no original, the wanted spectrum of events."""
+    """The wanted flux divided by the original one. Without an original, it is the wanted spectrum of events."""
 
     flux: FluxShapes
     original: FluxShapes | None
@@ -68,8 +68,8 @@ class _Ratio:
 
 
 @dataclass
-class _Spectrum:
-    """One species in a sample: its total weight and range, and in each bin its weight times the ratio."""
+class _SampleSpectrum:
+    """The events of one species: their total weight, their range, and Σ weight × ratio in each bin."""
 
     total: float = 0.0
     lowest: float = np.inf
@@ -87,8 +87,8 @@ def _integrals(edges: Array, flux: FluxShape) -> Array:
     return np.reshape(flux(points.ravel()), points.shape).mean(axis=1) * np.diff(edges)
 
 
-def _scales(species: int, spectrum: _Spectrum, ratio: _Ratio) -> Array:
-    """For each bin, the factor beside the ratio that gives the wanted shape and keeps the total weight."""
+def _scales(species: int, spectrum: _SampleSpectrum, ratio: _Ratio) -> Array:
+    """The factor in each bin that, together with the ratio, gives the wanted shape and keeps the total weight."""
     is_filled = spectrum.weighted > 0
     edges = _EDGES.clip(spectrum.lowest, spectrum.highest)
     wanted = spectrum.weighted
@@ -103,7 +103,7 @@ def _scales(species: int, spectrum: _Spectrum, ratio: _Ratio) -> Array:
     def flux(energy: Array) -> Array:
         return _evaluate("flux", ratio.flux, species, energy)
 
-    # Only the decade on either side counts, since a formula need not fall off.
+    # The flux is integrated only to a factor of ten beyond the events, since a formula need not fall to zero.
     nearby = _EDGES.clip(spectrum.lowest / 10, spectrum.highest * 10)
     if (lost := 1 - _integrals(edges, flux).sum() / _integrals(nearby, flux).sum()) > _TOLERATED_LOSS:
         warnings.warn(f"{lost:.0%} of the flux lies beyond {span}, and is not represented", NuoscWarning, stacklevel=3)
@@ -124,7 +124,7 @@ class _Reweighting:
 
 
 def _flux_arguments(given: str | Path) -> tuple[Path, str | None, Any]:
-    """The arguments of ``read_flux`` in FILE[:HISTOGRAM][:density or :counts]."""
+    """Split the text FILE[:HISTOGRAM][:density or :counts] into the arguments of ``read_flux``."""
     if not (found := re.fullmatch(r"(.*\.root)(?::(.*?))??(?::(density|counts))?", str(given))):
         return Path(given), None, None
     return Path(found[1]), found[2] or None, found[3]
@@ -165,20 +165,20 @@ def reweight(
         read_flux(*_flux_arguments(original)) if isinstance(original, str | Path) else original,
         cross_section,
     )
-    spectra: defaultdict[int, _Spectrum] = defaultdict(_Spectrum)
+    spectra: defaultdict[int, _SampleSpectrum] = defaultdict(_SampleSpectrum)
     for chunk in source.chunks():
         for species, is_species in _species(chunk):
             energy = chunk.energy[is_species]
             spectra[species].fill(energy, chunk.weight[is_species], ratio(species, energy))
     scales = {species: _scales(species, spectrum, ratio) for species, spectrum in spectra.items()}
-    # A function has no file to hash, so its effect identifies it.
+    # A flux that is a function has no file to hash, so the record identifies it by what it does to the weights.
     effect = {str(species): float(spectra[species].weighted @ _EDGES[1:]) for species in spectra}
     provenance = source.provenance.including(Provenance.of(files), reweighting=effect)
     return ChangedEvents(source, _Reweighting(ratio, scales), provenance)
 
 
 def with_flux(events: Paths | Source | None, flux: str | None, original: str | None) -> Source:
-    """For options that may be left out: the events as they are, or reweighted."""
+    """Reweight the events if the options give a flux, and otherwise leave them as they are."""
     if flux is None and original is not None:
         raise InputError("an original flux needs the flux to reweight to: --flux, or `flux` in a config")
     return as_source(events) if flux is None else reweight(events, flux, original)

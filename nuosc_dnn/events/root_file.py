@@ -22,12 +22,12 @@ from nuosc_dnn.events.model import CHUNK_SIZE
 from nuosc_dnn.events.record import RawEvents
 
 _READERS: tuple[type[TreeReader], ...] = (FlatTree, Gst, RooTracker, NuWro, RootTuple)
-_HEAD = 1000
+_HEAD = 1000  # the first entries, from which a reader learns the file's conventions
 _LARGEST_BLOCK = 1_000_000
 
 
-class _Bytes(threading.local):
-    """A file for uproot that threads can share, and that holds no handle between reads."""
+class _SharedFile(threading.local):
+    """A file object for uproot that threads can share. It keeps the file open only while it reads."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._position = path, 0
@@ -43,8 +43,11 @@ class _Bytes(threading.local):
 
 @lru_cache(maxsize=4)
 def _root_file(path: Path, version: tuple[int, ...]) -> Any:
-    """A tree's index grows with its entries, so reading it for each chunk would take quadratic time."""
-    return uproot.open(_Bytes(path), array_cache=None, use_threads=False)
+    """Open a file once. Opening it for each chunk would take quadratic time, since its index grows with it.
+
+    ``version`` changes when the file does, so that a stale copy is never used.
+    """
+    return uproot.open(_SharedFile(path), array_cache=None, use_threads=False)
 
 
 @contextmanager
@@ -92,13 +95,17 @@ def _find_tree(file: Any) -> tuple[str, type[TreeReader]]:
 
 
 def basket_starts(tree: Any, branch: str) -> list[int]:
+    """The entry at which each basket begins. A basket is a block of entries that ROOT compresses together."""
     if isinstance(tree, uproot.TTree):
         return [int(entry) for entry in tree[branch].entry_offsets if entry < tree.num_entries]
     return [int(cluster.num_first_entry) for cluster in tree.cluster_summaries]
 
 
 def basket_ranges(edges: list[int], size: int, largest: int = _LARGEST_BLOCK) -> Iterator[tuple[int, int]]:
-    """Whole baskets where that is possible, since a basket that two ranges share is unpacked twice."""
+    """Split a tree into ranges of about ``size`` entries.
+
+    They end between baskets where possible, since a basket that two ranges share has to be decompressed twice.
+    """
     start = 0
     while start < edges[-1]:
         edge = bisect_right(edges, start + size) - 1

@@ -1,4 +1,4 @@
-"""The events that a response is built from, and the account of those left out."""
+"""Choosing the events that a response can be built from, and counting those that are left out."""
 
 import warnings
 from collections import Counter
@@ -13,7 +13,7 @@ from nuosc_dnn.events.model import ARGON, CHUNK_SIZE, Events, flattened
 from nuosc_dnn.events.particles import ELECTRON, at, primary_lepton
 from nuosc_dnn.events.source import Paths, Source, as_source
 
-# GeV. No accelerator beam for oscillations lies mostly above this, and every one does when it is given in MeV.
+# If most energies are above this many GeV, they must really be in MeV: no beam for oscillations goes so high.
 HIGH_ENERGY = 150
 _NAMELESS = "events"
 _OF_CHARGED_CURRENTS = ("neutral-current", "neither νe nor νμ", "with no outgoing lepton (as when Pauli-blocked)")
@@ -35,21 +35,22 @@ def target_name(code: int) -> str:
 
 @dataclass(frozen=True)
 class Tally:
-    """What a selection kept and left out. Add the tallies of a stream's chunks, and ``report`` the sum."""
+    """How many events a selection kept and left out. Add up the tallies of all chunks, and ``report`` the sum."""
 
     kept: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     targets: Counter[int] = field(default_factory=Counter)
-    # For each file, its events above the high energy less those below.
-    high_excess: dict[str, int] = field(default_factory=dict)
+    # For each file, the number of its events above HIGH_ENERGY minus the number below.
+    excess_above_limit: dict[str, int] = field(default_factory=dict)
 
     @property
     def too_high(self) -> list[str]:
-        return [name for name, excess in self.high_excess.items() if excess > 0]
+        """The files whose energies seem to be in MeV."""
+        return [name for name, excess in self.excess_above_limit.items() if excess > 0]
 
     def __add__(self, other: "Tally") -> "Tally":
-        excess = Counter(self.high_excess)
-        excess.update(other.high_excess)
+        excess = Counter(self.excess_above_limit)
+        excess.update(other.excess_above_limit)
         return Tally(self.kept + other.kept, self.left_out + other.left_out, self.targets + other.targets, dict(excess))
 
     def notes(self) -> list[str]:
@@ -68,8 +69,8 @@ class Tally:
         return notes
 
     def report(self) -> None:
-        """Refuse a selection that is of no use, and warn of anything that was left out or is not argon."""
-        names = sorted(self.high_excess)
+        """Raise an error if no usable event is left. Warn of events that were left out or are not on argon."""
+        names = sorted(self.excess_above_limit)
         where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "") or _NAMELESS
         if not self.kept:
             cause = "".join(f"; {note}" for note in self.notes())
@@ -81,7 +82,7 @@ class Tally:
 
 
 def faults(events: Events) -> dict[str, AnyArray]:
-    """Each reason for leaving an event out, with the events that it holds for. An event's first reason counts."""
+    """For each reason to leave an event out, which events it applies to. An event is counted under its first one."""
     flavour = np.abs(events.neutrino)
     offsets, flat = flattened(events.particles)
     first_particle = (
@@ -100,7 +101,7 @@ def faults(events: Events) -> dict[str, AnyArray]:
 
 
 def select(events: Events, keeps_neutral_currents: bool = False) -> tuple[Events, Tally]:
-    """The charged-current νe and νμ events, of either sign, that can be reconstructed; and the count of the rest."""
+    """Keep the charged-current νe and νμ events, of either sign, that can be reconstructed, and count the rest."""
     keep = np.ones(len(events), bool)
     left_out: Counter[str] = Counter()
     for reason, has_fault in faults(events).items():
@@ -116,7 +117,7 @@ def select(events: Events, keeps_neutral_currents: bool = False) -> tuple[Events
 
 
 def selected_chunks(events: Paths | Source | None, size: int = CHUNK_SIZE) -> Iterator[Events]:
-    """The selected events of a source, in chunks that are never empty. The tally is reported after the last."""
+    """Give the selected events of a source in chunks, none of them empty. Then report what was left out."""
     total = Tally()
     for chunk in as_source(events).chunks(size):
         kept, tally = select(chunk)

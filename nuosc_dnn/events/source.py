@@ -19,11 +19,11 @@ from nuosc_dnn.events.text_file import TextFile
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 """A path, a pattern such as ``events/*.root``, or several of those."""
 
-_SAME_UNIT = 1.5
+_SAME_UNIT = 1.5  # files whose units of weight differ by more than this factor are normalised differently
 
 
 class Part(Protocol):
-    """A picklable piece of a source, for a thread or a dask worker."""
+    """A piece of a source that can be sent to a thread or a dask worker, which then reads it."""
 
     def read(self) -> Events: ...
 
@@ -49,6 +49,10 @@ class Source(Protocol):
 
         Args:
             size: The largest number of events in a piece.
+
+        >>> import nuosc_dnn as nd
+        >>> [len(part.read()) for part in nd.read_events()[:150].parts(100)]
+        [100, 50]
         """
         ...
 
@@ -57,6 +61,10 @@ class Source(Protocol):
 
         Args:
             size: The largest number of events in a chunk.
+
+        >>> import nuosc_dnn as nd
+        >>> sum(len(chunk) for chunk in nd.read_events()[:150].chunks(100))
+        150
         """
         ...
 
@@ -100,12 +108,12 @@ class EventFiles:
         return self.files
 
     def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
-        """Pieces of at most ``size`` events, each from one file, whose ``read()`` gives the events."""
+        """Split the files into pieces of at most ``size`` events. A piece's ``read()`` gives its events."""
         check_chunk_size(size)
         return (part for file in self._checked_files for part in file.parts(size))
 
     def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
-        """The events in order, at most ``size`` at a time, each chunk from one file."""
+        """Read the events in order, at most ``size`` at a time. No chunk spans two files."""
         return (part.read() for part in self.parts(size))
 
 
@@ -186,7 +194,7 @@ def shipped_generators() -> list[Source]:
 
 
 def as_source(events: Paths | Source | None) -> Source:
-    """Events and open files as they are, paths opened, and for None the shipped sample."""
+    """Give the events that a user means as a ``Source``: paths are opened, and None is the shipped sample."""
     if events is None:
         return _ShippedFiles(shipped_paths("nuwro"))
     return events if isinstance(events, Source) else open_events(events)

@@ -15,7 +15,7 @@ _PROBES = {12: "νe", -12: "ν̄e", 14: "νμ", -14: "ν̄μ", 16: "ντ", -16: 
 
 
 class FileSummary(Record):
-    """``weight_sum`` is in the file's own unit. ``usable`` counts the events that the selection keeps."""
+    """What one file holds. ``weight_sum`` is in its own unit, and ``usable`` counts the events that are kept."""
 
     name: str
     format: str

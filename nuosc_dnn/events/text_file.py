@@ -1,4 +1,4 @@
-"""Text files, plain or compressed: recognising them, and cutting them into parts between events."""
+"""Event files in text, plain or compressed: recognising their format, and cutting them into blocks of whole events."""
 
 import bz2
 import codecs
@@ -22,7 +22,7 @@ from nuosc_dnn.events.record import RawEvents
 
 _READERS: tuple[type[TextReader], ...] = (NuHepMC, FinalEvents)
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
-_HEAD = 2**20
+_HEAD = 2**20  # bytes, as are the next two
 _BLOCK = 2**23
 _LONGEST_EVENT = 2**25
 
@@ -45,17 +45,18 @@ def opened_bytes(path: Path) -> Iterator[Any]:
 
 
 def _plain(text: bytes, line_end: bytes) -> bytes:
-    """With \\n for bare carriage returns, and blanks for a byte-order mark. Each byte keeps its position."""
+    """Turn bare carriage returns into line feeds, and a byte-order mark into blanks. No byte changes its position."""
     text = text if line_end == b"\n" else text.replace(line_end, b"\n")
     return text if text.isascii() else text.replace(codecs.BOM_UTF8, b"   ")
 
 
 @contextmanager
 def _naming_line(text: bytes, first_line: int) -> Iterator[None]:
+    """Put the line's number in front of the message of any ``LineError`` in the block."""
     try:
         yield
     except LineError as error:
-        # A reader may have mended the line with a blank or an exponent's E.
+        # A reader may have repaired the line by adding a blank or an exponent's E, so those are ignored.
         lines = text.translate(None, b" \t\rE").split(b"\n")
         wanted = error.text.translate(None, b" \t\rE")
         place = f"line {first_line + lines.index(wanted)}" if wanted in lines else f"after line {first_line}"
@@ -100,7 +101,7 @@ class TextFile(EventFile):
             raise InputError(f"truncated: it does not end with {footer.decode()}. Copy or make it again")
 
     def _texts(self, size: int) -> Iterator[tuple[int, int, bytes, int]]:
-        """Runs of whole events, about ``size`` bytes each: the offset, the line number, the text, and the count."""
+        """Give runs of whole events of about ``size`` bytes, as (offset, line number, text, events)."""
         offset, line, rest = 0, 1, b""
         with opened_bytes(self.path) as stream:
             is_last = False
@@ -122,7 +123,7 @@ class TextFile(EventFile):
     def blocks(self, size: int = _BLOCK) -> Iterator[EventBlock]:
         entry = 0
         for offset, line, text, count in self._texts(size):
-            # A compressed stream cannot be entered midway, so its parts carry their text.
+            # A compressed file cannot be read from the middle, so each of its blocks carries its own text along.
             fetch = partial(bytes, text) if self._unpack else partial(_slice_of, self.path, offset, offset + len(text))
             yield EventBlock(entry, count, partial(_read, self._reader, fetch, self._line_end, line))
             entry += count
@@ -130,5 +131,5 @@ class TextFile(EventFile):
             raise InputError("the file holds no events")
 
     def mean_weight(self) -> float:
-        # From the first events only, since a pass over all would double the reading.
+        # Only the first events are used, since a pass over all of them would double the time of reading.
         return float(np.abs(next(self.blocks(_HEAD)).record().weight).mean())

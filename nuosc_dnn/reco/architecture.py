@@ -1,4 +1,4 @@
-"""The shape of the networks and the meaning of their outputs, for torch in training and numpy in use."""
+"""The sizes of the networks and the meaning of their outputs. Training (torch) and use (numpy) both read them here."""
 
 from typing import Any
 
@@ -7,12 +7,12 @@ from nuosc_dnn.reco.features import Method
 HIDDEN: dict[Method, tuple[int, ...]] = {"paper": (64, 16, 32), "best": (192, 192, 192)}
 # `best` is a deep set: these layers see one particle at a time, and their sum over the event joins the other inputs.
 PARTICLE_HIDDEN: dict[Method, tuple[int, ...]] = {"paper": (), "best": (48, 48)}
-COMPONENTS = 5
+COMPONENTS = 5  # the logistic distributions in the mixture that `best` predicts
 LOG_WIDTH_RANGE = (-7.0, 0.5)
 
-# Outputs of `paper`: log(E / base energy). Of `best`: a mixture of logistic distributions of that, and the log odds of
-# an antineutrino. For atmospheric events, `best` adds the log of its 68% angle, and both end with a change of
-# direction.
+# The positions of the outputs. `paper` gives ln(E / base energy), where the base is about the calorimetric energy.
+# `best` gives a distribution of that quantity, as a mixture, and then the log odds that the event is an antineutrino.
+# For atmospheric events `best` adds the logarithm of its 68% angle, and both end with a correction to the direction.
 ENERGY = 0
 LOGITS, CENTRES, LOG_WIDTHS = (slice(part * COMPONENTS, (part + 1) * COMPONENTS) for part in range(3))
 SIGN = 3 * COMPONENTS
@@ -25,5 +25,5 @@ def output_count(method: Method, atmospheric: bool) -> int:
 
 
 def pointing(outputs: Any, origin: Any, axes: Any) -> Any:
-    """A vector along the predicted direction, from arrays or tensors."""
+    """A vector along the predicted direction, not of unit length. It works on numpy arrays and on torch tensors."""
     return origin + (outputs[:, TURN, None] * axes).sum(1)

@@ -13,12 +13,12 @@ VALIDATION_SHARE = 0.1
 
 
 def uniform_hash(keys: NDArray[np.uint64]) -> Array:
-    """A number in [0, 1) that is fixed for each event, and spreads evenly even if the keys just count."""
+    """A number between 0 and 1 that is fixed for each event. It is evenly spread even for the keys 1, 2, 3, …"""
     return (keys * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)) * 2.0**-53
 
 
 class ModelCard(Result):
-    """What a network is for, and how it was trained. It is stored with the network, as ``Model.card``.
+    """What a network is for, and how it was trained. ``train`` stores it with the network, as ``Model.card``.
 
     Attributes:
         method: The method of ``train``: ``paper`` or ``best``.
@@ -31,13 +31,17 @@ class ModelCard(Result):
         scores_sign: Whether it gives an antineutrino score.
         held_out: For the SHA-256 of each training file, the value of ``uniform_hash`` below which its events were not
             trained on. Events from no file are listed under the empty name.
-        entries_read: For each such file, the entry from which on its events were not even read.
+        entries_read: For each such file, how many of its first entries were read. The later ones were not trained on.
         domain: What kinds of events it was trained on.
         training_events: The number of events that it was trained on.
         validation_events: The number of events that it was validated on.
         training_loss: The loss on the training events, in each epoch.
         validation_loss: The loss on the validation events, in each epoch.
         best_epoch: The epoch whose weights were kept, counted from 1.
+
+    >>> import nuosc_dnn as nd
+    >>> nd.load_model("paper").card.hidden
+    (64, 16, 32)
     """
 
     method: Method

@@ -16,15 +16,17 @@ from nuosc_dnn.reco.spread import Moments
 
 PAPER_RANGES = ((0.5, 0.6), (1.0, 1.1), (2.0, 2.1), (3.0, 3.1), (4.0, 4.1), (5.0, 5.1))
 
-_TAIL = 0.8  # of the true energy
+_TAIL = 0.8  # an event is in the low tail if less than this share of its energy is reconstructed
 _REACH, _MOST_BINS, _FEWEST_BINS = 1.6, 80, 20
 
 
 class Distribution(Record):
-    """One estimator in one range. ``density`` is per GeV; what its integral lacks of 1 lies past the last edge.
+    """The energies that one estimator gives in one range of true energy.
 
-    ``bias`` and ``resolution`` are the mean and standard deviation of E_reco/E_true − 1, and ``low_tail`` is the share
-    reconstructed below 80% of the true energy. Each is a value and its error, NaN where there are too few events.
+    ``density`` is per GeV. If its integral is less than 1, the rest lies beyond the last edge. ``bias`` and
+    ``resolution`` are the mean and the standard deviation of E_reco/E_true − 1, and ``low_tail`` is the share of events
+    that get less than 80% of their true energy. Each of these three is a value and its error, and is NaN if the events
+    are too few.
     """
 
     events: int
@@ -59,7 +61,9 @@ class Distributions(Result):
         return [Table("Reconstructed energy", header, rows)]
 
 
-class _Sums:
+class _RangeHistogram:
+    """Gathers, chunk by chunk, the reconstructed energies of the events in one range of true energy."""
+
     def __init__(self, low: float, high: float) -> None:
         self.low, self.high = low, high
         self.edges = np.linspace(0, _REACH * high, _MOST_BINS + 1)
@@ -112,7 +116,7 @@ def energy_distributions(
         raise InputError("give at least one estimator, and ranges of true energy in GeV such as [(2.0, 2.1)]")
     source, found, detectors = as_source(events), {}, []
     for name, estimator in estimators.items():
-        all_sums = [_Sums(low, high) for low, high in ranges]
+        all_sums = [_RangeHistogram(low, high) for low, high in ranges]
         reconstruction = Reconstruction.of(estimator, detector, seed=seed)
         detectors.append(reconstruction.detector.model_dump())
         for part in reconstruction.stream(source):

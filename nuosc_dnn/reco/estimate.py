@@ -13,15 +13,15 @@ from nuosc_dnn.detector.observables import Observables
 
 
 class Density(Protocol):
-    """A distribution of the true energy for each event."""
+    """The predicted probability distribution of the true energy in each event."""
 
-    def quantile(self, probability: float) -> Array: ...
+    def quantile(self, probability: float) -> Array:
+        """The energy, in GeV, below which the true one lies with this probability."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What an estimator says about some events. Each field has one entry for each event, and only the energy is
-    required.
+    """What an estimator says about some events. Each field has an entry for each event. Only the energy is needed.
 
     Attributes:
         energy: The neutrino's energy in GeV.
@@ -30,6 +30,9 @@ class Estimate:
         direction: The neutrino's unit vector, shape (events, 3).
         direction_uncertainty: The angle from ``direction``, in radians, within which the true one lies in 68% of cases.
         density: The predicted distribution behind ``interval``.
+
+    >>> len(Estimate(energy=np.array([1.2, 2.6]), uncertainty=np.array([0.1, 0.2])))
+    2
     """
 
     energy: Array
@@ -43,7 +46,20 @@ class Estimate:
         return len(self.energy)
 
     def interval(self, level: float = 0.68) -> tuple[Array, Array]:
-        """The ends, in GeV, of the central interval that holds the true energy with this probability."""
+        """Give the central interval that holds the true energy with some probability.
+
+        Args:
+            level: That probability.
+
+        Returns:
+            The lower and the upper end for each event, in GeV.
+
+        >>> import nuosc_dnn as nd
+        >>> estimate = nd.load_model("best")(nd.observe(nd.read_events()[:10]))
+        >>> low, high = estimate.interval(0.9)
+        >>> bool(((low < estimate.energy) & (estimate.energy < high)).all())
+        True
+        """
         if self.density is None:
             raise InputError("this estimate has no distribution of the energy. The model `best` gives one")
         if not 0 < level < 1:
@@ -68,12 +84,12 @@ class Estimate:
         return self.direction.T
 
 
-# A function may also return just the energies. It must be picklable to run on other processes.
+# An estimator returns an Estimate, or just the energies. To run in other processes, it must be possible to pickle it.
 Estimator = Callable[[Observables], Estimate | ArrayLike]
 
 
 def unit_vectors(vectors: np.ndarray) -> Array:
-    """Rows scaled to length 1; +z for a row of zeros."""
+    """Scale each row to a length of 1. A row of zeros becomes the +z direction."""
     vectors = np.asarray(vectors, float)
     length = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return np.where(length > 0, vectors, [0.0, 0.0, 1.0]) / np.where(length > 0, length, 1)

@@ -39,7 +39,7 @@ class Evaluation(Result):
     """How well an estimator does in each bin of energy, as ``evaluate`` gives it.
 
     Each array has an entry for each bin, which is NaN (null in JSON) where there are too few events. Each also has a
-    twin with its error, such as ``bias_error``. What the estimator does not give is None. The coverages are in bins of
+    partner with its error, such as ``bias_error``. Those that do not apply are None. The coverages are in bins of
     estimated energy, and all else is in bins of true energy.
 
     Attributes:
@@ -109,7 +109,9 @@ class Evaluation(Result):
         return tables
 
 
-class _Sums:
+class _BinnedErrors:
+    """Gathers, chunk by chunk, how far the estimates lie from the truth in each bin of energy."""
+
     def __init__(self, edges: Array, seed: int) -> None:
         self.edges, self.seed = edges, seed
         self.residual, self.angle = Spread(len(edges) - 1), Spread(len(edges) - 1)
@@ -187,7 +189,7 @@ def evaluate(
     >>> print(f"{found.half_width_68[0]:.2f}")
     0.14
     """
-    sums, audit, source = _Sums(_edges(bins), seed), Audit(), as_source(events)
+    sums, audit, source = _BinnedErrors(_edges(bins), seed), Audit(), as_source(events)
     reconstruction = Reconstruction.of(model, detector, atmospheric, seed, inputs)
     for part in track(reconstruction.stream(source), "evaluating, chunk"):
         sums.fill(part)

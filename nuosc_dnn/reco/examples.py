@@ -1,4 +1,4 @@
-"""Smeared events as tensors, with what the network should answer."""
+"""Training examples: smeared events as tensors, together with the answers that the network should give."""
 
 from typing import NamedTuple
 
@@ -12,11 +12,11 @@ from nuosc_dnn.detector.directions import random_rotations
 from nuosc_dnn.detector.final_states import FinalStates
 from nuosc_dnn.detector.observe import observe_final_states
 from nuosc_dnn.reco.features import BLOCK, Method, network_inputs, particle_inputs
-from nuosc_dnn.reco.store import Rows
+from nuosc_dnn.reco.store import StoredEvents
 
 
 class Examples(NamedTuple):
-    """``particles`` has ``counts[i]`` rows for event i. Every other column has one entry for each event."""
+    """A batch of examples. ``particles`` has ``counts[i]`` rows for event i, and the others have one entry each."""
 
     particles: Tensor
     counts: Tensor
@@ -27,10 +27,10 @@ class Examples(NamedTuple):
     is_antineutrino: Tensor
     direction: Tensor
     weight: Tensor
-    cell: Tensor  # as in priors.py
+    cell: Tensor  # the event's generator, sign, flavour and energy, as priors.cells numbers them
 
     def pieces(self, size: int) -> list["Examples"]:
-        """Nearly equal parts, of about this size."""
+        """Split the examples into nearly equal batches of about this size."""
         count = max(round(len(self.weight) / size), 1)
         particles = self.particles.split([int(part.sum()) for part in self.counts.cpu().tensor_split(count)])
         others = (column.tensor_split(count) for column in self[1:])
@@ -41,7 +41,13 @@ class Examples(NamedTuple):
 
 
 def examples(
-    rows: Rows, states: FinalStates, weight: Array, method: Method, detector: Detector, atmospheric: bool, seed: int
+    rows: StoredEvents,
+    states: FinalStates,
+    weight: Array,
+    method: Method,
+    detector: Detector,
+    atmospheric: bool,
+    seed: int,
 ) -> Examples:
     seen, blocks = observe_final_states(states, detector, seed, atmospheric), []
     for start in range(0, len(seen), BLOCK):

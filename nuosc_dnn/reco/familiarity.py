@@ -11,10 +11,11 @@ from nuosc_dnn.detector.observables import Observables
 from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.selection import count_codes, target_name
 
-# Samples are compared at equal sign and true energy, in octaves from 1/16 GeV, so that a flux is no difference.
+# Samples are compared in cells of equal sign and true energy, so that another flux alone does not make them differ.
+# Each cell spans an octave, which is a factor of two in energy, and the first begins at 1/16 GeV.
 _OCTAVES = 12
 _CELLS = 2 * _OCTAVES
-# What is compared, and the factor that is still usual. NuWro's and GENIE's means differ by less.
+# The quantities whose means are compared, and the factor by which they may differ. NuWro and GENIE differ by less.
 _QUANTITIES = {"protons": 2.0, "charged pions": 2.0, "photons": 2.0, "visible energy / true energy": 1.15}
 _SLACK = 0.05
 _ENOUGH_EVENTS = 100
@@ -23,7 +24,7 @@ _ENERGY_MARGIN = 1.2
 
 
 class Domain(Record):
-    """What a network has met: the range of energies, the nuclei, and the mean of each quantity in each cell."""
+    """What a network was trained on: the range of energies, the nuclei, and the mean of each quantity in each cell."""
 
     energy_range: tuple[float, float]
     targets: list[int]
@@ -32,7 +33,10 @@ class Domain(Record):
 
 @dataclass(frozen=True)
 class EventSums:
-    """Sums over events, which add up across chunks. Row 0 of ``sums`` counts events, and row 1 their weight."""
+    """Sums over events in each cell, which can be added up over chunks.
+
+    The rows of ``sums`` are the number of events, their weight, and then the weighted sum of each quantity.
+    """
 
     sums: Array = field(default_factory=lambda: np.zeros((2 + len(_QUANTITIES), _CELLS)))
     targets: Counter[int] = field(default_factory=Counter)
@@ -56,7 +60,7 @@ class EventSums:
         return Domain(energy_range=energy_range, targets=sorted(set(self.targets) - {0}), means=means)
 
     def differences(self, domain: Domain) -> list[str]:
-        """How these events are unlike the domain, in words; empty if they are not."""
+        """Say in words how these events differ from those of the training. The list may be empty."""
         total, found = self.sums[0].sum(), []
         foreign = {code: count for code, count in self.targets.items() if code not in (0, *domain.targets)}
         if domain.targets and sum(foreign.values()) > _NOTABLE_SHARE * total:
@@ -68,7 +72,7 @@ class EventSums:
             sums, means = self.sums[:, cells], domain.means[:, cells]
             known = np.isfinite(means[0])
             if not known.any() and sums[0].sum() > _NOTABLE_SHARE * total:
-                found.append(f"{sums[0].sum() / total:.0%} are {sign}, of which it met next to none")
+                found.append(f"{sums[0].sum() / total:.0%} are {sign}, of which it was trained on almost none")
             if sums[0, known].sum() < _ENOUGH_EVENTS:
                 continue
             weight = sums[1, known]

@@ -1,4 +1,7 @@
-"""The inputs of the networks. Each is scaled to be of order one, and then compressed by asinh."""
+"""The inputs of the networks.
+
+Each input is divided by its typical size, and then passed through asinh, which tames the rare large values.
+"""
 
 from typing import Literal, NamedTuple
 
@@ -14,11 +17,12 @@ from nuosc_dnn.reco.frame import align, hadrons_in_frame
 
 Method = Literal["paper", "best"]
 
-_NUCLEON = 0.939
-_REMOVAL_ENERGY = 0.03
-# Networks predict log(E / (E_visible + this)), which is finite when nothing is seen.
+_NUCLEON = 0.939  # its mass, in GeV
+_REMOVAL_ENERGY = 0.03  # GeV, to take a nucleon out of the argon nucleus
+# Networks predict ln(E / base energy). The base is the visible energy plus this, so that it is never 0.
 _FLOOR = 0.05
-# Events at a time: the intermediate arrays then stay in the processor's cache. A power of two would collide there.
+# This many events are handled at a time, so that the arrays in between stay in the processor's cache. It is not a
+# power of two, because the rows of such arrays would compete for the same places in the cache.
 BLOCK = 2000
 
 _MESONS = {"pions": c.PIONS, "photons": c.PHOTONS, "kaons": c.KAONS, "leading_pion": c.LEADING_PION}
@@ -33,7 +37,7 @@ _HADRON_KINDS = {name: kind for kind, name in enumerate(RECONSTRUCTED) if name n
 
 
 class ParticleInputs(NamedTuple):
-    """``values`` has a row for each particle but the lepton, and ``counts`` says how many rows each event has."""
+    """The inputs for single particles. ``values`` has a row for each but the lepton, ``counts`` per event."""
 
     names: tuple[str, ...]
     values: Floats
@@ -41,7 +45,10 @@ class ParticleInputs(NamedTuple):
 
 
 class EventInputs(NamedTuple):
-    """``values`` has a row for each event. A direction is predicted as ``origin`` plus a combination of ``axes``."""
+    """The inputs for whole events, with a row of ``values`` for each.
+
+    A network predicts a direction as ``origin`` plus some combination of the three ``axes``.
+    """
 
     names: tuple[str, ...]
     values: Floats
@@ -51,7 +58,7 @@ class EventInputs(NamedTuple):
 
 
 def _hadrons(neutrons: str) -> dict[str, tuple[int, int]]:
-    """Each group, and the column of its energy in Eq. 1."""
+    """For each group of hadrons, its place in the table and the column of its energy in the calorimetric sum."""
     baryons = _BARYONS if neutrons == "none" else _BARYONS | _NEUTRONS
     mesons = {name: (group, c.ENERGY) for name, group in _MESONS.items()}
     return mesons | {name: (group, c.KINETIC) for name, group in baryons.items()}
@@ -72,16 +79,19 @@ def _mass(energy: Floats, momentum: Floats) -> Floats:
 
 
 def _kinematics(table: Floats, neutrons: str, visible: Floats) -> dict[str, Floats]:
-    """The inputs of `best`. The lepton's flavour is not among them: an idealised detector reads both alike."""
+    """The inputs of `best` that follow from the particles' momenta. "Backward" stands for E − pz.
+
+    The lepton's flavour is not among them, since an idealised detector measures muons and electrons alike.
+    """
     base = visible + _FLOOR
     lepton, total = table[c.LEPTON], table[: c.SUMS, c.PX :].sum(axis=0)
     hadronic, hadronic_momentum = visible - lepton[c.ENERGY], total - lepton[c.PX :]
     backward = lepton[c.ENERGY] - lepton[c.PZ]
     q2 = 2 * visible * backward
     transverse = np.hypot(total[0], total[1])
-    # For a nucleon at rest, Σ(E − pz) of Eq. 1's energies vanishes, whatever the neutrino's energy.
+    # If the struck nucleon was at rest and all particles are seen, the visible energy equals the summed pz.
     imbalance = visible - total[2] + _REMOVAL_ENERGY
-    # So one unseen nucleon that balances the event has this kinetic energy.
+    # If a single unseen nucleon makes up for the missing momentum, this is its kinetic energy.
     unseen = (transverse**2 + imbalance**2) / (2 * np.maximum(_NUCLEON - imbalance, 0.1))
     quasi_elastic = _NUCLEON * lepton[c.ENERGY] / np.maximum(_NUCLEON - backward, 0.1)
     pair = table[c.LEADING_PROTON] + table[c.LEADING_PION]
@@ -122,7 +132,7 @@ def _kinematics(table: Floats, neutrons: str, visible: Floats) -> dict[str, Floa
 
 
 def _detector_signals(seen: Observables) -> dict[str, Floats]:
-    """What a detector with effects tells beyond the particles' momenta."""
+    """The inputs that only a realistic detector gives: containment, Michel electrons and charge."""
     return {
         "is_muon": seen.is_muon.astype(np.float32),
         "is_contained": seen.is_contained.astype(np.float32),
@@ -135,7 +145,7 @@ def _detector_signals(seen: Observables) -> dict[str, Floats]:
 
 
 def particle_inputs(seen: Observables, inputs: EventInputs, method: Method) -> ParticleInputs:
-    """The inputs of the deep set, in the axes of the event's own ``inputs``. The paper's network has none."""
+    """The inputs for each single particle, in the same axes as ``inputs``. Only `best` has any."""
     if method == "paper":
         return ParticleInputs((), np.zeros((0, 0), np.float32), np.zeros(len(seen), np.int64))
     starts = seen.starts + seen.lepton.count.astype(np.int64)
@@ -161,6 +171,7 @@ def particle_inputs(seen: Observables, inputs: EventInputs, method: Method) -> P
 
 
 def network_inputs(seen: Observables, method: Method) -> EventInputs:
+    """The inputs for each event as a whole."""
     local, axes = align(seen.table, seen.atmospheric)
     visible, origin, neutrons = seen.visible_energy, axes[:, 2], seen.detector.neutrons
     if method == "best":

@@ -1,4 +1,4 @@
-"""Each event in axes of its own, so that a network need not learn that rotations and mirrors change nothing."""
+"""Giving each event axes of its own, so that a network need not learn that rotations and reflections change nothing."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,18 +7,19 @@ from nuosc_dnn.core.arrays import Floats
 from nuosc_dnn.core.kernels import kernel
 from nuosc_dnn.detector import columns as c
 
-# A component under this fraction of its vector's length is rounding, and fixes no axis.
+# A component that is less than this fraction of its vector's length may be a rounding error, and defines no axis.
 _ROUNDING = 1e-4
-# The first of these with a component off the axes so far fixes the next axis.
+# The next axis is defined by the first of these groups whose momentum has a component across the axes found so far.
 _GUIDES = (c.LEPTON, c.PROTONS, c.PIONS, c.PHOTONS, c.NEUTRONS, c.KAONS, c.HYPERONS, c.LEADING_PROTON, c.LEADING_PION)
 
 
 @kernel
 def align(table: Floats, atmospheric: bool) -> tuple[Floats, Floats]:
-    """The table in each event's axes, shape (groups, columns, events), and those axes, shape (events, 3, 3).
+    """Give the table in each event's own axes, as [group, column, event], and those axes as [event, axis, xyz].
 
-    z is the beam, or for atmospheric events the visible momentum. x points to the lepton's side, and y to that of the
-    first hadrons outside their plane. An axis that the event does not fix is zero.
+    The z axis is the beam or, for atmospheric events, the visible momentum. The x axis points to the lepton's side, and
+    the y axis to the side of the first hadrons that lie outside the xz plane. An axis that the event does not define is
+    zero.
     """
     local = np.empty((c.GROUPS, c.COLUMNS, len(table)), np.float32)
     axes = np.zeros((len(table), 3, 3), np.float32)
@@ -66,7 +67,7 @@ def align(table: Floats, atmospheric: bool) -> tuple[Floats, Floats]:
 
 @kernel
 def hadrons_in_frame(rows: Floats, starts: NDArray[np.int64], stops: NDArray[np.int64], axes: Floats) -> Floats:
-    """The rows from each start to its stop, with their momenta in their event's axes. Shape (columns, particles)."""
+    """Give the rows from each start to its stop as [column, particle], with momenta in the event's axes."""
     local, filled = np.empty((c.PARTICLE_COLUMNS, (stops - starts).sum()), np.float32), 0
     for event in range(len(starts)):
         for row in range(starts[event], stops[event]):

@@ -7,9 +7,10 @@ from nuosc_dnn.reco import architecture as net
 from nuosc_dnn.reco.examples import Examples
 from nuosc_dnn.reco.priors import comparable_groups
 
-# About an event's resolution. At a strength of 1, the penalty and the likelihood then weigh a shift about equally.
+# Shifts are measured in this unit, which is about one event's resolution. At a strength of 1, a shift then costs about
+# as much in the penalty as in the likelihood.
 _UNIT = 0.1
-# The share of the running sums that each batch replaces. One batch is too few events to measure a difference.
+# One batch has too few events to show a difference, so running sums are kept. Each batch replaces this share of them.
 _RENEWAL = 0.02
 _NEWTON_STEPS = 4
 
@@ -58,12 +59,12 @@ class GeneratorPenalty:
         return deviations.ravel()[self._group_of_cell[batch.cell]]
 
     def for_gradient(self, outputs: Tensor, batch: Examples) -> Tensor:
-        """A term with the gradient of the penalty, summed over the batch. Its value means nothing."""
+        """A term to add to a batch's loss. It has the penalty's gradient, but not its value."""
         residual = (_median(outputs) - batch.log_ratio) / _UNIT
         self._running.lerp_(self._sums(residual, batch), _RENEWAL)
         return 2 * self._strength * (self._deviations(self._running, batch) * residual) @ batch.weight.abs()
 
     def value(self, outputs: Tensor, events: Examples) -> Tensor:
-        """The penalty, summed over events that are enough to measure it by themselves."""
+        """The penalty itself, summed over the events. They must be enough to show the differences."""
         sums = self._sums((_median(outputs) - events.log_ratio) / _UNIT, events)
         return self._strength * self._deviations(sums, events).square() @ events.weight.abs()

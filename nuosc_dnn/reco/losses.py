@@ -1,4 +1,4 @@
-"""The loss of each event."""
+"""The loss functions: how wrong a network's answer for one event is."""
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from nuosc_dnn.reco.examples import Examples
 
 
 def angle_between(vector: Tensor, unit: Tensor) -> Tensor:
-    """arccos(v̂·û), by way of atan2: the gradient of arccos is infinite at zero angle."""
+    """The angle between two vectors. It uses atan2, because the gradient of arccos is infinite at 0."""
     across = torch.linalg.cross(vector, unit).square().sum(1)
     return torch.atan2(torch.sqrt(across + 1e-12), (vector * unit).sum(1))
 
@@ -25,12 +25,13 @@ def paper_loss(outputs: Tensor, batch: Examples, atmospheric: bool) -> Tensor:
 
 
 def best_loss(outputs: Tensor, batch: Examples, atmospheric: bool) -> Tensor:
-    """The negative log likelihood of the energy and of the sign.
+    """The negative log likelihood of the true energy and of the true sign.
 
-    For atmospheric events, also that of the direction, with the density s⁻² (1 + θ²/s²)⁻², whose scale s is the
-    predicted 68% angle. That angle is trained by its quantile loss alone, so that it covers whatever the true density.
+    For atmospheric events, that of the direction is added. Its density is s⁻² (1 + θ²/s²)⁻², where θ is the error in
+    the angle and s the predicted 68% angle. That prediction is trained only by a quantile loss, so that it holds 68% of
+    the events whatever their true distribution is.
     """
-    # With events along the last axis, sums over the components run vectorised.
+    # With the events along the last axis, sums over the mixture's components are quicker.
     rows = outputs.T.contiguous()
     log_width = rows[net.LOG_WIDTHS].clamp(*net.LOG_WIDTH_RANGE)
     distance = (batch.log_ratio - rows[net.CENTRES]) * torch.exp(-log_width)

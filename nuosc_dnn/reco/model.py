@@ -28,14 +28,14 @@ def _geometry(atmospheric: bool) -> str:
 
 
 def shipped_name(method: str, detector: Detector, atmospheric: bool) -> str:
-    """The file of the nearest shipped model. Those for Table 1 are named by their neutron scenario."""
+    """The file name of the shipped model whose detector is most like this one."""
     return (
         f"{method}-{_geometry(atmospheric)}-{detector.neutrons if detector.is_idealised else 'realistic'}.safetensors"
     )
 
 
 def _silu(values: Floats) -> Floats:
-    """x σ(x) in place, by way of tanh: that is quicker, and cannot overflow."""
+    """The activation function x / (1 + exp(−x)), computed in place. Using tanh is quicker, and cannot overflow."""
     values *= 0.5
     gate = np.tanh(values)
     gate += 1
@@ -76,6 +76,16 @@ class Model:
         return f"<model {card.method}, {_geometry(card.atmospheric)}, detector: {card.detector.name}>"
 
     def __call__(self, seen: Observables) -> Estimate:
+        """Estimate the neutrino's energy in each event.
+
+        Args:
+            seen: The observables, from the detector that the network was trained for.
+
+        >>> import nuosc_dnn as nd
+        >>> estimate = nd.load_model("best")(nd.observe(nd.read_events()[:10]))
+        >>> estimate.antineutrino_score.shape
+        (10,)
+        """
         card = self.card
         if seen.detector != card.detector or seen.atmospheric != card.atmospheric:
             self.check(seen.detector, seen.atmospheric)
@@ -106,7 +116,7 @@ class Model:
         )
 
     def _within_range(self, values: Floats, prefix: str = "") -> Floats:
-        """Outside the range met in training, the correction to calorimetry is held instead of extrapolated."""
+        """Clip the inputs to the range that they had in training, so that the network never extrapolates."""
         return np.clip(values, self.tensors[f"{prefix}low"], self.tensors[f"{prefix}high"])
 
     def _layers(self, values: Floats, count: int, prefix: str = "") -> Floats:
@@ -125,7 +135,15 @@ class Model:
         return self._layers(values, len(card.hidden) + 1)
 
     def check(self, detector: Detector | None, atmospheric: bool | None, name: str = "the model") -> None:
-        """Refuse a detector or a geometry other than the model's own. None stands for its own."""
+        """Raise ``InputError`` if the network was trained for another detector or other events than these.
+
+        Args:
+            detector: The detector to check. None accepts any.
+            atmospheric: Whether the events are atmospheric. None accepts both.
+            name: What the error message calls the model.
+
+        >>> load_model("paper").check(Detector.realistic(), atmospheric=False)
+        """
         card = self.card
         if atmospheric is not None and atmospheric != card.atmospheric:
             raise InputError(
@@ -139,7 +157,20 @@ class Model:
             )
 
     def unseen(self, events: Events) -> NDArray[np.bool_]:
-        """Which of the events the network was certainly not fitted on: those of other files, and those held out."""
+        """Find the events that the network was certainly not trained on, and that may therefore test it.
+
+        They are the events of other files, and those of its training files that were held out.
+
+        Args:
+            events: Events in memory, as ``read_events`` gives them.
+
+        Returns:
+            A mask that is True for those events.
+
+        >>> import nuosc_dnn as nd
+        >>> bool(nd.load_model("best").unseen(nd.read_events()[:100]).all())
+        True
+        """
         unseen, hashes = np.ones(len(events), bool), uniform_hash(events.key)
         # Events in memory may come from several files, and then each could be from any of them.
         for digest in list(events.provenance.inputs.values()) or [""]:
@@ -148,7 +179,17 @@ class Model:
         return unseen
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write one safetensors file, with the card as JSON in its header."""
+        """Write the network to one safetensors file, which ``load_model`` opens again.
+
+        Args:
+            path: The file to write.
+            overwrite: Whether a file that exists already may be replaced.
+
+        >>> file = getfixture("tmp_path") / "mine.safetensors"
+        >>> load_model("paper").save(file)
+        >>> load_model(file)
+        <model paper, beam, detector: realistic>
+        """
         write_model(Path(path), self.card, self.tensors, overwrite)
 
 

@@ -12,7 +12,7 @@ from nuosc_dnn.reco.features import Method
 
 
 class Network(nn.Module):
-    """Inputs are standardised on a ``sample`` of them, and the first answers are close to calorimetry's."""
+    """The network in torch. It standardises its inputs on a ``sample``, and starts out close to calorimetry."""
 
     mean: Tensor
     spread: Tensor
@@ -25,7 +25,7 @@ class Network(nn.Module):
         self.particle_layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise((particle_inputs, *each)))
         sizes = (sample.shape[1] + sum(each[-1:]), *net.HIDDEN[method], net.output_count(method, atmospheric))
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
-        # An input that is seldom filled is not blown up.
+        # The lower limit keeps an input that is nearly always 0 from being scaled up enormously.
         self.register_buffer("spread", sample.std(0).clamp(min=0.3))
         self.register_buffer("mean", sample.mean(0))
         gain, offset = torch.full(sizes[-1:], 0.2), torch.zeros(sizes[-1])
@@ -55,7 +55,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def plain_layers(self) -> dict[str, Floats]:
-        """A copy of the layers, with the scaling of inputs and outputs folded in."""
+        """Copy the layers into numpy arrays, with the scaling of the inputs and outputs built into them."""
         weights, biases = ([layer.get_parameter(name) for layer in self.layers] for name in ("weight", "bias"))
         pooled = (0, weights[0].shape[1] - len(self.mean))
         weights[0] = weights[0] / nn.functional.pad(self.spread, pooled, value=1)  # type: ignore[call-overload]

@@ -1,4 +1,4 @@
-"""Events, through a detector, to an estimate: the step that evaluation and matrix filling share."""
+"""Taking events through a detector and an estimator. Both ``evaluate`` and the making of responses rest on this."""
 
 import warnings
 from collections.abc import Iterator
@@ -21,14 +21,17 @@ from nuosc_dnn.reco.calorimetry import calorimetric, lepton_alone
 from nuosc_dnn.reco.estimate import Estimate, Estimator
 from nuosc_dnn.reco.familiarity import Domain, EventSums
 from nuosc_dnn.reco.model import Model, load_model
-from nuosc_dnn.reco.user_estimator import InputChoice, as_estimator, checked
+from nuosc_dnn.reco.user_estimator import InputChoice, as_estimator, checked_estimate
 
 _FORMULAS: dict[str, Estimator] = {"calorimetric": calorimetric, "lepton": lepton_alone}
 
 
 @dataclass(frozen=True)
 class Audit:
-    """What became of a stream's events. Add the audits of its parts, and ``report`` the sum."""
+    """An account of which events were used, and whether they resemble those that the network was trained on.
+
+    Add up the audits of all parts of a source, and ``report`` the sum.
+    """
 
     tally: Tally = field(default_factory=Tally)
     trained_on: int = 0
@@ -57,7 +60,7 @@ class Audit:
         return self.tally.notes() + self._own_notes()
 
     def report(self) -> None:
-        """Refuse a stream that left no event, and warn of each note."""
+        """Raise an error if no event is left, and otherwise give each note as a warning."""
         self.tally.report()
         if self.trained_on == self.tally.kept:
             raise InputError("the model was trained on all of these events. Give events that it has not seen")
@@ -77,9 +80,10 @@ class Reconstructed:
 
 @dataclass(frozen=True)
 class Reconstruction:
-    """A picklable function from a part of a source to ``Reconstructed``.
+    """A function that reads a part of a source, simulates the detector, and applies an estimator.
 
-    It keeps the charged-current νe and νμ events that the estimator, if it is a model, was not fitted on.
+    It keeps only charged-current νe and νμ events, and of those only the ones that a network was not trained on. It can
+    be pickled, to run in another process. ``measures_directions`` may be False for an estimator that uses no momentum.
     """
 
     estimator: Estimator
@@ -97,10 +101,11 @@ class Reconstruction:
         seed: int = 0,
         inputs: InputChoice | None = None,
     ) -> "Reconstruction":
-        """``estimator`` is a function, a torch module, a model or its path, or calorimetric, lepton, paper or best.
+        """Make a reconstruction from what a user gives.
 
-        ``detector`` and ``atmospheric`` default to a given model's own, and otherwise to the realistic detector and
-        the beam. ``inputs`` is as in ``as_estimator``.
+        ``estimator`` is a function, a torch module, a model or its path, or one of the names calorimetric, lepton,
+        paper and best. ``detector`` and ``atmospheric`` default to those of a given model, and otherwise to the
+        realistic detector and the beam. ``inputs`` is as in ``as_estimator``.
         """
         if inputs is not None and isinstance(estimator, str | Path | Model):
             raise InputError("inputs are for a function or torch module of your own. A model chooses its own")
@@ -112,7 +117,7 @@ class Reconstruction:
             return cls(as_estimator(estimator, inputs), as_detector(detector), bool(atmospheric), seed)
         card, chosen = estimator.card, None if detector is None else as_detector(detector)
         estimator.check(chosen, atmospheric)
-        # A saved model has only the name of a detector that is a function.
+        # If the detector is a user's function, a saved model holds only its name, so the given one has to be used.
         return cls(estimator, chosen if chosen and chosen.function_name else card.detector, card.atmospheric, seed)
 
     def is_unseen(self, events: Events) -> Flags:
@@ -134,10 +139,10 @@ class Reconstruction:
         audit = Audit(tally, tally.kept - len(events))
         if model:
             audit = replace(audit, event_sums=EventSums.of(events, seen, model.card.domain), domain=model.card.domain)
-        return Reconstructed(events, seen, checked(self.estimator(seen), len(events)), audit)
+        return Reconstructed(events, seen, checked_estimate(self.estimator(seen), len(events)), audit)
 
     def stream(self, events: Paths | Source | None, size: int = CHUNK_SIZE) -> Iterator[Reconstructed]:
-        """Each part in turn. The sum of their audits is reported after the last."""
+        """Reconstruct each part of the events in turn. After the last, report the sum of their audits."""
         audit = Audit()
         for part in map(self, as_source(events).parts(size)):
             audit += part.audit

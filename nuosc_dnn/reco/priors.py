@@ -1,4 +1,8 @@
-"""The weights that decide which spectrum, and which mix of signs and generators, a network takes for granted."""
+"""Reweighting the training events.
+
+A network learns which energies and signs are common among its training events, and takes that for granted afterwards.
+The weights here decide what it learns.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,26 +14,29 @@ from nuosc_dnn.events.model import Events
 _LOWEST, _STEP, _BINS = 0.01, 0.05, 240
 _BINS_IN_A_GROUP = 14
 _GROUPS_OF_A_SIGN = -(-_BINS // _BINS_IN_A_GROUP)
-# No event counts for more than this many average ones: where events run out, the prior fades instead.
+# No event counts for more than this many average ones. Where events are too few, the wanted spectrum is not reached.
 _HEAVIEST = 20
-# The rarer sign needs this share and this many events for a score to be trained.
+# An antineutrino score is trained only if the rarer sign has at least this share, and this many events.
 _SIGN_SHARE, _SIGN_EVENTS = 0.02, 200
 
 
 def cells(events: Events, generator: int) -> NDArray[np.int64]:
-    """Each event's position in a flattened table over generator, sign, flavour and energy."""
+    """Each event's cell, as a flat index into a table over generator, sign, flavour and energy."""
     energy = np.clip(np.log(events.energy / _LOWEST) / _STEP, 0, _BINS - 1).astype(int)
     return ((generator * 2 + (events.neutrino < 0)) * 2 + (np.abs(events.neutrino) == 14)) * _BINS + energy
 
 
 def comparable_groups(generators: int) -> NDArray[np.int64]:
-    """For each cell, its group among those of its generator: a sign, and a range of a factor of 2 in energy."""
+    """For each cell, the group in which generators are compared: one sign, and a factor of 2 in energy."""
     _, sign, _, energy = np.indices((generators, 2, 2, _BINS))
     return (sign * _GROUPS_OF_A_SIGN + energy // _BINS_IN_A_GROUP).ravel()
 
 
 class EnergyHistogram:
-    """Sums over events in each cell. Its methods give, for each cell, the factor on its events' own weights."""
+    """The number and the weight of the events in each cell.
+
+    Each of the methods that reweight gives a factor for each cell, by which the weights of its events are multiplied.
+    """
 
     def __init__(self, generators: int) -> None:
         self.count, self.weight, self.size = np.zeros((3, generators, 2, 2, _BINS))
@@ -44,18 +51,20 @@ class EnergyHistogram:
         return bool(counts.min() >= max(_SIGN_EVENTS, _SIGN_SHARE * counts.sum()))
 
     def as_given(self) -> Array:
+        """Keep the events' own spectrum."""
         return self._normalised(np.ones_like(self.count))
 
     def like(self, other: "EnergyHistogram") -> Array:
-        """Each species of each generator keeps its number of events, and takes on the other's spectrum."""
+        """Give each species of each generator the other histogram's spectrum, at its own number of events."""
         shape = np.maximum(other.weight.sum(axis=(0, 1, 2)), 0)
         return self._towards(self.count.sum(axis=3, keepdims=True) * shape / shape.sum(), pooled=())
 
     def neutral(self) -> Array:
-        """Flat in log E, with both signs equally likely at each energy, within each generator too.
+        """Make the spectrum flat in ln E, and both signs equally likely at each energy.
 
-        Generators share an energy as the square roots of their numbers of events of the rarer sign. Were the shares not
-        the same for both signs, a network would learn to tell the sign from the generator's habits.
+        At each energy, a generator's share goes as the square root of its number of events of the rarer sign. That
+        share is the same for both signs, or else a network would learn to guess the sign from the generator's
+        peculiarities.
         """
         pooled = (2,) if self.has_both_signs else (1, 2)
         count = self.count.sum(axis=pooled, keepdims=True)
@@ -65,12 +74,13 @@ class EnergyHistogram:
         return self._towards(prior * share / np.maximum(share.sum(axis=0), 1e-9) * (count > 0), pooled)
 
     def _towards(self, wanted: Array, pooled: tuple[int, ...]) -> Array:
+        """The factors that give each cell the ``wanted`` weight. The ``pooled`` axes are summed over."""
         count, weight, size = (table.sum(axis=pooled, keepdims=True) for table in (self.count, self.weight, self.size))
         wanted = np.minimum(wanted, _HEAVIEST * count * wanted.sum() / count.sum())
-        # Negative weights can cancel a thin cell by chance.
+        # In a cell with few events, negative weights can cancel the others by chance, so the divisor has a floor.
         return self._normalised(wanted / np.where(count > 0, np.maximum(weight, 0.1 * size), np.inf))
 
     def _normalised(self, factor: Array) -> Array:
-        """So that the mean size of a weight is 1."""
+        """Scale the factors so that the mean absolute weight of an event is 1."""
         factor = np.broadcast_to(factor, self.count.shape)
         return (factor * self.count.sum() / max((factor * self.size).sum(), 1e-300)).ravel()

@@ -1,11 +1,11 @@
-"""Weighted moments and quantiles of a stream, in each of several bins, with their statistical errors."""
+"""The mean, width and quantiles of weighted values in several bins, with their errors, gathered chunk by chunk."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nuosc_dnn.core.arrays import Array
 
-# Quantiles come from a histogram in asinh(value / _SCALE): steps of 0.5% of the value, and 5e-6 about zero.
+# Quantiles are read from a fine histogram in asinh(value / _SCALE). Its steps are 0.5% of the value, and 5e-6 near 0.
 _SCALE, _STEP, _SIDE = 1e-3, 0.005, 3000
 _EDGES = _SCALE * np.sinh(_STEP * (np.arange(-_SIDE, _SIDE + 2) - 0.5))
 _POWERS = 5
@@ -14,7 +14,10 @@ WithError = tuple[Array, Array]
 
 
 class Moments:
-    """Σ w xⁿ and Σ w² xⁿ. Figures are NaN for a bin with fewer than two events or no positive weight."""
+    """The sums Σ w xⁿ and Σ w² xⁿ in each bin, from which the mean and the standard deviation follow.
+
+    The results are NaN for a bin that has fewer than two events, or whose total weight is not positive.
+    """
 
     def __init__(self, bins: int) -> None:
         self.count = np.zeros(bins, int)
@@ -32,7 +35,7 @@ class Moments:
         return np.where((self.count > 1) & (self._sums[0, 0] > 0), self._sums[0, 0], np.nan)
 
     def _error_of_mean(self, *coefficients: Array | float) -> Array:
-        """√(Σ w² f²) / Σ w, for the polynomial f(x) with these coefficients."""
+        """The error √(Σ w² f²) / Σ w, where f(x) is the polynomial with these coefficients."""
         terms = (a * b * self._sums[1, i + j] for i, a in enumerate(coefficients) for j, b in enumerate(coefficients))
         return np.sqrt(np.maximum(sum(terms), 0)) / self._total
 
@@ -43,12 +46,14 @@ class Moments:
     def deviation(self) -> WithError:
         mean = self.mean()[0]
         variance = self._sums[0, 2] / self._total - mean**2
-        # Beyond rounding, only negative weights can make it negative.
+        # Apart from rounding errors, only negative weights can make the variance negative.
         deviation = np.sqrt(np.where(variance < -1e-12, np.nan, np.maximum(variance, 0)))
         return deviation, self._error_of_mean(mean**2 - variance, -2 * mean, 1) / np.maximum(2 * deviation, 1e-6)
 
 
 class Spread(Moments):
+    """The moments, and also a fine histogram from which quantiles can be read."""
+
     def __init__(self, bins: int) -> None:
         super().__init__(bins)
         self._histogram = np.zeros((bins, len(_EDGES) - 1))
@@ -68,7 +73,7 @@ class Spread(Moments):
         return quantiles
 
     def quantile(self, probability: float) -> WithError:
-        """The error is half the distance between the quantiles one binomial σ to either side."""
+        """A quantile and its error, which comes from moving the probability by its binomial error."""
         shift = np.sqrt(probability * (1 - probability)) * self._error_of_mean(1)
         return self._quantile(probability), (
             self._quantile(probability + shift) - self._quantile(probability - shift)

@@ -16,7 +16,7 @@ from nuosc_dnn.reco.architecture import output_count
 from nuosc_dnn.reco.card import ModelCard
 from nuosc_dnn.reco.features import feature_names
 
-# Version 2 added the layers for each particle, and detectors with effects. A file of version 1 is one without those.
+# A file of version 1 reads as one of version 2 that has no layers for single particles and no detector effects.
 _FORMAT, _READABLE = "2", ("1", "2")
 
 
@@ -25,6 +25,8 @@ def _checksum(card: str, tensors: dict[str, Floats]) -> str:
 
 
 def _shapes(card: ModelCard) -> dict[str, tuple[int, ...]]:
+    """The shape that each tensor must have in a model with this card."""
+
     def stack(prefix: str, inputs: int, sizes: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
         shapes: dict[str, tuple[int, ...]] = {f"{prefix}low": (inputs,), f"{prefix}high": (inputs,)}
         for layer, (before, after) in enumerate(pairwise(sizes)):

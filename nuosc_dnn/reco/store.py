@@ -21,7 +21,7 @@ from nuosc_dnn.reco.card import VALIDATION_SHARE, uniform_hash
 from nuosc_dnn.reco.familiarity import Domain, EventSums
 from nuosc_dnn.reco.priors import EnergyHistogram, cells
 
-Rows = NDArray[Any]
+StoredEvents = NDArray[Any]
 
 _ROW = np.dtype(
     [
@@ -35,7 +35,8 @@ _ROW = np.dtype(
     ]
 )
 _PARTICLE_COLUMNS = {"pdg": np.int32, "px": np.float32, "py": np.float32, "pz": np.float32}
-# Events are drawn from disk in runs of neighbours, and shuffled in memory in groups of many runs.
+# Reading single events from disk would be slow. So runs of neighbouring events are read, and a group of many such runs
+# is then shuffled in memory.
 _RUN, _GROUP = 128, 131_072
 
 
@@ -55,7 +56,10 @@ def first_halves(source: Source) -> Source:
 
 
 class Store:
-    """``training`` and ``validation`` have a row for each event; ``states`` gives the particles of any rows."""
+    """The training and the validation events, in files that are mapped into memory.
+
+    ``training`` and ``validation`` have a row for each event, and ``states`` gives the particles of any such rows.
+    """
 
     def __init__(self, folder: Path, generators: Sequence[Source], detector: Detector) -> None:
         self.generators, self.histogram = len(generators), EnergyHistogram(len(generators))
@@ -102,12 +106,12 @@ class Store:
         self._particles = {name: mapped(name, dtype) for name, dtype in _PARTICLE_COLUMNS.items()}
         self._codes = np.array(sorted(codes), np.int64)
 
-    def states(self, rows: Rows) -> FinalStates:
+    def states(self, rows: StoredEvents) -> FinalStates:
         keys, starts, stops = (np.ascontiguousarray(rows[name]) for name in ("key", "start", "stop"))
         return FinalStates(keys, starts, stops, **self._particles, codes=self._codes)
 
-    def shuffled(self, random: np.random.Generator) -> Iterator[Rows]:
-        """Every training event once, in groups that each draw on the whole store."""
+    def shuffled(self, random: np.random.Generator) -> Iterator[StoredEvents]:
+        """Give every training event once, in random order, in groups that each come from all over the store."""
         runs = random.permutation(-(-len(self.training) // _RUN))
         for group in np.array_split(runs, -(-len(self.training) // _GROUP)):
             positions = (np.sort(group)[:, None] * _RUN + np.arange(_RUN)).ravel()

@@ -21,7 +21,7 @@ from nuosc_dnn.reco.priors import EnergyHistogram, cells
 from nuosc_dnn.reco.store import Store, first_halves
 
 _FEWEST_EVENTS = 500
-# By default, as many epochs as show the network this many events, within these limits.
+# By default there are as many epochs as it takes to show the network this many events, but within this range.
 _EVENTS_SHOWN, _EPOCH_RANGE = 12_000_000, (2, 40)
 _MOST_PENALTY = 1000
 
@@ -67,7 +67,7 @@ def train(
         other_generators: The events of each further interaction model. The second half of each file is kept back for
             tests.
         generator_penalty: How strongly ``best`` is kept from having another energy scale for each of its generators.
-            That does not carry over to a generator that it has not met: see docs/networks.md.
+            That does not help with a generator that it was not trained on.
 
     >>> import nuosc_dnn as nd
     >>> model = nd.train(nd.read_events()[:3000], "paper", epochs=1)
@@ -99,9 +99,9 @@ def train(
         factors = _weight_factors(store.histogram, method, shape)
         epochs = epochs or int(np.clip(round(_EVENTS_SHOWN / count), *_EPOCH_RANGE))
 
-        from nuosc_dnn.reco.training_loop import fit  # torch takes a second to load
+        from nuosc_dnn.reco.training_loop import run_training  # torch takes a second to load
 
-        fitted = fit(store, factors, method, detector, atmospheric, epochs, seed, generator_penalty)
+        trained = run_training(store, factors, method, detector, atmospheric, epochs, seed, generator_penalty)
     features, particle_features = feature_names(method, detector, atmospheric)
     card = ModelCard(
         provenance=inputs.including(
@@ -122,9 +122,9 @@ def train(
         entries_read=store.entries_read,
         domain=store.domain,
         training_events=count,
-        validation_events=fitted.validation_events,
-        training_loss=np.array(fitted.training_loss),
-        validation_loss=np.array(fitted.validation_loss),
-        best_epoch=int(np.argmin(fitted.validation_loss)) + 1,
+        validation_events=trained.validation_events,
+        training_loss=np.array(trained.training_loss),
+        validation_loss=np.array(trained.validation_loss),
+        best_epoch=int(np.argmin(trained.validation_loss)) + 1,
     )
-    return Model(card, fitted.tensors)
+    return Model(card, trained.tensors)

@@ -15,7 +15,7 @@ from nuosc_dnn.reco.features import BLOCK, Method
 from nuosc_dnn.reco.generator_penalty import GeneratorPenalty
 from nuosc_dnn.reco.losses import best_loss, paper_loss
 from nuosc_dnn.reco.network import Network
-from nuosc_dnn.reco.store import Rows, Store
+from nuosc_dnn.reco.store import Store, StoredEvents
 
 _LEARNING_RATE = {"paper": 6e-3, "best": 4e-3}
 _WEIGHT_DECAY = {"paper": 0.01, "best": 0.05}
@@ -24,7 +24,7 @@ _MOST_VALIDATION_EVENTS = 100_000
 
 
 @dataclass(frozen=True)
-class Fitted:
+class TrainedWeights:
     tensors: dict[str, Floats]
     training_loss: list[float]
     validation_loss: list[float]
@@ -32,7 +32,7 @@ class Fitted:
 
 
 class _Ranges(dict[str, Floats]):
-    """The lowest and the highest value met of each input, under the names that a model keeps them by."""
+    """The lowest and the highest value that each input has had, under the names that a model stores them by."""
 
     def widen(self, prefix: str, values: torch.Tensor) -> None:
         if not len(values):
@@ -42,7 +42,7 @@ class _Ranges(dict[str, Floats]):
         self[f"{prefix}high"] = np.maximum(self.get(f"{prefix}high", high), high)
 
 
-def fit(
+def run_training(
     store: Store,
     factors: Array,
     method: Method,
@@ -51,22 +51,29 @@ def fit(
     epochs: int,
     seed: int,
     generator_penalty: float,
-) -> Fitted:
-    """AdamW, with a rate that falls linearly to zero. The epoch with the least validation loss is kept."""
+) -> TrainedWeights:
+    """Train with the AdamW optimiser, and keep the weights of the epoch with the lowest validation loss.
+
+    After a short warm-up, the learning rate falls linearly to zero. ``factors`` multiply the weights of each cell's
+    events.
+    """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     random = np.random.default_rng(seed)
     loss_of: Callable[..., torch.Tensor] = paper_loss if method == "paper" else best_loss
     batch_size = int(np.clip(len(store.training) // 200, 128, 1024))
 
-    def weights(rows: Rows) -> Array:
+    def weights(rows: StoredEvents) -> Array:
         return rows["weight"] * factors[rows["cell"]]
 
-    def smeared(rows: Rows, weight: Array) -> Examples:
+    def smeared(rows: StoredEvents, weight: Array) -> Examples:
         smearing = int(random.integers(2**62))
         return examples(rows, store.states(rows), weight, method, detector, atmospheric, smearing).to(device)
 
     def groups() -> Iterator[tuple[Examples, float]]:
-        """An epoch, each group with its share of it. Light events take part now and then, at weight 1."""
+        """Give one epoch's examples in groups, each with its share of the epoch.
+
+        An event with a weight under 1 takes part with that probability, and then with a weight of 1, which saves time.
+        """
         for rows in store.shuffled(random):
             weight = weights(rows)
             if (drawn := random.random(len(rows)) < np.abs(weight)).any():
@@ -76,7 +83,7 @@ def fit(
     rows = store.validation[:: -(-len(store.validation) // _MOST_VALIDATION_EVENTS)]
     validation = smeared(rows, weights(rows))
     sample, ranges = next(groups())[0], _Ranges()
-    # The caller's random state is left alone, and a seed starts alike on every device.
+    # This leaves the caller's random numbers alone, and gives the same starting weights on every device.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = Network(method, atmospheric, sample.values.cpu(), sample.particles.shape[1]).to(device)
@@ -120,4 +127,4 @@ def fit(
         validation_loss.append(score if np.isfinite(score) else np.inf)
     if not best:
         raise InputError("the training found no finite loss. Check the events' weights and energies")
-    return Fitted(best | ranges, training_loss, validation_loss[1:], len(rows))
+    return TrainedWeights(best | ranges, training_loss, validation_loss[1:], len(rows))

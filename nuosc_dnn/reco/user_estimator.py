@@ -17,12 +17,12 @@ InputChoice = str | Sequence[str] | Callable[[Observables], Any]
 
 _COLUMNS = [column.name for column in fields(Estimate) if column.name != "density"]
 _IN_ORDER = ("energy", "uncertainty", "antineutrino_score")
-# Events at a time. A network over pairs of particles needs much memory for each.
+# A user's network gets this many events at a time, since one that works on pairs of particles needs much memory.
 _BATCH = 8192
 
 
 def _named_inputs(names: Sequence[str], seen: Observables) -> tuple[np.ndarray, ...]:
-    """The padded particles and their mask, if they are named, and then a matrix of all the others."""
+    """The arguments that these names stand for: the padded particles and their mask, then one matrix."""
     try:
         columns = [np.asarray(attrgetter(name)(seen), np.float32) for name in names if name != "particles"]
     except (AttributeError, TypeError, ValueError) as error:
@@ -31,6 +31,7 @@ def _named_inputs(names: Sequence[str], seen: Observables) -> tuple[np.ndarray, 
 
 
 def _is_module(estimator: object) -> bool:
+    """Whether the estimator is a torch module. This does not import torch, which is slow and may be missing."""
     return any(kind.__module__.startswith("torch.") for kind in type(estimator).__mro__)
 
 
@@ -67,24 +68,25 @@ class _Adapter:
 
     def __call__(self, seen: Observables) -> Estimate:
         if self.inputs is None:
-            return checked(self.function(seen), len(seen))
+            return checked_estimate(self.function(seen), len(seen))
         pieces = []
         for start in range(0, max(len(seen), 1), _BATCH):
             given = self.inputs(batch := seen[start : start + _BATCH])
-            pieces.append(checked(self.function(*given if isinstance(given, tuple) else (given,)), len(batch)))
+            pieces.append(checked_estimate(self.function(*given if isinstance(given, tuple) else (given,)), len(batch)))
         names = [name for name in _COLUMNS if getattr(pieces[0], name) is not None]
         return Estimate(**{name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in names})  # type: ignore[arg-type]
 
 
 def as_estimator(estimator: Callable[..., Any], inputs: InputChoice | None = None) -> Estimator:
-    """A function or torch module as a function of ``Observables``.
+    """Wrap a function or a torch module, so that it can be called with ``Observables`` as any estimator is.
 
     Args:
         estimator: It returns the energies in GeV. To give an uncertainty and an antineutrino score too, it returns up
             to three columns or a tuple in that order, a dictionary with the names of ``Estimate``, or an ``Estimate``.
-        inputs: What it is called with, in place of the ``Observables``; a module gets tensors. Their names make
-            one matrix with a row for each event. The name "particles" puts the two arrays of ``Observables.padded``
-            before that. A function of the observables may also make the argument, or a tuple of arguments.
+        inputs: What it is called with, if not with the ``Observables`` themselves. Names such as "lepton.energy" become
+            the columns of one matrix with a row for each event. The name "particles" puts the two arrays of
+            ``Observables.padded`` before that matrix. You can also give a function that makes the argument, or a tuple
+            of arguments, from the observables. A module gets tensors.
 
     >>> import nuosc_dnn as nd
     >>> total = as_estimator(lambda values, mask: values[:, :, 0].sum(axis=1), inputs="particles")
@@ -126,8 +128,8 @@ def _as_estimate(answer: Any, count: int) -> Estimate:
     return Estimate(*values.T) if values.shape in ((count, 2), (count, 3)) else Estimate(values)
 
 
-def checked(answer: object, count: int) -> Estimate:
-    """Whatever an estimator returned for ``count`` events, as an ``Estimate`` of finite numbers."""
+def checked_estimate(answer: object, count: int) -> Estimate:
+    """Turn whatever an estimator returned for ``count`` events into an ``Estimate``, and check its numbers."""
     estimate = _as_estimate(answer, count)
     columns: dict[str, Any] = {}
     for name in _COLUMNS:

@@ -1,4 +1,4 @@
-"""From counted events to a response, and the checks that keep wrong events from passing for a gain."""
+"""Making a response from counted events, and the checks that keep a mistake in the events from passing for a gain."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,15 +24,16 @@ Shape = Literal["full", "gaussian"]
 """Whether a response keeps the full distribution of reconstructed energy, or replaces it by a Gaussian."""
 
 _OTHER_FLAVOUR = {"nue": "numu", "numu": "nue", "nuebar": "numubar", "numubar": "nuebar"}
-_THIN_SAMPLE = 2000  # events; below it, the other flavour stands in if it has five times as many
-_MOST_IN_COMMON = 0.05  # of the smaller sample's events, beyond which two samples overlap
+_THIN_SAMPLE = 2000  # with fewer events than this, a flavour is replaced by the other if that has five times as many
+_MOST_IN_COMMON = 0.05  # two samples overlap if they share more than this fraction of the smaller one's events
 _LOW_ENERGY = 0.02  # GeV
-# Classes know the true sign if this share of the events is in ones where the other sign is this much rarer.
+# Classes are taken to be cut on the true sign if over a quarter of the events lie in classes where the other sign is
+# more than 50 times rarer.
 _TELLING_SHARE, _TELLING_ODDS = 0.25, 0.02
 
 
 def process_of(neutrino: Integers, is_charged_current: Any = True) -> Integers:
-    """The index in ``PROCESSES``, from the neutrino's PDG code."""
+    """The position in ``PROCESSES`` of each event's process, from its neutrino's PDG code and its current."""
     return np.where(is_charged_current, np.abs(neutrino) - 12, PROCESSES.index("nc")) + (neutrino < 0)
 
 
@@ -46,14 +47,18 @@ def check_shape(shape: str, classes: Sequence[str]) -> None:
 
 
 def scale_votes(true: Array, reconstructed: Array) -> Array:
-    """How many events there are, and how many have a true energy, or a ratio, that is far too low or too high."""
+    """Count the signs of a wrong unit, for ``check_scale``. The counts of several chunks can be added up.
+
+    They are the number of all events, of those whose true energy is far too low and far too high, and of those whose
+    ratio of reconstructed to true energy is.
+    """
     ratio = (reconstructed / true)[reconstructed > 0]
     faults = true < _LOW_ENERGY, true > HIGH_ENERGY, ratio < 1 / WIDEST_FACTOR, ratio > WIDEST_FACTOR
     return np.array([len(true), *map(np.count_nonzero, faults)], float)
 
 
 def check_scale(votes: Array, advice: str) -> None:
-    """Refuse energies in a wrong unit, whose events would otherwise count as lost. ``votes`` are ``scale_votes``."""
+    """Refuse energies that are in a wrong unit. Their events would otherwise silently count as lost."""
     faults = (
         f"most true energies are under {_LOW_ENERGY} GeV, unlike any beam's",
         f"most true energies are over {HIGH_ENERGY} GeV, unlike any beam's",
@@ -92,9 +97,9 @@ def kernels_of(
     shape: Shape = "full",
     is_smooth: bool = False,
 ) -> dict[str, Kernel]:
-    """A kernel for each of these processes of which enough events were generated.
+    """Make a kernel for each of these processes of which enough events were generated.
 
-    ``is_smooth`` says that nothing happens at a fixed reconstructed energy, so that smoothing can do no harm.
+    ``is_smooth`` says that no cut acts at a fixed reconstructed energy, so that smoothing cannot blur anything.
     """
     sizes, found = generated.sizes, {}
     for index, name in enumerate(PROCESSES):
@@ -118,10 +123,11 @@ def energy_response(
     angles: AngleTotals | None = None,
     **fields: Any,
 ) -> Response:
-    """The response of an energy estimator, for the species that the events describe.
+    """Make the response of an energy estimator, for the species that the events describe.
 
-    With ``stand_in`` as ``flavour``, a missing or thin flavour takes the other of the same sign. With ``all``, the
-    events were counted as νμ because they do not say what they are, and they describe every species.
+    If ``stand_in`` is ``flavour``, a flavour with few or no events gets the kernel of the other flavour of the same
+    sign. If it is ``all``, the events do not say what they are. They were then counted as νμ, and describe every
+    species.
     """
     check_shape(shape, classes)
     own = kernels_of(generated, selected, classes, tuple(SPECIES), shape, is_smooth="simulation" in fields)
@@ -135,17 +141,17 @@ def energy_response(
             kernels[species] = own[other]
             notes.append(f"{other} events stand in for {species}, of which there are {sizes[species]:.0f}.")
     kernels = {name: kernels[name] for name in SPECIES if name in kernels}
-    directions = angles.beside(kernels, len(classes)) if angles else {}
+    directions = angles.for_kernels(kernels, len(classes)) if angles else {}
     return Response(kernels, notes=tuple(notes), directions=directions, **fields)
 
 
 def rows_in_common(passes: Sequence[Any]) -> Array:
-    """How many events pass both of each pair of samples, from a mask for each."""
+    """For each pair of samples, the number of events that are in both. ``passes`` has a mask for each sample."""
     return np.array([[np.count_nonzero(one & other) for other in passes] for one in passes], float)
 
 
 def in_natural_order(selected: Selected, found: Sequence[str]) -> tuple[Selected, tuple[str, ...]]:
-    """The counts with their classes sorted, 2 before 10, whatever the order in which those were ``found``."""
+    """Sort the classes by name, with 2 before 10, so that the order in which they were found is forgotten."""
     names = sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
     return selected.relabelled([names.index(name) for name in found]), tuple(names) or ALL
 
@@ -158,7 +164,10 @@ def selection_response(
     provenance: Provenance,
     **fields: Any,
 ) -> Response:
-    """The response of a selection, from each sample's counts and classes, and their ``rows_in_common``."""
+    """Make the response of a selection from each sample's counts and classes.
+
+    ``in_common`` is what ``rows_in_common`` gives for the samples.
+    """
     kernels: dict[str, Kernel] = {}
     migrations = []
     for pattern, (selected, classes) in samples.items():
@@ -186,7 +195,7 @@ def response_from_energies(
     stand_in: bool = False,
     classes_know_sign: bool = False,
 ) -> Response:
-    """A response from each event's true and reconstructed energy.
+    """Make a response from arrays of each event's true and reconstructed energy.
 
     Args:
         true: The true energies, in GeV.

@@ -22,7 +22,7 @@ class Cut:
     """Sorts events into classes, each of which becomes a sample of its own in the fit.
 
     Args:
-        name: Begins the names of the classes.
+        name: The word with which the names of its classes begin.
         quantity: A function of the ``Observables`` and the ``Estimate`` that gives a number for each event.
         boundaries: Rising values of that number. An event on a boundary goes into the class above it.
 
@@ -40,11 +40,13 @@ class Cut:
 
 
 def class_names(cuts: Sequence[Cut]) -> tuple[str, ...]:
+    """The name of each combination of the cuts' intervals, in the order in which ``class_labels`` numbers them."""
     steps = ([f"{cut.name}{step}" for step in range(1, len(cut.boundaries) + 2)] for cut in cuts)
     return tuple("_".join(names) or "all" for names in product(*steps))
 
 
 def class_labels(cuts: Sequence[Cut], seen: Observables, estimate: Estimate) -> NDArray[np.intp]:
+    """The number of each event's class."""
     labels = np.zeros(len(seen), np.intp)
     for cut in cuts:
         values = np.asarray(cut.quantity(seen, estimate), float)
@@ -55,7 +57,10 @@ def class_labels(cuts: Sequence[Cut], seen: Observables, estimate: Estimate) -> 
 
 
 def default_migrations(names: Sequence[str], error: float = DEFAULT_MIGRATION) -> tuple[ClassMigration, ...]:
-    """For classes in no known order: each one's share of neutrinos, and of antineutrinos, is uncertain by itself."""
+    """The uncertainties of classes that have no known order.
+
+    Each class's share of the neutrinos is uncertain by itself, and so is its share of the antineutrinos.
+    """
     return tuple(
         ClassMigration(
             f"class{number}_migration_{sign}", error, species, tuple(float(other == name) for other in names)

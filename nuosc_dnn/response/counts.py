@@ -1,8 +1,8 @@
-"""Events counted on bins that are fine enough for any experiment, and for any scale of the reconstructed energy.
+"""Counting events in cells that are fine enough for any experiment's bins, and for any scale of reconstructed energy.
 
 Each event also falls into one of ``GROUPS`` groups, by a hash of its true energy. The scatter among the groups gives
-the Monte Carlo error. An event is in the same group for every estimator, so the errors of two responses that share
-their events are paired without anyone having to say so.
+the Monte Carlo error. An event is in the same group for every estimator. So if two responses share their events, their
+errors are correlated as they should be, and mostly cancel in a comparison.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,9 +19,10 @@ Integers = NDArray[np.integer]
 
 LOWEST, HIGHEST, TRUE_BINS = 0.02, 500.0, 1016  # GeV; the bins are even in ln E
 TRUE_STEP = np.log(HIGHEST / LOWEST) / TRUE_BINS
-MERGED = 8  # of these true bins make one of a smooth kernel's
-RATIO_STEP, _RATIO_REACH = 0.01, 510  # in ln(E_reco / E_true), which is a factor of 160 either way
-_FAILED = 999.0  # GeV; from here on, a reconstructed energy is a code for a failure
+MERGED = 8  # this many of those bins make up one true bin of a smoothed kernel
+# The bins of ln(E_reco / E_true) have this width. So many of them on each side of 0 reach a factor of 160.
+RATIO_STEP, _RATIO_REACH = 0.01, 510
+_FAILED = 999.0  # GeV; files use a reconstructed energy of this or more to mark a failure
 
 # A cell's key is its flat index in an array of this shape: class, process, true energy, ratio and group.
 _SHAPE = (MOST_CLASSES, len(PROCESSES), 1024, 1024, GROUPS)
@@ -40,8 +41,8 @@ def effective_count(weights: Array, squares: Array) -> Array:
     return np.divide(np.maximum(weights, 0) ** 2, squares, out=np.zeros(np.shape(weights)), where=squares > 0)
 
 
-# Each group has the bins shifted by its own part of a step. So the groups together fill every bin evenly, and yet no
-# event is moved by more than half a step.
+# Counting moves an event to the centre of its cell. Each group has its cells shifted by a different fraction of a step,
+# so that all groups together still fill any bin of an experiment evenly. No event moves by more than half a step.
 _RATIO_OFFSETS = (np.arange(GROUPS) + 0.5) / GROUPS - 0.5
 _TRUE_OFFSETS = _RATIO_OFFSETS[np.arange(GROUPS) * 5 % GROUPS]
 
@@ -52,20 +53,23 @@ def true_places(true_bin: Integers, group: Integers) -> Array:
 
 
 class Truths(NamedTuple):
-    """Where some events lie in all that does not depend on their reconstruction."""
+    """Where some events lie along the axes that do not depend on their reconstruction."""
 
     log_energy: Array
     process: Integers
     true_bin: Integers
     group: Integers
-    half: Integers  # 0 or 1, for a choice that is made on some events and tested on the others
+    half: Integers  # 0 or 1, so that a cut can be chosen on one half of the events and tested on the other
 
     @classmethod
     def of(cls, energy: Array, process: Integers) -> "Truths":
-        """``energy`` is in GeV, and ``process`` indexes ``PROCESSES``. Events off the axis get a bin past its end."""
+        """``energy`` is in GeV, and ``process`` is a position in ``PROCESSES``.
+
+        Events whose energy is off the axis get the bin ``TRUE_BINS``, which lies past its end.
+        """
         identity = energy.astype(np.float32).view(np.uint32)
         if 2 * len(np.unique(identity[:1000])) < len(identity[:1000]):
-            identity = np.arange(len(energy), dtype=np.uint32)  # a few fixed energies cannot tell the events apart
+            identity = np.arange(len(energy), dtype=np.uint32)  # with a few fixed energies, hash the position
         mixed = identity * _HASH
         mixed = (mixed ^ (mixed >> 15)) * _HASH
         log_energy, group = np.log(energy, dtype=float), (mixed >> 28).astype(np.intp)
@@ -92,7 +96,7 @@ def _count_generated(
 
 
 class Generated(NamedTuple):
-    """The events before any selection."""
+    """The summed weights of the events before any selection. They are the denominator of the efficiency."""
 
     weights: Array  # [process, true bin, group]
     squares: Array  # [process, true bin]
@@ -150,7 +154,10 @@ def _find_cells(
 
 
 class Selected(NamedTuple):
-    """The filled cells of the events that pass a selection and get an energy, in the order of their keys."""
+    """The events that pass a selection and get an energy, as the key and the summed weight of each filled cell.
+
+    The keys are in rising order.
+    """
 
     keys: NDArray[np.uint32]
     weights: Array
@@ -158,7 +165,7 @@ class Selected(NamedTuple):
 
     @classmethod
     def of(cls, truths: Truths, reconstructed: Array, weight: Array, labels: Integers | int = 0) -> "Selected":
-        """An event is lost if its energy is 0, 999 GeV or more, or 160 times too large or too small."""
+        """Count some events. One is lost if its energy is 0, 999 GeV or more, or wrong by a factor of 160."""
         with np.errstate(divide="ignore"):
             log_reco = np.log(np.where(reconstructed < _FAILED, reconstructed, 0), dtype=float)
         # The kernel does not check its indices.
@@ -175,7 +182,7 @@ class Selected(NamedTuple):
         return cls(*_summed(np.concatenate(keys), np.concatenate(weights)), np.sum(class_sums, axis=0))
 
     def relabelled(self, labels: Sequence[int]) -> "Selected":
-        """With class i renumbered as ``labels[i]``."""
+        """Give a copy in which class i has the number ``labels[i]``."""
         if list(labels) == list(range(len(labels))):
             return self
         old, within = np.divmod(self.keys, _PER_CLASS)
@@ -184,17 +191,18 @@ class Selected(NamedTuple):
         return Selected(*_summed(np.array(labels)[old] * _PER_CLASS + within, self.weights), class_sums)
 
     def coarse(self) -> "Selected":
-        """In one group, and in true bins as wide as a smooth kernel's. That is enough for a systematic's change."""
+        """Merge all groups, and ``MERGED`` true bins at a time. That is fine enough for a systematic's effect."""
         step = _SHAPE[3] * GROUPS
         true_bins = self.keys // (step * MERGED) * MERGED + MERGED // 2
         keys = true_bins * step + self.keys % step // GROUPS * GROUPS + GROUPS // 2
         return Selected(*_summed(keys, self.weights), self.class_sums)
 
     def less(self, other: "Selected") -> "Selected":
+        """Subtract the other's weights from these."""
         return Selected.joined([self, other._replace(weights=-other.weights)])
 
     def events(self, process: int) -> tuple[Integers, Array, Array, Integers, Array]:
-        """The filled cells of one process as weighted events: their class, ln E_true, ln E_reco, group and weight."""
+        """Give the filled cells of one process as weighted events: class, ln E_true, ln E_reco, group, weight."""
         starts = (np.arange(MOST_CLASSES) * _SHAPE[1] + process) * (_PER_CLASS // _SHAPE[1])
         firsts = np.searchsorted(self.keys, starts.astype(np.uint32))
         ends = np.searchsorted(self.keys, (starts + _PER_CLASS // _SHAPE[1] - 1).astype(np.uint32), side="right")
@@ -206,7 +214,7 @@ class Selected(NamedTuple):
 
 
 def _summed(keys: Integers, weights: Array) -> tuple[NDArray[np.uint32], Array]:
-    """Each key once, in order, with the sum of its weights."""
+    """Give each distinct key once, in rising order, with the sum of its weights."""
     # Sorting each key together with its position, in one integer, is several times as fast as np.argsort.
     packed = np.left_shift(keys, 32, dtype=np.uint64, casting="unsafe")
     packed |= np.arange(len(keys), dtype=np.uint32)

@@ -15,20 +15,22 @@ from nuosc_dnn.response.sampled import FEWEST_EVENTS, with_group_noise
 
 ANGLE_EDGES = np.append(0, np.radians(np.geomspace(0.7, 180, 20)))
 
-_MERGED = 16  # of the counts' true bins make one here
+_MERGED = 16  # this many true bins of the counts make up one true bin here
 _TRUE_BINS = -(-TRUE_BINS // _MERGED)
 _RATIO_EDGES = np.array([-6, *np.linspace(-1.275, 0.525, 13), 6])  # of ln(E_reco / E_true)
-_WINDOW = 0.2  # in ln E, over which the events are pooled
-_FILLING = 2e-3  # of a class's events at a true energy: these stand in at reconstructed energies that have none
-# Class, true energy, ratio, angle and group. The last is the same as for the energy, so that the two share their noise.
+_WINDOW = 0.2  # the width in ln E of the window over which events are pooled
+# This share of a class's events at a true energy is added to every reconstructed bin, so that an empty bin has angles.
+_FILLING = 2e-3
+# The axes are true energy, ratio, angle and group. The groups are those of the energy, so the two share their noise.
 _SHAPE = (_TRUE_BINS, len(_RATIO_EDGES) - 1, len(ANGLE_EDGES) - 1, GROUPS)
 
 
 @dataclass(frozen=True, eq=False)
 class Directions:
-    """One species' events as [class, true energy, ratio of the energies, angle], in all and for each group.
+    """The errors in the direction for one species.
 
-    ``log_energies`` are the centres of the true bins.
+    ``weights`` holds the events as [class, true energy, ratio of the energies, angle], and ``weights_by_group`` the
+    same for each group. ``log_energies`` are the centres of the true bins.
     """
 
     log_energies: Array
@@ -36,14 +38,14 @@ class Directions:
     weights_by_group: NDArray[np.float32]
 
     def replica(self, group: int) -> "Directions":
-        """With one group's part of the Monte Carlo noise added."""
+        """Give a copy with one group's share of the Monte Carlo noise added."""
         return replace(self, weights=with_group_noise(self.weights, self.weights_by_group, group))
 
     def _pooled(self, energies: Array, classes: Array | None) -> Array:
-        """As [energy, ratio, angle]. Beyond the sample's range, its nearest events stand in."""
+        """The events near each true energy, as [energy, ratio, angle]. Past the last ones, those are used."""
         squares = ((np.log(energies)[:, None] - self.log_energies) / _WINDOW) ** 2
         window = np.exp((squares.min(axis=1, keepdims=True) - squares) / 2)
-        # The bins count alike, so that the sample's own spectrum does not pull the window to one side.
+        # Each bin gets about the same weight, so that the sample's own spectrum does not pull the window to one side.
         totals = np.abs(self.weights.sum(axis=(0, 2, 3)))
         window /= totals + 0.1 * np.median(totals)
         every = self.weights.sum(axis=0)
@@ -51,12 +53,15 @@ class Directions:
         return np.maximum(np.tensordot(window, chosen, 1), 1e-300)
 
     def at(self, energies: Array) -> Array:
-        """P(angle bin) as [true energy, angle], whatever the class and the reconstructed energy."""
+        """The probability of each bin of the angle, as [true energy, angle], over all classes and energies."""
         pooled = self._pooled(energies, None).sum(axis=1)
         return pooled / pooled.sum(axis=1, keepdims=True)
 
     def on_grid(self, energies: Array, reco_edges: Array, classes: Array) -> Array:
-        """P(angle bin) as [reconstructed bin, true energy, angle]. ``classes`` has a 1 for each that is meant."""
+        """The probability of each bin of the angle, as [reconstructed bin, true energy, angle].
+
+        ``classes`` has a 1 for each event class that is to be included, and a 0 for the others.
+        """
         pooled, widths = self._pooled(energies, classes), np.diff(_RATIO_EDGES)
         shares = [overlaps(np.log(np.maximum(reco_edges, 1e-9) / each), _RATIO_EDGES) / widths for each in energies]
         found = (np.array(shares) @ pooled).swapaxes(0, 1) + _FILLING * pooled.sum(axis=1)
@@ -64,14 +69,14 @@ class Directions:
 
 
 def angles_between(first: AnyArray, second: AnyArray) -> Array:
-    """In radians, between the rows of two arrays of vectors, which need not have a length of 1."""
+    """The angle in radians between each pair of rows of two arrays of vectors, which may have any length."""
     return np.arctan2(np.linalg.norm(np.cross(first, second), axis=1), np.einsum("ij,ij->i", first, second))
 
 
 def counted_angles(
     truths: Truths, reconstructed: Array, angles: Array, weight: Array, labels: Integers | int
 ) -> tuple[Integers, Array]:
-    """The filled cells of a batch of events, and their weights. The ``angles`` are in radians."""
+    """Count a batch of events, and give the keys and weights of the filled cells. ``angles`` are in radians."""
     kept = (reconstructed > 0) & (truths.true_bin < TRUE_BINS) & (truths.process < len(SPECIES))
     if not ((angles[kept] >= 0) & (angles[kept] <= np.pi + 1e-6)).all():
         raise InputError(
@@ -117,10 +122,11 @@ class AngleTotals:
         log_energies = np.log(LOWEST) + (filled + 0.5) * _MERGED * TRUE_STEP
         return Directions(log_energies, by_group.sum(axis=0, dtype=float), by_group)
 
-    def beside(self, kernels: Mapping[str, object], classes: int) -> dict[str, Directions]:
-        """For each species of these kernels.
+    def for_kernels(self, kernels: Mapping[str, object], classes: int) -> dict[str, Directions]:
+        """Give the directions of each species that has one of these kernels.
 
-        Species that share a kernel, since one stands in for the other, share the directions of the larger sample.
+        If one species stands in for another, the two share a kernel. They then also share the directions of the larger
+        sample.
         """
         found = {name: each for process, name in enumerate(SPECIES) if (each := self._of(process, classes))}
         directions = {}

@@ -16,7 +16,7 @@ from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.events.file import naming
 from nuosc_dnn.events.root_file import opened_root
 from nuosc_dnn.response.matrix import ALL, MigrationMatrix, TrueBins, checked_edges, per_gev
-from nuosc_dnn.response.matrix_layout import Contents, Declared, TrueAxis
+from nuosc_dnn.response.matrix_layout import Contents, MatrixLayout, TrueAxis
 from nuosc_dnn.response.model import SPECIES, Response
 from nuosc_dnn.response.storage import HEADER, from_arrays, numpy_file
 
@@ -27,7 +27,7 @@ _EDGE_NAMES = {"true_edges": re.compile("tru", re.IGNORECASE), "reco_edges": re.
 
 @dataclass(frozen=True, eq=False)
 class AedlSmearing:
-    """An ``energy()`` block has no edges, and takes those of the experiment that it goes into."""
+    """The matrix of an AEDL ``energy()`` block. It has no bin edges, and takes those of its experiment."""
 
     path: Path
     name: str
@@ -42,13 +42,13 @@ class AedlSmearing:
 
     @property
     def true_edges(self) -> None:
-        """They are the experiment's."""
+        """None, since the edges are those of the experiment."""
 
     def replica(self, group: int) -> "AedlSmearing":
         return self
 
     def medians(self, true_edges: Array) -> Array:
-        """Its energy is on the experiment's axis already, and needs no calibration."""
+        """Give NaN for all bins. The matrix is on the experiment's energy scale, so it needs no calibration."""
         return np.full(len(true_edges) - 1, np.nan)
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
@@ -71,7 +71,7 @@ def _chosen(kind: str, name: str | None, known: Iterable[str]) -> str:
     return name or names[0]
 
 
-def _from_root(path: Path, name: str | None, layout: Declared) -> Response:
+def _from_root(path: Path, name: str | None, layout: MatrixLayout) -> Response:
     if layout.true_edges is not None or layout.reco_edges is not None:
         raise InputError("a histogram has its own edges: leave out true_edges and reco_edges")
     with opened_root(path) as file:
@@ -84,7 +84,7 @@ def _from_root(path: Path, name: str | None, layout: Declared) -> Response:
     return replace(Response.for_all(matrix), notes=(note,) * bool(outside > 1e-3))
 
 
-def _edges(option: str, arrays: dict[str, Any], layout: Declared) -> ArrayLike:
+def _edges(option: str, arrays: dict[str, Any], layout: MatrixLayout) -> ArrayLike:
     if (given := getattr(layout, option)) is not None:
         return arrays[_chosen("array", given, arrays)] if isinstance(given, str) else given
     lists = [name for name, each in arrays.items() if each.ndim == 1]
@@ -95,7 +95,7 @@ def _edges(option: str, arrays: dict[str, Any], layout: Declared) -> ArrayLike:
     return arrays[found[0]]
 
 
-def _from_numpy(path: Path, name: str | None, layout: Declared) -> Response:
+def _from_numpy(path: Path, name: str | None, layout: MatrixLayout) -> Response:
     with numpy_file(path) as arrays:
         if HEADER in arrays:
             if name is not None or any(each is not None for each in vars(replace(layout, true_bins=None)).values()):
@@ -105,7 +105,7 @@ def _from_numpy(path: Path, name: str | None, layout: Declared) -> Response:
         return Response.for_all(layout.of_array(values, *(_edges(option, arrays, layout) for option in _EDGE_NAMES)))
 
 
-def _from_aedl(path: Path, name: str | None, layout: Declared) -> Response:
+def _from_aedl(path: Path, name: str | None, layout: MatrixLayout) -> Response:
     names = [found.decode() for found in _ENERGY_BLOCK.findall(_COMMENT.sub(b"", path.read_bytes()))]
     if not names:
         raise InputError("neither a ROOT file, a NumPy .npz or .npy, nor AEDL with an energy(#name)< … > block")
@@ -138,11 +138,12 @@ def read_matrix(
     reco_edges: ArrayLike | None = None,
     true_bins: TrueBins | None = None,
 ) -> Response:
-    """One file's matrix, for all species: a ROOT TH2, a NumPy array, an AEDL smearing, or a saved response.
+    """Read a response for all species from a ROOT TH2, a NumPy array, an AEDL smearing or a saved response.
 
     Args:
         path: The file, whose content shows its format.
-        name: Picks one of several. AEDL blocks that are not picked replace the experiment's smearings of their names.
+        name: The name of the matrix, if the file holds several. Without it, each block of an AEDL file replaces the
+            experiment's smearing of the same name.
         true_axis: ``x`` or ``y`` of a histogram, or ``rows`` or ``columns`` of an array, if the file does not show it.
         unit: ``GeV`` or ``MeV``.
         contents: ``counts``, or ``density`` if the entries are divided by the width of the reconstructed bin.
@@ -155,7 +156,7 @@ def read_matrix(
     >>> read_matrix(file, true_edges=[1, 2, 3], reco_edges=[1, 2, 3, 4])
     <Response for nue, nuebar, numu, numubar>
     """
-    path, layout = Path(path), Declared(true_axis, unit, contents, true_edges, reco_edges, true_bins)
+    path, layout = Path(path), MatrixLayout(true_axis, unit, contents, true_edges, reco_edges, true_bins)
     with naming(path):
         with path.open("rb") as stream:
             start = stream.read(6)

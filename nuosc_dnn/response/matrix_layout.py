@@ -1,4 +1,4 @@
-"""From a table of numbers to a migration matrix. What the table does not settle must be declared."""
+"""Making a migration matrix from a table of numbers. Whatever the table leaves open, the user has to state."""
 
 import re
 import warnings
@@ -21,20 +21,20 @@ _RECO = re.compile(r"rec|meas|vis|obs|smear", re.IGNORECASE)
 
 
 def _true_side(labels: tuple[str, str]) -> int | None:
-    """0 or 1, if the axes' titles say which is the true energy."""
+    """Which axis, 0 or 1, is the true energy according to the axes' titles. It is None if they do not say."""
     first, second = (bool(_TRUE.search(label)) - bool(_RECO.search(label)) for label in labels)
     return None if first == second else int(second > first)
 
 
 def _sums_to_one(values: Array, axis: int) -> bool:
-    """Or to 100, for most of the filled lines: those at the edge lose their tails."""
+    """Whether most filled lines along the axis add up to 1 or to 100. Those at the edges lose their tails."""
     sums = values.sum(axis=axis)
     return sums.any() and any(np.isclose(sums[sums != 0], total, rtol=2e-3).mean() > 0.6 for total in (1, 100))
 
 
 @dataclass(frozen=True)
-class Declared:
-    """What the user declares. A histogram's x is an array's rows, as in ``numpy.histogram2d``."""
+class MatrixLayout:
+    """What the user has stated about a matrix. A histogram's x axis is an array's rows, as in numpy."""
 
     true_axis: TrueAxis | None = None
     unit: str | None = None
@@ -44,6 +44,7 @@ class Declared:
     true_bins: TrueBins | None = None
 
     def true_side(self, evident: int | None) -> int:
+        """The axis of the true energy, 0 or 1. ``evident`` is the one that the file suggests, if any."""
         if self.true_axis is None and evident is None:
             raise InputError(
                 "nothing says which axis is the true energy. Give true_axis: x or y for a histogram, "
@@ -55,7 +56,7 @@ class Declared:
         return int(declared or 0)
 
     def of_histogram(self, values: Array, edges: tuple[Array, Array], labels: tuple[str, str]) -> MigrationMatrix:
-        """``values`` is [x, y]."""
+        """Make the matrix from a histogram, whose ``values`` are indexed as [x, y]."""
         side = self.true_side(_true_side(labels))
         units = [self.unit or ("MeV" if "mev" in label.lower() else "GeV") for label in labels]
         if not self.unit and "MeV" in units and not any("gev" in label.lower() for label in labels):
@@ -76,8 +77,8 @@ class Declared:
         return self._matrix(values if side else values.T, true, reco)
 
     def _matrix(self, values: Array, true: Array, reco: Array) -> MigrationMatrix:
-        """``values`` is [reconstructed, true]."""
-        MigrationMatrix.from_counts(values, true, reco)  # refuses NaN and an empty matrix before they are weighed
+        """Make the matrix from ``values`` that are indexed as [reconstructed, true]."""
+        MigrationMatrix.from_counts(values, true, reco)  # this refuses NaN and an empty matrix first
         widths = np.diff(reco)[:, None]
         is_normalised = _sums_to_one(values, 0)
         is_density = any(_sums_to_one(values * widths * scale, 0) for scale in (1, 1000))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # these take long to import, and an experiment does not need 
 SPECIES = {"nue": 12, "nuebar": -12, "numu": 14, "numubar": -14}
 PROCESSES = (*SPECIES, "nutau", "nutaubar", "nc", "ncbar")  # the charged currents, and then the neutral ones
 MOST_CLASSES = 32
-GROUPS = 16  # into which the events are divided for their Monte Carlo error
+GROUPS = 16  # the events are divided into this many groups, whose scatter gives the Monte Carlo error
 
 SAMPLE_MARK = ":"
 
@@ -29,6 +29,11 @@ class Kernel(Protocol):
     """How the true energies of one neutrino species turn into reconstructed ones, before any bins are chosen.
 
     A ``Response`` is made of kernels. ``MigrationMatrix`` and ``Gaussian`` are two kinds of them.
+
+    >>> import nuosc_dnn as nd
+    >>> kernel = nd.response("calorimetric").kernels["numu"]
+    >>> kernel.classes
+    ('all',)
     """
 
     @property
@@ -41,34 +46,67 @@ class Kernel(Protocol):
         """The effective number of events behind each class, or None if the kernel does not come from known events."""
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> MigrationMatrix:
-        """True energies fill each column evenly. With ``at_centers`` a formula is taken at its centre, as in GLoBES."""
+        """Give the migration matrix on some bins.
+
+        Args:
+            true_edges: The edges of the bins of true energy, in GeV.
+            reco_edges: The edges of the bins of reconstructed energy, in GeV.
+            at_centers: Whether a formula is evaluated only at the centre of each true bin, as GLoBES does. Otherwise
+                the true energies fill each bin evenly.
+
+        >>> import nuosc_dnn as nd
+        >>> kernel = nd.Gaussian(lambda energy: 0.1 * energy)
+        >>> kernel.on_grid(np.array([1.9, 2.1]), np.array([1.8, 2.2]), at_centers=True).probabilities.round(3)
+        array([[[0.683]]])
+        """
 
     def medians(self, true_edges: Array) -> Array:
-        """The median reconstructed energy at the centre of each true bin, or NaN where it is not known."""
+        """Give the median reconstructed energy at the centre of each true bin, or NaN where it is not known.
+
+        Args:
+            true_edges: The edges of the bins of true energy, in GeV.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.Gaussian(lambda energy: 0.1, bias=lambda energy: -0.1).medians(np.array([1.0, 3.0])).tolist()
+        [1.8]
+        """
 
     def replica(self, group: int) -> "Kernel":
-        """The kernel with one group's part of its Monte Carlo noise added to it.
+        """Give a copy with one group's share of the Monte Carlo noise added to it.
 
-        The squares of the changes that the ``GROUPS`` replicas make to any result add up to that result's variance.
+        The events behind a kernel are divided into 16 groups. If a result is computed with each of the 16 replicas, the
+        squares of its changes add up to its variance.
+
+        Args:
+            group: The number of the group, from 0 to 15.
+
+        >>> import nuosc_dnn as nd
+        >>> kernel, edges = nd.response("calorimetric").kernels["numu"], np.array([2.0, 3.0])
+        >>> changes = [kernel.replica(group).medians(edges) - kernel.medians(edges) for group in range(16)]
+        >>> bool(0 < np.linalg.norm(changes) < 0.05)  # the error of the median, in GeV
+        True
         """
 
 
 class Pointing(Protocol):
-    """The angle between the true and the reconstructed direction of one species. ``Directions`` has it from events."""
+    """The distribution of the angle between the true and the reconstructed direction, for one species."""
 
     def at(self, energies: Array) -> Array:
-        """P(angle bin) as [true energy, angle], whatever the class and the reconstructed energy."""
+        """The probability of each bin of the angle, as [true energy, angle], over all classes and energies."""
 
     def on_grid(self, energies: Array, reco_edges: Array, classes: Array) -> Array:
-        """P(angle bin) as [reconstructed bin, true energy, angle]. ``classes`` has a 1 for each that is meant."""
+        """The probability of each bin of the angle, as [reconstructed bin, true energy, angle].
+
+        ``classes`` has a 1 for each event class that is to be included, and a 0 for the others.
+        """
 
     def replica(self, group: int) -> "Pointing":
-        """With the same group's noise as the kernel's replica."""
+        """A copy with the Monte Carlo noise of the same group of events as in the kernel's replica."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Completed:
-    """One kernel where it covers the true energy, and another elsewhere."""
+    """The ``first`` kernel at the true energies where it has events, and the ``second`` at all others."""
 
     first: Kernel
     second: Kernel
@@ -114,7 +152,7 @@ class ClassMigration:
 
 @dataclass(frozen=True, eq=False)
 class Variation:
-    """A systematic uncertainty that is given as the response itself at some numbers of σ, of which the first is 0."""
+    """A systematic uncertainty that is given as the response at several numbers of σ. The first of them is 0."""
 
     name: str
     sigmas: tuple[float, ...]
@@ -129,7 +167,7 @@ class Simulation:
     detector: "Detector"
     seed: int
     atmospheric: bool = False
-    other_generators: tuple["Source", ...] = ()  # none stands for the shipped ones
+    other_generators: tuple["Source", ...] = ()  # if there are none, the shipped ones are used
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,11 +192,12 @@ class Response:
         provenance: Its inputs and settings.
         variations: Systematic uncertainties that came with the events.
         simulation: The generator events and the detector, if it was simulated here.
-        rival: The plugin whose gain on those events does not count as this response's own.
-        uncertainty: How it differs among generators. With this, it brings a near detector into an experiment too.
+        rival: The name of the simpler plugin that it is set against on the same events. Only its gain over that one
+            counts as its own.
+        uncertainty: How it differs among generators. If this is given, an experiment gets a near detector too.
         recipe: How to make it again, for mock data and scans.
         directions: For each species, how well its direction is reconstructed. Only atmospheric experiments need that.
-        atmospheric: What atmospheric detectors take in place of this response, where they are fitted with a beam.
+        atmospheric: The response that atmospheric detectors get instead, when they are fitted together with a beam.
 
     >>> import nuosc_dnn as nd
     >>> nd.Response({"nue": nd.Gaussian(lambda energy: 0.1 * energy)})
@@ -193,7 +232,15 @@ class Response:
 
     @classmethod
     def for_all(cls, kernel: Kernel) -> "Response":
-        """The same kernel for all four species."""
+        """Make a response that has the same kernel for all four species.
+
+        Args:
+            kernel: The kernel, such as a ``Gaussian`` or a ``MigrationMatrix``.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.Response.for_all(nd.Gaussian(lambda energy: 0.1 * energy))
+        <Response for nue, nuebar, numu, numubar>
+        """
         return cls(dict.fromkeys(SPECIES, kernel))
 
     @property
@@ -222,7 +269,19 @@ class Response:
         return any(kernel.class_events is not None for kernel in self.kernels.values())
 
     def matrix(self, species: str, true_edges: ArrayLike, reco_edges: ArrayLike | None = None) -> MigrationMatrix:
-        """One kernel on bins of the true energy and of the estimator's own, which by default are the same, in GeV."""
+        """Give the migration matrix of one species on some bins.
+
+        Args:
+            species: The name of the kernel, such as ``numu``.
+            true_edges: The edges of the bins of true energy, in GeV.
+            reco_edges: The edges of the bins of reconstructed energy, on the estimator's own scale. By default they are
+                the same.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.response("gaussian", resolution=0.1).matrix("numu", [1, 2, 3], [0, 2, 10]).probabilities.round(2)
+        array([[[0.94, 0.1 ],
+                [0.06, 0.9 ]]])
+        """
         if species not in self.kernels:
             raise unknown_name("species", species, self.kernels)
         true = checked_edges("true", true_edges)
@@ -231,7 +290,19 @@ class Response:
         )
 
     def on_top_of(self, other: "Response") -> "Response":
-        """Over just the species and energies of ``other``, which stands wherever this response has no events."""
+        """Fill the gaps in this response with another one.
+
+        The result covers the same species and true energies as the other. It is this response wherever this one has
+        events, and the other elsewhere. Mock data are made with it.
+
+        Args:
+            other: The response that fills the gaps. It must have the same event classes.
+
+        >>> import nuosc_dnn as nd
+        >>> electrons = nd.response("gaussian", resolution={"nue": 0.05})
+        >>> electrons.on_top_of(nd.response("gaussian", resolution=0.1))
+        <Response for nue, nuebar, numu, numubar>
+        """
         pairs = {name: (self.kernels.get(name, kernel), kernel) for name, kernel in other.kernels.items()}
         if any(set(first.classes) - set(second.classes) for first, second in pairs.values()):
             raise InputError("the data's response and the fit's must have the same classes")
@@ -245,11 +316,28 @@ class Response:
         )
 
     def with_kernels(self, change: Callable[[Kernel], Kernel]) -> "Response":
-        """With each distinct kernel changed once."""
+        """Give a copy in which every kernel is changed. Species that share a kernel still do afterwards.
+
+        Args:
+            change: A function that takes a kernel and returns the new one.
+
+        >>> import nuosc_dnn as nd
+        >>> sharp = nd.response("gaussian", resolution={"nue": 0.05})
+        >>> sharp.with_kernels(lambda kernel: nd.Gaussian(lambda energy: 2 * kernel.sigma(energy)))
+        <Response for nue, nuebar>
+        """
         changed = {kernel: change(kernel) for kernel in dict.fromkeys(self.kernels.values())}
         return replace(self, kernels={name: changed[kernel] for name, kernel in self.kernels.items()})
 
     def replica(self, group: int) -> "Response":
-        """With one group's part of the Monte Carlo noise added to the kernels and to the directions."""
+        """Give a copy with one group's share of the Monte Carlo noise added, as ``Kernel.replica`` does.
+
+        Args:
+            group: The number of the group of events, from 0 to 15.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.response("calorimetric").replica(0)
+        <Response for nue, nuebar, numu, numubar>
+        """
         directions = {name: each.replica(group) for name, each in self.directions.items()}
         return replace(self.with_kernels(lambda each: each.replica(group)), directions=directions)

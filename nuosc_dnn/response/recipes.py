@@ -13,14 +13,14 @@ from nuosc_dnn.response.generators import GeneratorUncertainty
 from nuosc_dnn.response.model import Recipe, Response
 from nuosc_dnn.response.summary import differences_between
 
-Arguments = ParamSpec("Arguments")
+Signature = ParamSpec("Signature")
 
 
-def keeps_recipe(function: Callable[Arguments, Response]) -> Callable[Arguments, Response]:
-    """Let the responses of a function, which takes ``compute``, remember its other arguments."""
+def keeps_recipe(function: Callable[Signature, Response]) -> Callable[Signature, Response]:
+    """Decorate a function so that its responses remember the call that made them, apart from ``compute``."""
 
     @wraps(function)
-    def keeping(*given: Arguments.args, **options: Arguments.kwargs) -> Response:
+    def keeping(*given: Signature.args, **options: Signature.kwargs) -> Response:
         made, bound = function(*given, **options), inspect.signature(function).bind(*given, **options)
         bound.apply_defaults()
         arguments = {name: value for name, value in bound.arguments.items() if name != "compute"}
@@ -30,12 +30,13 @@ def keeps_recipe(function: Callable[Arguments, Response]) -> Callable[Arguments,
 
 
 def arguments_of(response: Response) -> Mapping[str, Any]:
-    """Those that ``remade`` can change. There are none if the kernels were replaced after the call."""
+    """The arguments that ``remade`` can change. There are none if the kernels were replaced after the call."""
     recipe = response.recipe
     return recipe.arguments if recipe and recipe.kernels is response.kernels else {}
 
 
 def remade(response: Response, compute: Compute | None, **changes: Any) -> Response:
+    """Repeat the call that made a response, with some arguments changed."""
     assert response.recipe is not None
     return replace(
         response.recipe.function(**{**arguments_of(response), **changes, "compute": compute}), rival=response.rival
@@ -45,10 +46,10 @@ def remade(response: Response, compute: Compute | None, **changes: Any) -> Respo
 def with_other_generators(
     response: Response, generators: Sequence[Paths | Source], compute: Compute | None = None
 ) -> Response:
-    """The response, with its uncertainty sized from these generators in place of the shipped ones.
+    """Size a response's uncertainty from generators of your own, in place of the shipped ones.
 
     Args:
-        response: One that was made from generator events. Any other is returned as it is.
+        response: A response that was made from generator events. Any other is returned as it is.
         generators: The events of each other generator, as a path, a glob or a list of those.
         compute: Where their chunks are counted.
 

@@ -72,13 +72,13 @@ def _converted(name: str, option: inspect.Parameter, value: Any) -> Any:
     checker: Any = create_model("Option", __config__=ConfigDict(arbitrary_types_allowed=True), **fields)
     try:
         converted = dict(checker.model_validate({option.name: value}))["value"]
-        return list(converted) if isinstance(converted, Iterator) else converted  # an Iterable is checked as it is read
+        return list(converted) if isinstance(converted, Iterator) else converted  # pydantic checks lazily otherwise
     except ValidationError as error:
         raise invalid(f"plugin {name}", error) from None
 
 
 def _recorded(value: Any) -> Any:
-    """For the provenance, which holds files by their name and hash."""
+    """An option's value as a result records it. A file appears by its name alone, and any object by its type."""
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if isinstance(value, list | tuple):

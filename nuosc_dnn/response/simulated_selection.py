@@ -18,7 +18,7 @@ from nuosc_dnn.events.selection import select
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
 from nuosc_dnn.reco.model import Model
 from nuosc_dnn.reco.pipeline import Audit, Reconstruction
-from nuosc_dnn.reco.user_estimator import checked
+from nuosc_dnn.reco.user_estimator import checked_estimate
 from nuosc_dnn.response import building
 from nuosc_dnn.response.classes import DEFAULT_MIGRATION
 from nuosc_dnn.response.counts import Generated, Selected, Totals, Truths
@@ -30,7 +30,7 @@ from nuosc_dnn.response.table_rows import check_class_count, with_known_classes
 
 _CAVEAT = (
     "The simulated detector finds every electron and muon above its threshold, and mistakes photons and pions for "
-    "them at fixed rates. So set this selection against another of the same events, and not against a real one."
+    "them at fixed rates. So compare this selection with another one of the same events, and not with a real one."
 )
 
 
@@ -62,7 +62,9 @@ class _PartCounter:
             with naming(f"samples.{pattern}"):
                 passes.append(_for_each_event(sample.select, "select", seen, True).astype(bool))
                 chosen = seen[passes[-1]]
-                energy = checked(sample.reco_energy(chosen), len(chosen)).energy if len(chosen) else np.empty(0)
+                energy = (
+                    checked_estimate(sample.reco_energy(chosen), len(chosen)).energy if len(chosen) else np.empty(0)
+                )
                 found = _for_each_event(sample.event_class, "event_class", chosen, "all")
                 names, labels = np.unique(found, return_inverse=True)
                 check_class_count(names.tolist())
@@ -90,9 +92,10 @@ def response_from_selection(
     class_migration: float = DEFAULT_MIGRATION,
     compute: Compute | None = None,
 ) -> Response:
-    """The efficiencies, backgrounds and energies of a selection that is applied to simulated events.
+    """Make the response of a selection, with its efficiencies and backgrounds, by applying it to simulated events.
 
-    The functions get ``Observables`` alone, from a detector that mistakes particles whatever the event's true flavour.
+    Your functions get only the ``Observables``. Here the detector can mistake a pion for a muon, or a photon for an
+    electron, in an event of any flavour.
 
     Args:
         samples: For each pattern of rules, a mapping with the functions ``select``, ``reco_energy`` and

@@ -35,7 +35,7 @@ from nuosc_dnn.response.summary import differences_between
 
 
 def settings_of(reconstruction: Reconstruction) -> dict[str, Any]:
-    """For the provenance. A model's hash is that of its weights, the same whether or not it has been saved."""
+    """The settings to record with a result. A model is known by the hash of its weights, saved or not."""
     estimator = reconstruction.estimator
     settings: dict[str, Any] = {"detector": reconstruction.detector.model_dump(), "seed": reconstruction.seed}
     if not isinstance(estimator, Model):
@@ -46,6 +46,7 @@ def settings_of(reconstruction: Reconstruction) -> dict[str, Any]:
 
 
 def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part) -> Arrays:
+    """Reconstruct one part of the events, and give its counts as plain arrays, which a checkpoint can hold."""
     found = reconstruction(part)
     events, labels = found.events, class_labels(cuts, found.seen, found.estimate)
     truths, reconstructed = Truths.of(events.energy, process_of(events.neutrino)), found.estimate.energy
@@ -61,22 +62,29 @@ def _count_part(reconstruction: Reconstruction, cuts: Sequence[Cut], part: Part)
 
 
 def packed(audit: Audit) -> NDArray[Any]:
-    """As an array, so that a checkpoint holds no pickle."""
+    """Turn an audit into an array. A checkpoint holds only arrays, so that loading it runs no code."""
     tally, event_sums = audit.tally, audit.event_sums
-    counters = (list(each.items()) for each in (tally.left_out, tally.targets, tally.high_excess, event_sums.targets))
+    counters = (
+        list(each.items()) for each in (tally.left_out, tally.targets, tally.excess_above_limit, event_sums.targets)
+    )
     return as_array([tally.kept, audit.trained_on, event_sums.sums.tolist(), event_sums.out_of_range, *counters])
 
 
 def unpacked(array: NDArray[Any]) -> Audit:
     kept, trained_on, sums, out_of_range, *counters = from_array(array)
-    left_out, targets, high_excess, met = (Counter(dict(pairs)) for pairs in counters)
+    left_out, targets, excess_above_limit, met = (Counter(dict(pairs)) for pairs in counters)
     return Audit(
-        Tally(kept, left_out, targets, dict(high_excess)), trained_on, EventSums(np.array(sums), met, out_of_range)
+        Tally(kept, left_out, targets, dict(excess_above_limit)),
+        trained_on,
+        EventSums(np.array(sums), met, out_of_range),
     )
 
 
 def _identity(source: Source, job: Callable[[Part], Arrays], settings: dict[str, Any], size: int) -> str:
-    """Functions have no hash. They are known by what they make of the first part and of the shipped sample."""
+    """A hash of everything that the counts depend on, under which their checkpoints are filed.
+
+    A user's function cannot be hashed. So it is identified by its results on the first part and on the shipped sample.
+    """
     probes = [job(part) for part in (*islice(source.parts(size), 1), *as_source(None).parts())]
     return fingerprint(file_digests(source), settings, size, probes)
 
@@ -84,10 +92,13 @@ def _identity(source: Source, job: Callable[[Part], Arrays], settings: dict[str,
 def _shipped_differences(
     made: Response, source: Source, model: Model | None, again: Callable[[Source], Response]
 ) -> tuple[Difference, ...]:
-    """How the response differs with each shipped generator, other than one that it is made from or was trained on."""
+    """Find how the response changes if it is made from the events of each other shipped generator.
+
+    A generator is skipped if the response is made from its events, or if the network was trained on all of them.
+    """
     others = [each for each in shipped_generators() if file_digests(each) != file_digests(source)]
     others = [each for each in others if not model or any(model.unseen(chunk).any() for chunk in each.chunks())]
-    with warnings.catch_warnings(action="ignore", category=NuoscWarning):  # they would be about our own events
+    with warnings.catch_warnings(action="ignore", category=NuoscWarning):  # they would not be about the user's events
         return differences_between(made.kernels, [again(each).kernels for each in others])
 
 
@@ -104,17 +115,19 @@ def response_from_estimator(
     atmospheric: bool = False,
     compute: Compute | None = None,
 ) -> Response:
-    """The response of an estimator to generator events in a simulated detector.
+    """Make the response of an estimator, by applying it to generator events in a simulated detector.
 
-    It is uncertain by as much as it differs with the shipped generators; ``with_other_generators`` takes others.
+    The response's uncertainty is sized from how much it changes with the events of the other shipped generators. To
+    size it from generators of your own, use ``with_other_generators``.
 
     Args:
         estimator: A function or torch module from ``Observables`` to energies in GeV, a model, or a model's name.
         events: The generator events. By default they are the shipped NuWro sample.
         detector: By default the realistic one, or a model's own.
         seed: The seed of the detector's smearing.
-        shape: ``full``, or ``gaussian`` for an unbiased Gaussian of the same standard deviation.
-        cuts: They sort the events into classes.
+        shape: ``full`` keeps the whole distribution. ``gaussian`` replaces it by an unbiased Gaussian of the same
+            standard deviation.
+        cuts: The cuts that sort the events into classes.
         stand_in: Whether νμ events may describe νe where there are few of those, and the reverse. In the paper's
             detector, which treats the two alike, they always do.
         atmospheric: Whether the events come from all directions. If the estimator gives no direction, that of the

@@ -31,13 +31,13 @@ HEADER = "nuosc_response"
 
 _COUNTED_FIELDS = ("labels", "log_true", "log_reco", "groups", "weights", "generated")
 _SAMPLED_FIELDS = {each.name for each in fields(Sampled)} - {"classes", "scale"}
-# GeV. Functions are stored as their values here; between these, √E is right to 1e-6.
+# A function is stored as its values at these energies, in GeV. Interpolating between them gives √E to within 1e-6.
 _ENERGIES = np.geomspace(1e-4, 1e4, 4001)
 
 
 @contextmanager
 def numpy_file(path: Path) -> Iterator[dict[str, Any]]:
-    """The arrays of an .npz by name, or the one of an .npy. What goes wrong with them counts as damage to the file."""
+    """Open an .npz or .npy file as a dictionary of arrays. Any error in the block is reported as damage to it."""
     with path.open("rb") as stream:
         try:
             stored = np.load(stream, allow_pickle=False)
@@ -54,6 +54,7 @@ def numpy_file(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def _taken_apart(kernel: Kernel) -> tuple[str, dict[str, Any]]:
+    """The name of a kernel's kind, and the arrays from which ``_put_together`` makes it again."""
     match kernel:
         case Sampled():
             own = {name: value for name, value in vars(kernel).items() if name in _SAMPLED_FIELDS}
@@ -76,7 +77,11 @@ def _taken_apart(kernel: Kernel) -> tuple[str, dict[str, Any]]:
 
 
 def _sampled_from_version_1(arrays: dict[str, Any], seed: int) -> dict[str, Any]:
-    """Version 1 kept each cell's variance and no groups. Groups with random signs have that variance."""
+    """Convert a kernel from the file format of version 1.
+
+    That format kept the variance of each cell, and no groups of events. Groups with random signs are made up that have
+    the same variance.
+    """
     weights, squares = arrays["weights"], arrays.pop("squares")
     signs = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (GROUPS, *weights.shape))
     unit = np.sqrt(squares.max())
@@ -109,9 +114,10 @@ def _put_together(kind: str, arrays: dict[str, Any], classes: tuple[str, ...], t
 
 
 def save_response(response: Response | MigrationMatrix, path: str | Path, overwrite: bool = False) -> None:
-    """Keep a response whole, for any experiment: its classes, its uncertainties, and what its Monte Carlo errors need.
+    """Save a response to a file, from which it can be used in any experiment.
 
-    ``load_response`` and the ``matrix`` plugin open it again.
+    The file keeps its event classes, its uncertainties, and all that its Monte Carlo errors need. ``load_response`` and
+    the ``matrix`` plugin open it again.
 
     Args:
         response: A response, or a bare matrix, which is saved as one for all species.
@@ -155,7 +161,7 @@ def save_response(response: Response | MigrationMatrix, path: str | Path, overwr
 
 
 def from_arrays(arrays: dict[str, Any], true_bins: TrueBins | None = None) -> Response:
-    """The response in an opened archive. ``true_bins`` holds for matrices that do not say what theirs are."""
+    """Make the response from an opened archive. ``true_bins`` is used for matrices that do not state their own."""
     if HEADER not in arrays:
         raise InputError("not a saved response. The `matrix` plugin reads plain NumPy matrices")
     header = json.loads(str(arrays[HEADER]))

@@ -1,4 +1,4 @@
-"""The few numbers by which generators' responses are compared."""
+"""Summing up a response in a few numbers, by which the responses from different generators are compared."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,9 +11,9 @@ from nuosc_dnn.response.generators import KINDS, QUANTILES, RANGES, Difference, 
 from nuosc_dnn.response.model import GROUPS, SPECIES, Kernel
 from nuosc_dnn.response.sampled import Sampled
 
-_STEPS = 4  # of each range
+_STEPS = 4  # each range of true energy is divided into this many steps
 _STEP_EDGES = np.exp(np.interp(np.arange(_STEPS * (len(RANGES) - 1) + 1) / _STEPS, range(len(RANGES)), np.log(RANGES)))
-_FEWEST = 20  # events of a class in a range, for its quantiles to mean anything
+_FEWEST = 20  # a class needs this many events in a range for its quantiles to mean anything
 
 
 def _logarithms(kernel: Sampled, scale: Calibration) -> Array:

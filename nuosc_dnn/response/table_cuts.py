@@ -1,4 +1,7 @@
-"""Noticing a table that was cut before it was saved. Its rows are no denominator, so it gives no efficiency."""
+"""Noticing a table from which rejected events were removed before it was saved.
+
+An efficiency is the selected events divided by all generated ones, so such a table would give one that is too high.
+"""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +14,7 @@ import numpy as np
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.events.tables.table_file import TableFile
 
-_MOST_SELECTED = 0.3  # of the neutral currents, of which a real selection lets in a few per cent
+_MOST_SELECTED = 0.3  # the largest share of neutral currents that may pass; a real selection lets in a few per cent
 _MOST_SIGNAL_LIKE = 0.9
 _ALL = 0.999
 _FEWEST_ROWS = 30
@@ -26,7 +29,7 @@ _ADVICE = (
 
 
 class RowCounts(NamedTuple):
-    """How many rows were generated, are selected, and have a high score; and the same of the neutral currents."""
+    """The numbers of rows that are generated, selected and signal-like, and the same for neutral currents alone."""
 
     generated: int = 0
     selected: int = 0
@@ -40,7 +43,10 @@ class RowCounts(NamedTuple):
 
 
 def signal_like(table: TableFile, cuts: Iterable[str]) -> str:
-    """The condition that a row has some classifier's score above a half. It holds however tight the user's cuts are."""
+    """A formula for whether any classifier gives a row a score above 0.5.
+
+    A table that was cut on a score shows that in this condition, even if the user's own cuts are tighter.
+    """
     conditions = []
     scores = [*filter(table.has, _KNOWN_SCORES), *(score for cut in cuts for score in _SCORE_CUT.findall(cut))]
     for score in dict.fromkeys(scores):
@@ -52,7 +58,10 @@ def signal_like(table: TableFile, cuts: Iterable[str]) -> str:
 
 
 def check_neutral_currents(rows: RowCounts) -> None:
-    """For one file, since a whole one would hide a cut one beside it."""
+    """Refuse a file in which too many neutral currents look like signal.
+
+    Each file is checked by itself, since a complete file would hide a cut one in a sum over both.
+    """
     if rows.neutral < _FEWEST_ROWS:
         return
     if (share := rows.neutral_selected / rows.neutral) > _MOST_SELECTED:
@@ -65,13 +74,17 @@ def check_neutral_currents(rows: RowCounts) -> None:
 
 
 def check_some_fail(rows: RowCounts) -> None:
+    """Refuse a table in which practically every row is selected or signal-like."""
     if max(rows.selected, rows.signal_like) > _ALL * rows.generated:
         sign = "pass" if rows.selected >= rows.signal_like else "have a signal's score above 0.5"
         raise InputError(f"the table seems to have been cut before it was saved, since all its rows {sign}, {_ADVICE}")
 
 
 def check_truth_is_matched(table: TableFile, role: str) -> None:
-    """Where the true energy is found by an index, the interactions that nothing was matched to are never counted."""
+    """Refuse a true energy that is looked up through the match to a reconstructed interaction.
+
+    True interactions without such a match would never count as generated, which would raise the efficiency.
+    """
     references = table.formulas[role].references
     lists = [name for name, indices, _ in references if indices and indices[0] is not None and np.isnan(indices[0])]
     if not lists or (chunk := next(table.chunks(_FIRST_ROWS), None)) is None:

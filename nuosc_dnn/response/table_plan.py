@@ -17,7 +17,7 @@ SIGMA = "sigma"  # in a systematic's formulas, the number of standard deviations
 
 
 def as_formula(value: Any) -> str:
-    """A config gives a constant such as `weight: 1` as a number, and a formula is text."""
+    """Turn a value into the text of a formula. A config gives a constant such as `weight: 1` as a number."""
     if not isinstance(value, str | int | float):
         raise InputError(f"expected a column's name or a formula, and not {value!r:.60}")
     return str(int(value) if isinstance(value, bool) else value)
@@ -45,7 +45,7 @@ def mentions(formula: str, name: str) -> bool:
 
 
 def known_keys(given: Any, kind: type) -> dict[str, Any]:
-    """A config's keys for this dataclass, in any letter case. Those with nothing after them are left out."""
+    """Check a config's keys, in any letter case, against a dataclass's fields. Keys without a value are dropped."""
     known = [each.name for each in fields(kind)]
     if not isinstance(given, Mapping):
         raise InputError(f"expected the keys {', '.join(known)}, and not {given!r:.60}")
@@ -57,7 +57,9 @@ def known_keys(given: Any, kind: type) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class SampleColumns:
-    """What makes one sample. For a table each is a column or a formula, and otherwise a function of the observables.
+    """The definition of one sample of selected events.
+
+    For a table, each part is a column's name or a formula. For simulated events, it is a function of the observables.
 
     Args:
         reco_energy: The reconstructed energy.
@@ -74,13 +76,25 @@ class SampleColumns:
 
     @classmethod
     def of(cls, given: Any) -> Self:
-        """From a mapping with these keys, as a config has it."""
+        """Make a sample from a mapping, such as a config holds.
+
+        Args:
+            given: A mapping with the keys ``reco_energy``, ``select`` and ``event_class``, or a ``SampleColumns``.
+
+        >>> SampleColumns.of({"reco_energy": "Ereco", "select": "score > 0.8"}).select
+        'score > 0.8'
+        """
         keys = known_keys(vars(given) if isinstance(given, cls) else given, cls)
         if "reco_energy" not in keys:
             raise InputError("a sample needs `reco_energy`")
         return cls(**keys)
 
     def formulas(self) -> dict[str, str]:
+        """Give the parts that are set, each as the text of a formula.
+
+        >>> SampleColumns("Ereco", select=1).formulas()
+        {'reco_energy': 'Ereco', 'select': '1'}
+        """
         return {key: as_formula(value) for key, value in vars(self).items() if value is not None}
 
 
@@ -135,16 +149,28 @@ def _number(value: Any) -> float:
 
 @dataclass(frozen=True)
 class TableResponse:
-    """What to read from tables to make one response. The options are those of the plugins columns and selection.
+    """What to read from tables to make one response. A function that ``table_plugin`` decorates returns one.
 
     Args:
         files: A path, a glob, or a list of those.
         true_energy: The neutrino's true energy, as a column or a formula.
-        samples: The columns for each pattern of rules. For an energy alone, its one key is empty.
-        angle: For an energy alone, the angle between the true and the reconstructed direction, in radians.
+        samples: The ``SampleColumns`` for each pattern of rules. For an energy alone, the only key is "".
+        flavour: The neutrino's PDG code or name. Without it, the events describe every species.
+        charged_current: 1 for a charged-current event and 0 for any other. By default a column such as isCC is used.
+        weight: The event's weight. By default a column such as weight is used, if there is one.
+        generated: The condition that a row counts at all, such as a fiducial cut on the true vertex.
         constants: Numbers that the formulas use by name, and that ``scan_cut`` can vary.
         systematics: Uncertainties by name, or a list of columns of weights, or of patterns for those.
+        unit: The unit of the energies, GeV or MeV.
+        tree: The tree in a ROOT file. By default it is the one that has the columns.
+        decimal: The decimal mark of a text file whose numbers do not show it.
+        shape: ``full``, or ``gaussian`` for an unbiased Gaussian of the same standard deviation.
+        class_migration: The relative uncertainty of each event class's share.
+        stand_in: Whether νμ events may describe νe where there are few of those, and the reverse.
+        classes_know_sign: Confirms that classes which separate ν from ν̄ almost perfectly are not cut on the truth.
+        uncut: Confirms that the table holds all generated events, although it looks as if it had been cut.
         half: With 0 or 1, only that half of the events counts.
+        angle: For an energy alone, the angle between the true and the reconstructed direction, in radians.
 
     >>> TableResponse("caf.root", "Ev", {"nue*": {"reco_energy": "Ev_reco_nue"}}, flavour="nuPDG").is_selection
     True
@@ -203,13 +229,22 @@ class TableResponse:
 
     @property
     def is_selection(self) -> bool:
+        """Whether this describes a whole selection, and not just an energy."""
         return "" not in self.samples
 
     def truth(self) -> dict[str, str]:
-        """The formulas that were given for the true quantities."""
+        """Give the formulas that were set for the true quantities.
+
+        >>> TableResponse("caf.root", "Ev", {"": {"reco_energy": "Ereco"}}, weight=1).truth()
+        {'true_energy': 'Ev', 'weight': '1'}
+        """
         return {name: as_formula(getattr(self, name)) for name in TRUTH if getattr(self, name) is not None}
 
     def formulas(self) -> list[str]:
-        """All but those of the systematics, with the constants still as names."""
+        """List all formulas except those of the systematics. Constants still appear by their names.
+
+        >>> TableResponse("caf.root", "Ev", {"": {"reco_energy": "1.1 * Ereco"}}).formulas()
+        ['Ev', '1.1 * Ereco']
+        """
         of_samples = (text for each in self.samples.values() for text in each.formulas().values())
         return [*self.truth().values(), *of_samples, *([self.angle] if self.angle else [])]

@@ -1,4 +1,4 @@
-"""One response on its way through a user's tables: its roles, the sums of its counts, and what they make."""
+"""Building one response from a user's tables: choosing the columns, adding up the counts, and checking the result."""
 
 import re
 import warnings
@@ -27,22 +27,23 @@ from nuosc_dnn.response.model import PROCESSES, SAMPLE_MARK, Response, Variation
 from nuosc_dnn.response.sampled import Sampled
 from nuosc_dnn.response.table_cuts import RowCounts
 from nuosc_dnn.response.table_plan import TRUTH, TableResponse, substituted
-from nuosc_dnn.response.table_rows import Counting, Pick, Truth, neutrino_code, with_known_classes
+from nuosc_dnn.response.table_rows import Counting, SampleRoles, TruthRoles, neutrino_code, with_known_classes
 from nuosc_dnn.response.table_systematics import Knot, knots_of
 
-# Left out unnoticed, these would change the result: neutral currents pass for a long tail of the resolution.
+# Columns with these usual names are used without being asked for, since forgetting them would change the result.
+# Neutral currents, for instance, would look like a long tail of the resolution.
 _PLAIN_NAMES = {"charged_current": r"(.*[./])?(is_?)?cc", "weight": r"weights?|wgt|wght"}
 _SOME_WEIGHT = re.compile(r".*(weight|wgt|wght)s?", re.IGNORECASE)
-_CENTRAL_WEIGHT = "_cvwgt"  # a CAF has one of these beside each systematic
+_CENTRAL_WEIGHT = "_cvwgt"  # a CAF has such a column for each systematic, and it is not the event's weight
 _UNIT_ADVICE = (
     "`unit` (GeV or MeV) holds for all files and both energies; for one energy, write a formula: Ereco / 1000"
 )
 _FIRST_ROWS = 10_000
-_SAMPLE_ROLES = Pick._fields[:3]
+_SAMPLE_ROLES = SampleRoles._fields[:3]
 
 
 def _is_unfilled(table: TableFile, column: str) -> bool:
-    """Whether a column is 0 throughout. Unless its first rows are, only those are read."""
+    """Whether a column holds only zeros. The reading stops at the first chunk that shows otherwise."""
     for chunk in replace(table, formulas={}, columns={}).with_roles({"weight": column}).chunks(_FIRST_ROWS):
         with chunk.read() as rows:
             if rows.numbers("weight").any():
@@ -51,21 +52,30 @@ def _is_unfilled(table: TableFile, column: str) -> bool:
 
 
 def _smooth_kernels(response: Response) -> dict[str, Sampled]:
-    """For a systematic, which is a difference of two kernels, and needs neither the finest detail nor an error."""
+    """The smoothed kernels, without their Monte Carlo noise. A systematic's effect needs no more than that."""
     kernels: Any = {name: each.smooth if isinstance(each, Counted) else each for name, each in response.kernels.items()}
     return {
         name: replace(each, weights_by_group=coo_array(each.weights_by_group.shape)) for name, each in kernels.items()
     }
 
 
-class Reading:
-    """``prefix`` sets this response's roles apart from those of the others that are read in the same pass."""
+class ResponseBuilder:
+    """Gathers the counts of one response while the tables are read, and then makes the response.
+
+    Several builders can share one pass over the files. ``prefix`` keeps the names of this one's roles apart from
+    theirs. Each entry of ``sample_roles`` is a sample's pattern, the systematic's knot if it is a varied sample, and
+    its roles.
+    """
 
     def __init__(self, wanted: TableResponse, prefix: str) -> None:
         self.wanted, self.prefix = wanted, prefix
         self.knots: list[Knot] = []
-        self.picks: list[tuple[str, Knot | None, Pick]] = [
-            (pattern, None, Pick._make([*(self._role(pattern, name) for name in _SAMPLE_ROLES), "", False, False]))
+        self.sample_roles: list[tuple[str, Knot | None, SampleRoles]] = [
+            (
+                pattern,
+                None,
+                SampleRoles._make([*(self._role(pattern, name) for name in _SAMPLE_ROLES), "", False, False]),
+            )
             for pattern in wanted.samples
         ]
         self.totals, self.tally, self.notes = Totals(), Tally(), list[str]()
@@ -82,7 +92,7 @@ class Reading:
         return {role: substituted(text, self.wanted.constants) for role, text in roles.items()}
 
     def roles(self) -> dict[str, str]:
-        """The roles that the user gave, but for the flavour, which need not name a column."""
+        """The formula of each role that the user gave, except the flavour, which need not be a column."""
         given = {self.prefix + name: text for name, text in self.wanted.truth().items() if name != "flavour"}
         for pattern, sample in self.wanted.samples.items():
             with naming(self._role(pattern, "").rstrip(".") or "the options"):
@@ -92,12 +102,14 @@ class Reading:
     def counting(self) -> Counting:
         wanted = self.wanted
         roles: Any = [self.prefix + name for name in TRUTH]
-        truth = Truth._make([*roles, per_gev(wanted.unit), not wanted.is_selection, wanted.half])
+        truth = TruthRoles._make([*roles, per_gev(wanted.unit), not wanted.is_selection, wanted.half])
         angle = self.prefix + "angle" if wanted.angle else ""
-        return Counting(truth, tuple(pick for _, _, pick in self.picks), self.prefix + "signal-like", angle)
+        return Counting(
+            truth, tuple(selection for _, _, selection in self.sample_roles), self.prefix + "signal-like", angle
+        )
 
     def prepared(self, tables: Sequence[TableFile]) -> list[TableFile]:
-        """The tables with the roles that depend on their columns: the defaults, and those of the systematics."""
+        """Add the roles that depend on each table's columns: the defaults, and those of the systematics."""
         found = [self._default_roles(table) for table in tables]
         lacking = [table for table, roles in zip(tables, found, strict=True) if self.prefix + "weight" not in roles]
         if 0 < len(lacking) < len(tables):
@@ -136,7 +148,7 @@ class Reading:
         return self._filled({self.prefix + role: text for role, text in roles.items()})
 
     def _varied_roles(self, table: TableFile) -> dict[str, str]:
-        """Add a pick for each sample that a knot changes, and return their roles."""
+        """Add a varied copy of each sample that a systematic changes, and return the copies' roles."""
         self.knots, roles = knots_of(self.wanted, table), dict[str, str]()
         for pattern, sample in self.wanted.samples.items():
             nominal = sample.formulas()
@@ -146,17 +158,19 @@ class Reading:
                     place = f"{self.prefix}systematics.{knot.name} at {knot.sigma:+g}σ in {pattern}: "
                     roles |= {place + name: text for name, text in (shifted | {"weight": knot.factor}).items() if text}
                     names: Any = (place + name for name in (*_SAMPLE_ROLES, "weight"))
-                    self.picks.append((pattern, knot, Pick._make([*names, True, shifted == nominal])))
+                    self.sample_roles.append((pattern, knot, SampleRoles._make([*names, True, shifted == nominal])))
         return self._filled(roles)
 
     def take(self, path: Path, arrays: Iterator[Any]) -> None:
-        """Add this response's part of one chunk's arrays."""
+        """Add the counts of one chunk. They are the next few of the ``arrays`` that ``count_chunk`` gave."""
         generated = Generated(*islice(arrays, len(Generated._fields)))
-        selections = [Selected(*islice(arrays, len(Selected._fields))) for _ in self.picks]
+        selections = [Selected(*islice(arrays, len(Selected._fields))) for _ in self.sample_roles]
         account = from_array(next(arrays))
         for number, names in enumerate(account["classes"]):
             with naming(path):
-                selections[number] = with_known_classes(selections[number], names, self.classes[self.picks[number][0]])
+                selections[number] = with_known_classes(
+                    selections[number], names, self.classes[self.sample_roles[number][0]]
+                )
         self.totals.add(generated, selections)
         if self.wanted.angle:
             labels = [self.classes[""].index(name) for name in account["classes"][0]]
@@ -167,10 +181,13 @@ class Reading:
         self.in_common += account["shared"]
 
     def _counts(self, number: int) -> tuple[Selected, tuple[str, ...]]:
-        return building.in_natural_order(self.totals.selected(number), self.classes[self.picks[number][0]])
+        return building.in_natural_order(self.totals.selected(number), self.classes[self.sample_roles[number][0]])
 
     def response(self, provenance: Provenance, read: Callable[[TableResponse], Response]) -> Response:
-        """``read`` makes the response of another table, for a systematic that is given as one."""
+        """Check the counts and make the response.
+
+        ``read`` makes the response of another table, which is needed if a systematic is given as one.
+        """
         wanted, rows = self.wanted, RowCounts()
         for path, votes in self.votes.items():
             rows = rows.plus(self.rows[path])
@@ -225,20 +242,20 @@ class Reading:
     def _changed(self, knot: Knot, nominal: dict[str, Sampled], counts: dict[str, Selected]) -> dict[str, Sampled]:
         """The kernels that this knot changes."""
         kernels = {}
-        for number, (pattern, own, pick) in enumerate(self.picks):
+        for number, (pattern, own, selection) in enumerate(self.sample_roles):
             if own is knot:
                 change = self._counts(number)[0]
-                change = change if pick.is_change else change.less(counts[pattern].coarse())
+                change = change if selection.is_change else change.less(counts[pattern].coarse())
                 for index, process in enumerate(PROCESSES):
                     if (name := pattern + SAMPLE_MARK + process) in nominal and change.events(index)[-1].any():
                         changed = nominal[name].changed_by(change, index, self.totals.generated)
-                        kernels[name] = replace(changed, weights=changed.weights.astype(np.float32))  # they are many
+                        kernels[name] = replace(changed, weights=changed.weights.astype(np.float32))  # to save memory
         return kernels
 
     def _with_variations(
         self, made: Response, counts: dict[str, Selected], read: Callable[[TableResponse], Response]
     ) -> Response:
-        nominal, variations, provenance, idle = _smooth_kernels(made), [], made.provenance, []
+        nominal, variations, provenance, without_effect = _smooth_kernels(made), [], made.provenance, []
         for name, group in groupby(self.knots, lambda knot: knot.name):
             knots, changed = list(group), []
             for knot in knots:
@@ -256,6 +273,6 @@ class Reading:
                 kernels = tuple({key: each.get(key, nominal[key]) for key in keys} for each in (nominal, *changed))
                 variations.append(Variation(name, (0.0, *(knot.sigma for knot in knots)), kernels))
             else:
-                idle.append(name)
-        notes = [f"These systematics change no selected event: {', '.join(idle)}."] if idle else []
+                without_effect.append(name)
+        notes = [f"These systematics change no selected event: {', '.join(without_effect)}."] if without_effect else []
         return replace(made, variations=tuple(variations), provenance=provenance, notes=(*made.notes, *notes))

@@ -1,4 +1,7 @@
-"""Counting one chunk of a table's rows, for any number of selections."""
+"""Counting the events in one chunk of a table, for any number of responses.
+
+A *role* is the name under which a user's formula is kept, such as that for a sample's cut.
+"""
 
 import re
 from collections import Counter
@@ -7,9 +10,8 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nuosc_dnn.core.arrays import Array
+from nuosc_dnn.core.arrays import Array, Flags
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.formula import Formula
 from nuosc_dnn.core.parallel import Arrays, as_array
@@ -20,15 +22,16 @@ from nuosc_dnn.response.counts import Generated, Integers, Selected, Truths
 from nuosc_dnn.response.directions import counted_angles
 from nuosc_dnn.response.model import MOST_CLASSES
 
-Mask = NDArray[np.bool_]
-
 _FLAVOUR = re.compile(r"(anti|a)?(?:nu)?(e|mu|tau)(bar|b|~)?")
 _GREEK = str.maketrans({"ν": "nu", "μ": "mu", "µ": "mu", "τ": "tau", "_": None, "-": None, " ": None})
 _UNKNOWN = 0
 
 
 def neutrino_code(name: str) -> int:
-    """From a PDG code, or a name such as numu, nu_e_bar or anti-νμ; 0 for anything else."""
+    """The PDG code of a neutrino that is given as a code, or as a name such as numu, nu_e_bar or anti-νμ.
+
+    It is 0 for anything else.
+    """
     if name.removeprefix("-") in ("12", "14", "16"):
         return int(name)
     if not (found := _FLAVOUR.fullmatch(name.lower().replace("ν\u0304", "antinu").translate(_GREEK))):
@@ -45,17 +48,17 @@ def check_class_count(classes: Sequence[str]) -> None:
 
 
 def with_known_classes(selected: Selected, names: Sequence[str], known: list[str]) -> Selected:
-    """One chunk's counts, with its classes numbered by their place in ``known``, to which the new ones are added."""
+    """Renumber one chunk's classes by their places in ``known``, after adding any new names to that list."""
     known.extend(name for name in names if name not in known)
     check_class_count(known)
     return selected.relabelled([known.index(name) for name in names])
 
 
-class Pick(NamedTuple):
-    """The roles that make one sample. A role that the table lacks has its default.
+class SampleRoles(NamedTuple):
+    """The roles that define one sample. A role that the table lacks takes its default.
 
-    A pick that ``is_varied`` is a sample under a systematic, and is counted coarsely. ``factor`` multiplies its weight.
-    If that is all that varies, the pick ``is_change``: it counts only what the factor adds.
+    If ``is_varied``, this is a sample as a systematic changes it, and it is counted in coarser cells. ``factor`` then
+    multiplies each event's weight. If only the weight changes, ``is_change`` is set, and only the change is counted.
     """
 
     select: str
@@ -66,10 +69,10 @@ class Pick(NamedTuple):
     is_change: bool = False
 
 
-class Truth(NamedTuple):
-    """The roles that make one set of generated events.
+class TruthRoles(NamedTuple):
+    """The roles that define one set of generated events.
 
-    With ``half`` as 0 or 1, only that half of the events counts. ``is_energy_only`` leaves out neutral currents and ντ.
+    If ``half`` is 0 or 1, only that half of the events counts. ``is_energy_only`` leaves out neutral currents and ντ.
     """
 
     true_energy: str
@@ -83,16 +86,23 @@ class Truth(NamedTuple):
 
 
 class Counting(NamedTuple):
-    """One set of generated events, the samples to pick from them, and the role that marks a row as signal-like."""
+    """What to count for one response: its generated events, and the samples that are selected from them.
 
-    truth: Truth
-    picks: tuple[Pick, ...]
+    ``signal_like`` is the role that marks the rows with a high classifier score, which show whether the table was cut.
+    """
+
+    truth: TruthRoles
+    samples: tuple[SampleRoles, ...]
     signal_like: str
     angle: str = ""  # the role of the first sample's error in the direction, if it has one
 
 
 class _GeneratedRows(NamedTuple):
-    """``places`` are the rows that count. ``faults`` are rows without a true neutrino, which no sample may select."""
+    """The generated events of a chunk. ``places`` are their rows.
+
+    ``faults`` marks rows that have no valid true neutrino. They are left out, and it is an error if a sample selects
+    one.
+    """
 
     places: Integers
     truths: Truths
@@ -101,10 +111,10 @@ class _GeneratedRows(NamedTuple):
     counts: Generated
     kept: int
     left_out: Counter[str]
-    faults: list[tuple[str, Mask, str]]
+    faults: list[tuple[str, Flags, str]]
 
 
-class _PickedRows(NamedTuple):
+class _SelectedRows(NamedTuple):
     places: Integers
     truths: Truths
     energy: Array
@@ -114,15 +124,15 @@ class _PickedRows(NamedTuple):
     votes: Array
 
 
-def _generated(rows: Rows, role: Truth) -> _GeneratedRows:
+def _generated(rows: Rows, role: TruthRoles) -> _GeneratedRows:
     keep, left_out, faults = np.ones(len(rows), bool), Counter[str](), []
 
-    def leave_out(reason: str, events: Mask) -> None:
+    def leave_out(reason: str, events: Flags) -> None:
         if events.any():
             left_out[reason] += int(np.count_nonzero(events & keep))
             np.logical_and(keep, ~events, out=keep)
 
-    def require(name: str, is_sound: Mask, rule: str) -> None:
+    def require(name: str, is_sound: Flags, rule: str) -> None:
         if not is_sound.all():
             faults.append((name, ~is_sound & keep, f"{rule}. `generated` leaves out such rows"))
             leave_out("rejected ones with no true neutrino", ~is_sound)
@@ -158,20 +168,20 @@ def _generated(rows: Rows, role: Truth) -> _GeneratedRows:
 
 
 class _ChunkCounter:
-    """Counts one chunk. What several responses have in common, such as the truth or a cut, is worked out once."""
+    """Counts one chunk. Whatever several responses share, such as the truth or a cut, is computed only once."""
 
     def __init__(self, rows: Rows, formulas: Mapping[str, Formula]) -> None:
         first = {formula.text: role for role, formula in reversed(list(formulas.items()))}
         self.rows, self.first_role = rows, {role: first[formula.text] for role, formula in formulas.items()}
         self.passes, self.generated = cache(rows.passes), cache(partial(_generated, rows))
-        self.latest: dict[tuple[Truth, Pick], _PickedRows] = {}
-        self.selected: dict[tuple[Truth, Pick], tuple[Selected, list[str], list[float]]] = {}
+        self.latest: dict[tuple[TruthRoles, SampleRoles], _SelectedRows] = {}
+        self.selected: dict[tuple[TruthRoles, SampleRoles], tuple[Selected, list[str], list[float]]] = {}
 
     def _shared(self, roles: Any) -> Any:
-        """With the same role for the same formula."""
+        """Replace each role by the first one that has the same formula, so that equal work looks equal."""
         return roles._make(self.first_role.get(each, "") if isinstance(each, str) else each for each in roles)
 
-    def _refuse(self, role: str, places: Integers, faults: Mask, rule: str) -> None:
+    def _refuse(self, role: str, places: Integers, faults: Flags, rule: str) -> None:
         if faults.any():
             self.rows.refuse(role, np.bincount(places[faults], minlength=len(self.rows)) > 0, rule)
 
@@ -186,46 +196,49 @@ class _ChunkCounter:
         check_class_count(classes)
         return classes, np.array([classes.index(name) if name in classes else 0 for name in names], int)[positions]
 
-    def _picked(self, truth: Truth, pick: Pick) -> _PickedRows:
+    def _selected_rows(self, truth: TruthRoles, sample: SampleRoles) -> _SelectedRows:
         generated = self.generated(truth)
-        among = np.flatnonzero(self.passes(pick.select)[generated.places])
+        among = np.flatnonzero(self.passes(sample.select)[generated.places])
         places = generated.places[among]
-        energy = self.rows.numbers(pick.reco_energy)[places] / truth.per_gev
-        energy = np.maximum(energy, 0) if pick.is_varied else energy  # a shift below zero loses the event
+        energy = self.rows.numbers(sample.reco_energy)[places] / truth.per_gev
+        energy = np.maximum(energy, 0) if sample.is_varied else energy  # a shift below zero loses the event
         rule = "a reconstructed energy is 0 or more. Reject such rows with `select`, which counts them as lost"
-        self._refuse(pick.reco_energy, places, ~((energy >= 0) & (energy < np.inf)), rule)
-        classes, votes = self._classes(pick.event_class, places), scale_votes(generated.true[among], energy)
-        return _PickedRows(places, generated.truths.taking(among), energy, generated.weight[among], *classes, votes)
+        self._refuse(sample.reco_energy, places, ~((energy >= 0) & (energy < np.inf)), rule)
+        classes, votes = self._classes(sample.event_class, places), scale_votes(generated.true[among], energy)
+        return _SelectedRows(places, generated.truths.taking(among), energy, generated.weight[among], *classes, votes)
 
-    def _selected(self, truth: Truth, pick: Pick) -> tuple[Selected, list[str], list[float]]:
-        if (key := (truth, pick._replace(factor=""))) not in self.latest:
-            self.latest = {key: self._picked(*key)}
+    def _selected(self, truth: TruthRoles, sample: SampleRoles) -> tuple[Selected, list[str], list[float]]:
+        if (key := (truth, sample._replace(factor=""))) not in self.latest:
+            self.latest = {key: self._selected_rows(*key)}
         places, truths, energy, weight, classes, labels, votes = self.latest[key]
-        if pick.factor:
-            factor = self.rows.numbers(pick.factor)[places]
-            self._refuse(pick.factor, places, ~np.isfinite(factor), "a weight is a finite number")
-            weight = weight * (factor - pick.is_change)
+        if sample.factor:
+            factor = self.rows.numbers(sample.factor)[places]
+            self._refuse(sample.factor, places, ~np.isfinite(factor), "a weight is a finite number")
+            weight = weight * (factor - sample.is_change)
             taken = np.flatnonzero(weight)
             truths, energy, weight, labels = truths.taking(taken), energy[taken], weight[taken], labels[taken]
         selected = Selected.of(truths, energy, weight, labels)
-        return selected.coarse() if pick.is_varied else selected, classes, votes.tolist()
+        return selected.coarse() if sample.is_varied else selected, classes, votes.tolist()
 
-    def _angles(self, truth: Truth, pick: Pick, role: str) -> tuple[Integers, Array]:
-        places, truths, energy, weight, _, labels, _ = self._picked(truth, pick)
+    def _angles(self, truth: TruthRoles, sample: SampleRoles, role: str) -> tuple[Integers, Array]:
+        places, truths, energy, weight, _, labels, _ = self._selected_rows(truth, sample)
         angles, rule = self.rows.numbers(role)[places], "an angle is in radians, from 0 to π"
         self._refuse(role, places, ~((angles >= 0) & (angles <= np.pi + 1e-6)) & (energy > 0), rule)
         return counted_angles(truths, energy, angles, weight, labels)
 
     def count(self, counting: Counting) -> Arrays:
-        truth, picks = self._shared(counting.truth), [self._shared(pick) for pick in counting.picks]
-        generated, passes = self.generated(truth), [self.passes(pick.select) for pick in picks if not pick.is_varied]
+        truth, samples = self._shared(counting.truth), [self._shared(sample) for sample in counting.samples]
+        generated, passes = (
+            self.generated(truth),
+            [self.passes(sample.select) for sample in samples if not sample.is_varied],
+        )
         is_wanted = np.any(passes, axis=0)
         for role, faults, rule in generated.faults:
             self.rows.refuse(role, faults & is_wanted, rule)
-        for pick in picks:
-            if (truth, pick) not in self.selected:
-                self.selected[truth, pick] = self._selected(truth, pick)
-        selections, classes, votes = zip(*(self.selected[truth, pick] for pick in picks), strict=True)
+        for sample in samples:
+            if (truth, sample) not in self.selected:
+                self.selected[truth, sample] = self._selected(truth, sample)
+        selections, classes, votes = zip(*(self.selected[truth, sample] for sample in samples), strict=True)
         places, is_signal_like = generated.places, self.passes(self.first_role.get(counting.signal_like, ""))
         is_neutral = self.rows.numbers(truth.charged_current) == 0  # whether or not they count as generated
         masks = (
@@ -243,12 +256,16 @@ class _ChunkCounter:
             "rows": [len(places), *(int(np.count_nonzero(each)) for each in masks)],
             "shared": rows_in_common([each[places] for each in passes]).tolist(),
         }
-        angles = self._angles(truth, picks[0], counting.angle) if counting.angle else ()
+        angles = self._angles(truth, samples[0], counting.angle) if counting.angle else ()
         return *generated.counts, *(array for each in selections for array in each), as_array(account), *angles
 
 
 def count_chunk(countings: Sequence[Counting], chunk: TableChunk) -> Arrays:
-    """For each counting in turn: the fields of its ``Generated`` and of each ``Selected``, an account, any angles."""
+    """Read and count one chunk, and give the results as plain arrays, which a checkpoint can hold.
+
+    For each counting in turn, they are the fields of its ``Generated``, those of each ``Selected``, an account of the
+    rows as JSON, and the counted angles if there are any.
+    """
     with chunk.read() as rows:
         counter = _ChunkCounter(rows, chunk.formulas)
         return [array for counting in countings for array in counter.count(counting)]

@@ -11,7 +11,7 @@ from nuosc_dnn.response.table_plan import SIGMA, TableResponse, TableSystematic,
 
 MOST_SYSTEMATICS = 100
 _MOST_SIGMAS = 15
-_USUAL_LENGTHS = (3, 5, 7)  # of lists that run in whole σ and have 0 in the middle
+_USUAL_LENGTHS = (3, 5, 7)  # lists of these lengths are taken to run in steps of 1σ, with 0 in the middle
 
 
 class Knot(NamedTuple):
@@ -25,7 +25,7 @@ class Knot(NamedTuple):
 
 
 def _named(systematics: Mapping[str, TableSystematic], table: TableFile) -> Iterator[tuple[str, TableSystematic]]:
-    """A name such as wgt_* that is its own weight stands for a systematic for each column that it fits."""
+    """Give each systematic with its name. A pattern such as wgt_* stands for one for each column that it matches."""
     for name, each in systematics.items():
         if "*" not in name or each.weight not in (None, name):
             yield name, each
@@ -37,6 +37,7 @@ def _named(systematics: Mapping[str, TableSystematic], table: TableFile) -> Iter
 
 
 def _at_each(value: Any, sigmas: tuple[float, ...]) -> list[str]:
+    """The formula of a weight or a shift at each of the ``sigmas``."""
     if isinstance(value, list | tuple):
         if len(value) != len(sigmas):
             raise InputError(f"there are {len(value)} values for {len(sigmas)} σ. Give `sigmas`, with one for each")
@@ -47,6 +48,7 @@ def _at_each(value: Any, sigmas: tuple[float, ...]) -> list[str]:
 
 
 def _usual_sigmas(values: list[Any]) -> tuple[float, ...]:
+    """The numbers of σ that these values stand for, if the user gives none."""
     count = max((len(each) for each in values if isinstance(each, list | tuple)), default=0)
     if count in _USUAL_LENGTHS:
         return tuple(float(step - count // 2) for step in range(count))
@@ -82,7 +84,10 @@ def _knots(name: str, given: TableSystematic, wanted: TableResponse, table: Tabl
 
 
 def knots_of(wanted: TableResponse, table: TableFile) -> list[Knot]:
-    """Every systematic at each of its σ but 0. A weight counts relative to its value at 0, and an empty list as 1."""
+    """List every systematic at each of its numbers of σ other than 0.
+
+    A weight is taken relative to its value at 0σ. An event whose list of weights is empty keeps its weight.
+    """
     named, knots = dict(_named(wanted.systematics, table)), list[Knot]()
     if len(named) > MOST_SYSTEMATICS:
         raise InputError(f"{len(named)} systematics are more than the limit of {MOST_SYSTEMATICS}")

@@ -1,4 +1,7 @@
-"""Responses from a user's own tables, of the energy alone or of a whole selection, in one pass over each file."""
+"""Making responses from a user's own tables, of the energy alone or of a whole selection.
+
+All responses that come from the same files are made in one pass over them.
+"""
 
 import inspect
 import re
@@ -16,7 +19,7 @@ from nuosc_dnn.events.source import Paths, find_files
 from nuosc_dnn.events.tables.table_file import open_tables
 from nuosc_dnn.response.model import Recipe, Response
 from nuosc_dnn.response.table_plan import SampleColumns, TableResponse
-from nuosc_dnn.response.table_reading import Reading
+from nuosc_dnn.response.table_reading import ResponseBuilder
 from nuosc_dnn.response.table_rows import count_chunk
 
 _WHOLE_LIST = re.compile(r"([\w./]+|`[^`]+`)\[:\]")
@@ -31,20 +34,21 @@ def _from_fields(compute: Compute | None = None, **fields: Any) -> Response:
 
 
 def plan_of(response: Response) -> TableResponse | None:
-    """What a response was read from, if that was a table."""
+    """Give the ``TableResponse`` that a response was made from, or None if it does not come from a table."""
     recipe = response.recipe
     return TableResponse(**recipe.arguments) if recipe and recipe.function is _from_fields else None
 
 
 def _read_together(wanted: Sequence[TableResponse], labels: Sequence[str], compute: Compute) -> list[Response]:
-    readings = [
-        Reading(each, f"{label}." if len(wanted) > 1 else "") for each, label in zip(wanted, labels, strict=True)
+    builders = [
+        ResponseBuilder(each, f"{label}." if len(wanted) > 1 else "")
+        for each, label in zip(wanted, labels, strict=True)
     ]
-    roles = {role: text for reading in readings for role, text in reading.roles().items()}
+    roles = {role: text for builder in builders for role, text in builder.roles().items()}
     tables = open_tables(wanted[0].files, roles, wanted[0].tree, wanted[0].decimal)
-    for reading in readings:
-        tables = reading.prepared(tables)
-    provenance, countings = Provenance.of(table.path for table in tables), [each.counting() for each in readings]
+    for builder in builders:
+        tables = builder.prepared(tables)
+    provenance, countings = Provenance.of(table.path for table in tables), [each.counting() for each in builders]
     paths: list[Path] = []
 
     def chunks() -> Iterator[Any]:
@@ -57,12 +61,12 @@ def _read_together(wanted: Sequence[TableResponse], labels: Sequence[str], compu
 
     for number, arrays in enumerate(compute.map(partial(count_chunk, countings), chunks(), "Chunks of rows", identity)):
         remaining = iter(arrays)
-        for reading in readings:
-            reading.take(paths[number], remaining)
+        for builder in builders:
+            builder.take(paths[number], remaining)
     responses = []
     for each, label in zip(wanted, labels, strict=True):
         with naming(label) if label else nullcontext():
-            made = readings.pop(0).response(provenance, partial(_read, compute=compute))  # which frees its counts
+            made = builders.pop(0).response(provenance, partial(_read, compute=compute))  # pop frees its counts
         responses.append(replace(made, recipe=Recipe(_from_fields, vars(each), made.kernels)))
     return responses
 
@@ -71,7 +75,7 @@ def read_responses(wanted: Mapping[str, TableResponse], compute: Compute | None 
     """Make several responses, by name. Those that come from the same files are made in one pass over them."""
     groups: dict[object, list[str]] = {}
     for name, each in wanted.items():
-        lists = frozenset(_WHOLE_LIST.findall(" ".join(each.formulas())))  # these make other events of the same rows
+        lists = frozenset(_WHOLE_LIST.findall(" ".join(each.formulas())))  # with [:], each list entry is an event
         groups.setdefault((tuple(find_files(each.files)), each.tree, each.decimal, lists), []).append(name)
     made: dict[str, Response] = {}
     for names in groups.values():
@@ -82,7 +86,7 @@ def read_responses(wanted: Mapping[str, TableResponse], compute: Compute | None 
 
 
 def table_plugin(plan: Callable[..., TableResponse | Callable[..., Response]]) -> Callable[..., Response]:
-    """Make a plugin of a function that says what to read from tables. Several such plugins share one pass over a file.
+    """Turn a function that says what to read from tables into a plugin. Such plugins share one pass over each file.
 
     Args:
         plan: A function from the plugin's options to a ``TableResponse``. Where the options name no table, it may
@@ -114,9 +118,9 @@ def response_from_columns(
     compute: Compute | None = None,
     **options: Any,
 ) -> Response:
-    """The response of an energy estimator, from ROOT trees, Parquet or CSV files.
+    """Make the response of an energy estimator from the columns of ROOT trees, Parquet or CSV files.
 
-    Each role is a column's name, or a formula of columns. ``nd.response("columns", …)`` does the same.
+    Each quantity is a column's name, or a formula of columns. ``nd.response("columns", …)`` does the same.
 
     Args:
         files: A path, a glob, or a list of those.

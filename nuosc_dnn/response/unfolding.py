@@ -1,27 +1,28 @@
-"""What lies inside the bins of a migration matrix.
+"""Estimating how the events of a migration matrix are distributed inside its bins, so that it can be rebinned.
 
-Taking a matrix to be flat within its bins blurs the response by their widths. Across one true bin, however, the
-distribution of E_reco / E_true hardly changes, and that ties the two axes together.
+If the events were taken to be flat within each bin, the response would be blurred by the bins' widths. But the
+distribution of E_reco / E_true hardly changes across one true bin, and that is enough to undo most of the blurring.
 """
 
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 
-SLICES = 8  # of a true bin, and at most of a reconstructed one
+SLICES = 8  # a true bin is cut into this many slices, and a reconstructed bin into at most as many
 
 _MOST_POINTS = 2000
-# Richardson–Lucy steps from a flat start. They sharpen gradually, so that stopping early errs on the blurred side.
+# The number of steps of Richardson–Lucy unfolding, from a flat start. Each step sharpens the response a little, so
+# stopping early leaves it too blurred rather than too sharp.
 _STEPS = 30
 
 
 def _within(edges: Array, own_edges: Array, contents: Array) -> Array:
-    """The contents, flat within their own bins, between each row's edges."""
+    """Rebin ``contents`` from ``own_edges`` to each row of ``edges``, taking them to be flat within their bins."""
     return np.diff(np.interp(edges, own_edges, np.concatenate([[0], np.cumsum(contents)])))
 
 
 def _cropped(column: Array, edges: Array, least: float, most: float) -> tuple[Array, Array]:
-    """To the bins that the content can reach when it is stretched by these factors."""
+    """Keep only the bins that the column's events can reach if their energies are scaled by these factors."""
     filled = np.flatnonzero(column >= 1e-12 * column.max())
     first = min(filled[0], max(np.searchsorted(edges, least * edges[filled[0]]) - 1, 0))
     end = max(filled[-1] + 1, np.searchsorted(edges, most * edges[filled[-1] + 1]))
@@ -29,9 +30,10 @@ def _cropped(column: Array, edges: Array, least: float, most: float) -> tuple[Ar
 
 
 def sliced_column(column: Array, own_edges: Array, slices: Array, reco_edges: Array) -> Array:
-    """One true bin's probabilities as [slice, new reconstructed bin]. Over the slices, each cell keeps its content.
+    """Unfold one true bin, and give its probabilities as [slice of the true bin, new reconstructed bin].
 
-    ``column`` is on ``own_edges``, and ``slices`` are the edges that cut the true bin evenly.
+    ``column`` holds the probabilities on ``own_edges``, and ``slices`` are the edges that cut the true bin evenly.
+    Averaged over the slices, each of the original cells keeps its content.
     """
     stretch = ((slices[1:] + slices[:-1]) / (slices[0] + slices[-1]))[:, None]
     column, own_edges = _cropped(column, own_edges, stretch.min(), stretch.max())
@@ -40,10 +42,12 @@ def sliced_column(column: Array, own_edges: Array, slices: Array, reco_edges: Ar
     widths = np.diff(own_edges)
 
     def shortfall(at_center: Array) -> Array:
+        """The given column divided by the one that this distribution at the bin's centre would give."""
         folded = _within(own_edges / stretch, fine, at_center).mean(axis=0)
         return np.divide(column, folded, out=np.zeros_like(column), where=folded > 1e-12)
 
     def seen_from_center(factors: Array) -> Array:
+        """Carry a factor for each reconstructed bin back to the distribution at the centre."""
         return (_within(fine * stretch, own_edges, factors * widths) / stretch).sum(axis=0)
 
     at_center, whole = np.repeat(column / parts, parts), seen_from_center(np.ones_like(column))
@@ -57,9 +61,10 @@ def sliced_column(column: Array, own_edges: Array, slices: Array, reco_edges: Ar
 
 
 def between_centers(columns: Array, own_edges: Array, centers: Array, true_edges: Array, reco_edges: Array) -> Array:
-    """[class, reconstructed, true] on new bins, from ``columns`` that hold at the true energies ``centers`` alone.
+    """Rebin a matrix whose ``columns`` hold only at the true energies ``centers``, as a formula's do.
 
-    Between two centres, the distribution of E_reco / E_true is a mixture of theirs.
+    Between two centres, the distribution of E_reco / E_true is a mixture of theirs. The result is indexed as [class,
+    reconstructed, true].
     """
     from scipy.interpolate import PchipInterpolator
 

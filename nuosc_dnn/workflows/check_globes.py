@@ -1,4 +1,4 @@
-"""Our engine and an installed GLoBES on the same definition."""
+"""Checking this package against an installed GLoBES on the same definition."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -21,13 +21,14 @@ from nuosc_dnn.fit.points import chi2_values
 from nuosc_dnn.oscillation.parameters import Parameters, Settings, wrap_phase
 from nuosc_dnn.oscillation.probabilities import probabilities
 
-RATE_TOLERANCE = 1e-4  # of the largest bin
+RATE_TOLERANCE = 1e-4  # as a fraction of the largest bin
 CHI2_TOLERANCE = 0.01, 1e-3  # absolute and relative
+_STALLED = "Where χ² differs only with systematics on and GLoBES's is higher, its minimiser may have stopped early."
 Outcome = TypeVar("Outcome")
 
 
 class RuleCheck(Record):
-    """The differences are the largest over the bins, relative to GLoBES's largest bin."""
+    """How one rule's rates differ. Each difference is the largest in any bin, divided by GLoBES's largest bin."""
 
     detector: int
     name: str
@@ -41,6 +42,8 @@ class RuleCheck(Record):
 
 
 class PointCheck(Record):
+    """Both programs' χ² at one point."""
+
     name: str
     at: Parameters
     systematics: bool
@@ -83,7 +86,7 @@ class GlobesCheck(Result):
             ("rule", "events", "signal", "background", "agree"),
             [
                 (
-                    f"{rule.detector}: " * several + rule.name,
+                    f"{rule.detector}: {rule.name}" if several else rule.name,
                     f"{rule.events:.6g}",
                     f"{rule.signal_difference:.1e}",
                     f"{rule.background_difference:.1e}",
@@ -107,7 +110,7 @@ class GlobesCheck(Result):
                 )
                 for point in self.points
             ],
-            ["Where only systematics differ and GLoBES is higher, its minimiser may have stopped early."] * stalled,
+            [_STALLED] if stalled else [],
         )
         times = Table(
             "CPU time in ms",
@@ -119,6 +122,7 @@ class GlobesCheck(Result):
 
 
 def _points(truth: Parameters) -> dict[str, Parameters]:
+    """The points at which χ² is compared, by name."""
     return {
         "δCP + 90°": replace(truth, delta_cp=float(wrap_phase(np.array(truth.delta_cp + np.pi / 2)))),
         "angles − 5%": replace(
@@ -170,7 +174,7 @@ def check_globes(
     points = {} if globes.own_functions else _points(parameters)
     theirs: dict[str, Any] = globes.evaluate(asdict(parameters), [asdict(point) for point in points.values()])
 
-    # Kernels load before the clocks start.
+    # Load the compiled code first, so that it does not count in the times.
     probabilities(parameters, 1.0, 1.0, 1.0)
     load_kernels()
     ours, rate_seconds = _timed(lambda: rates(experiment))

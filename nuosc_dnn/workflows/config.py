@@ -1,4 +1,4 @@
-"""The fit config: a validated YAML file. Its paths are relative to the file."""
+"""The config: a YAML file that describes a study, and how it is checked. Its paths are relative to the file."""
 
 import glob
 from pathlib import Path
@@ -18,11 +18,12 @@ BUILT_IN, ATMOSPHERIC = "dune", "atmospheric"
 
 
 def _listed(value: Any) -> Any:
+    """Let a single value stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 def _keyed(key: str) -> BeforeValidator:
-    """A bare name stands for ``{key: name}``."""
+    """Let a bare name stand for the mapping ``{key: name}``."""
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
@@ -37,7 +38,9 @@ Systematics = Annotated[list[Annotated[Systematic, BeforeValidator(lower_keys)]]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class _Section(BaseModel):
+class _ConfigSection(BaseModel):
+    """A part of the config. Its keys may be in any letter case, and a misspelt one gets a suggestion."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     @model_validator(mode="before")
@@ -56,8 +59,8 @@ class _Section(BaseModel):
         return {key: value for key, value in settings.items() if value is not None}
 
 
-class Atmospheric(_Section):
-    """An atmospheric experiment. What is not given is built in."""
+class Atmospheric(_ConfigSection):
+    """An atmospheric experiment. Built-in tables are used for any file that is not given."""
 
     flux: str | None = None
     earth: str | None = None
@@ -68,8 +71,8 @@ class Atmospheric(_Section):
     production_height: Positive = PRODUCTION_HEIGHT  # km
 
 
-class Definition(_Section):
-    """One AEDL file, or an atmospheric experiment."""
+class ExperimentChoice(_ConfigSection):
+    """One experiment of the config: an AEDL file with changes to it, or an atmospheric experiment."""
 
     file: str
     atmospheric: Atmospheric | None = None
@@ -98,7 +101,7 @@ class Definition(_Section):
         return named | {"file": ATMOSPHERIC, ATMOSPHERIC: named.get(ATMOSPHERIC) or {}}
 
 
-class TabulatedPrior(_Section):
+class TabulatedPrior(_ConfigSection):
     """A file for ``PriorTable.read``, and another one for the inverted ordering."""
 
     quantities: str | list[str]
@@ -106,15 +109,15 @@ class TabulatedPrior(_Section):
     inverted: str | None = None
 
 
-class NearDetectorChoice(_Section):
-    """Without a definition, it is a small copy of the far detector."""
+class NearDetectorChoice(_ConfigSection):
+    """The near detector. If no definition is given, it is a small copy of the far detector."""
 
-    definition: Annotated[Definition | None, _keyed("file")] = None
+    definition: Annotated[ExperimentChoice | None, _keyed("file")] = None
     floor: float = DEFAULT_FLOOR
 
 
-class ResponseChoice(_Section):
-    """Every other key is an option of the plugin."""
+class ResponseChoice(_ConfigSection):
+    """One response of the config. Every key other than these two is an option of its plugin."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -122,18 +125,20 @@ class ResponseChoice(_Section):
     channels: Texts = []
 
 
-class Config(_Section):
+class Config(_ConfigSection):
+    """The whole config. The manual's reference explains each key."""
+
     format_version: Annotated[int, AfterValidator(_known_version)] = 1
     experiment: Annotated[
-        list[Annotated[Definition, _keyed("file")]], BeforeValidator(_listed), Field(min_length=1)
-    ] = [Definition(file=BUILT_IN)]
+        list[Annotated[ExperimentChoice, _keyed("file")]], BeforeValidator(_listed), Field(min_length=1)
+    ] = [ExperimentChoice(file=BUILT_IN)]
     shared_systematics: bool | Texts = False
     exposure_scale: Positive = 1.0
     distance: Positive | None = None  # of the far detector, in km
     density: float | None = None  # g/cm³
     physics: str | None = None
     engines: dict[str, str] = {}  # the model that each $oscillation_engine stands for
-    chi_functions: dict[str, str] = {}  # the built-in function that stands for each of the author's
+    chi_functions: dict[str, str] = {}  # the built-in χ² function that replaces each custom one
     truth: Annotated[dict[str, Any], _keyed("preset")] = {}
     priors: Annotated[dict[str, Any], BeforeValidator(lower_keys)] = {}
     prior_tables: Annotated[list[TabulatedPrior], BeforeValidator(_listed)] = []
@@ -168,7 +173,10 @@ def read_config(path: Path) -> Config:
 
 
 def located(value: Any, folder: Path, is_path: bool = False) -> Any:
-    """A plugin's option, with whatever names files in ``folder`` made absolute."""
+    """Make the paths in a plugin's option absolute, as seen from ``folder``.
+
+    A text counts as a path if ``is_path`` is set, or if it names a file that exists.
+    """
     if isinstance(value, list):
         return [located(each, folder, is_path) for each in value]
     if isinstance(value, dict):

@@ -29,36 +29,41 @@ from nuosc_dnn.workflows.remaking import Maker
 from nuosc_dnn.workflows.study import Study, as_study
 
 MOST_POINTS = 50
-_HALVES = (0, 1)  # the one that chooses, and the one that reports
+# The best cut is chosen on one half of the events, and its gain is measured on the other. On the same events, a lucky
+# fluctuation would pass for a gain.
+_HALVES = (0, 1)
 
-Point = dict[str, float]
+CutValues = dict[str, float]
 
 
-def _named(point: Point) -> str:
+def _named(point: CutValues) -> str:
     return ", ".join(f"{name} = {value:g}" for name, value in point.items())
 
 
 class CutScan(Result):
-    """The result of ``scan_cut``. Each list of gains has an entry for each of the ``points``.
+    """Gains against the values of a cut, as ``scan_cut`` gives them. Each list of gains has an entry for each point.
 
     Attributes:
-        points: The values of the constants.
-        choosing_gains: For each figure, the gains on the half of the events that chooses.
-        gains: Those on the other half, which the choice has not seen.
+        experiment: The name of the experiment.
+        baseline_name: What the gains are measured against.
+        points: The values of the constants at each point of the scan.
+        choosing_gains: For each figure of merit, the gains on the half of the events on which the best point is chosen.
+        gains: The gains on the other half, which played no part in that choice.
         best: The point with the highest of the ``choosing_gains`` in the first figure.
         best_gain: For each figure, its gain on the other half. This is the number to quote.
         nominal: The response's own values, if it has any.
-        gain_over_nominal: What the best point gains over those, on the other half and with a paired error.
+        gain_over_nominal: What the best point gains over those values, on the other half of the events.
+        notes: What a reader should know about how the result came about.
     """
 
     experiment: str
     baseline_name: str
-    points: list[Point]
+    points: list[CutValues]
     choosing_gains: dict[str, list[Gain]]
     gains: dict[str, list[Gain]]
-    best: Point
+    best: CutValues
     best_gain: dict[str, Gain]
-    nominal: Point | None
+    nominal: CutValues | None
     gain_over_nominal: dict[str, Gain]
     notes: list[str]
 
@@ -83,7 +88,7 @@ class CutScan(Result):
         return [table, *([Table("Notes", (), (), self.notes)] if self.notes else [])]
 
 
-def _grid(values: Mapping[str, Sequence[float]]) -> list[Point]:
+def _grid(values: Mapping[str, Sequence[float]]) -> list[CutValues]:
     try:
         axes = {name: np.unique(np.asarray(each, float)) for name, each in values.items()}
     except (ValueError, TypeError) as error:
@@ -99,15 +104,19 @@ def _half_of(events: Events, half: int) -> Events:
     return events[Truths.of(np.maximum(events.energy, 1e-9), events.neutrino).half == half]
 
 
-def _of_events(make: Callable[..., Response], source: Source, points: Sequence[Point]) -> dict[Any, Response]:
+def _of_events(make: Callable[..., Response], source: Source, points: Sequence[CutValues]) -> dict[Any, Response]:
+    """Make the response at each point from each half of the generator events."""
     halves = [ChangedEvents(source, partial(_half_of, half=h), source.provenance.including(half=h)) for h in _HALVES]
     return {(half, _named(each)): make(events=halves[half], **each) for half in _HALVES for each in points}
 
 
 def _of_tables(
-    plan: TableResponse, points: Sequence[Point], baseline: TableResponse | None, compute: Compute
+    plan: TableResponse, points: Sequence[CutValues], baseline: TableResponse | None, compute: Compute
 ) -> dict[Any, Response]:
-    """All in one pass. Only the response's own values can show that a table was cut, since a scan's may be loose."""
+    """Make the response at each point from each half of a table, all in one pass.
+
+    The check for a table that was cut is made only at the response's own values, since a scan may try very loose cuts.
+    """
     wanted = {(half, ""): replace(baseline, half=half) for half in _HALVES if baseline}
     for half, point in product(_HALVES, points):
         constants = {**plan.constants, **point}
@@ -118,7 +127,8 @@ def _of_tables(
     return {labels[label]: response for label, response in made.items()}
 
 
-def _own_values(maker: Maker, names: Sequence[str]) -> Point:
+def _own_values(maker: Maker, names: Sequence[str]) -> CutValues:
+    """The values that these constants have in the unchanged response."""
     known = maker.plan.constants if maker.plan else maker.options if "events" in maker.options else {}
     numbers = {name: value for name, value in known.items() if isinstance(value, float | int) and name != "seed"}
     if not numbers:
@@ -144,16 +154,19 @@ def scan_cut(
     figures: Sequence[str] = ("cp_violation",),
     compute: Compute | None = None,
 ) -> CutScan:
-    """The gain at every combination of these values. One half of the events chooses the best, and the other reports it.
+    """Compute the gain at every combination of some cut values, and find the best one.
+
+    The best combination is chosen on one half of the events, and its gain is measured on the other half.
 
     Args:
         experiment: An experiment or a study, or what ``load_study`` takes.
-        response: A response from a table with ``constants``, or its name in the config; by default the config's only
-            one beside the baseline. Or a plugin, or a function that takes ``events`` and the constants by name.
+        response: A response from a table with ``constants``, or its name in the config. It may also be a plugin's name,
+            or a function that takes ``events`` and the constants by name. By default it is the config's only response
+            other than the baseline.
         values: The values of each constant, for at most 50 combinations. By default, the config's ``scan``.
         baseline: As in ``compare``.
         events: The generator events for a plugin or a function.
-        figures: The names of the figures of merit. The first one chooses.
+        figures: The names of the figures of merit. The best point is chosen by the first one.
         compute: Where the work runs.
 
     >>> import nuosc_dnn as nd
@@ -173,7 +186,7 @@ def scan_cut(
         response = names[0]
     reference = None if baseline is None else Maker(study, baseline, compute)
     swapped: Callable[[Response], Experiment]
-    with warnings.catch_warnings(action="ignore", category=NuoscWarning):  # they are the result's notes too
+    with warnings.catch_warnings(action="ignore", category=NuoscWarning):  # the result's notes repeat them
         if callable(response):
             nominal, swapped, made = None, study.swapped, _of_events(response, study.source, points)
         else:

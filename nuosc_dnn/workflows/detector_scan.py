@@ -94,7 +94,7 @@ class DetectorScan(Result):
 
 
 def _network(maker: Maker) -> tuple[str, str] | None:
-    """The argument that holds a response's network, and the kind of that network; None if it has none."""
+    """If a response uses a network, give the name of the argument that holds it and the network's method."""
     arguments = maker.arguments("detector")
     if "model" in arguments:
         model = arguments["model"]
@@ -107,6 +107,7 @@ def _network(maker: Maker) -> tuple[str, str] | None:
 def _trained(
     events: Source, method: str, detector: Detector, study: Study, epochs: int | None, compute: Compute
 ) -> Model:
+    """Train a network for this detector, or load it from the checkpoints if that was done before."""
     path, seed, is_atmospheric = None, study.seed, bool(study.experiment.far_setup.atmosphere)
     if compute.checkpoints is not None and (digests := file_digests(events)):
         key = fingerprint(

@@ -1,4 +1,4 @@
-"""Our reconstruction of each event, as a ROOT or Parquet table that lines up with the user's own files."""
+"""Writing each event's reconstruction to a ROOT or Parquet table, whose rows line up with the user's own files."""
 
 import json
 from collections import Counter
@@ -27,7 +27,7 @@ from nuosc_dnn.response.simulation import settings_of
 TREE = "nuosc"
 ABOUT = "nuosc_about"
 
-Columns = dict[str, NDArray[Any]]
+NamedArrays = dict[str, NDArray[Any]]
 _TRAINED_ON = "which the model may have been trained on"
 
 
@@ -55,10 +55,11 @@ class FriendTree(Result):
     def tables(self) -> list[Table]:
         rows = [(self.statuses[status], str(status), f"{count:,}") for status, count in self.status_counts.items()]
         title = f"Wrote {self.path}, with a row for each of the {self.rows:,} entries"
-        return [Table(title, ("events", "status", "rows"), rows, [f"Columns: {', '.join(self.columns)}"])]
+        return [Table(title, ("events", "status", "rows"), rows, [f"NamedArrays: {', '.join(self.columns)}"])]
 
 
-def _estimated(estimate: Estimate) -> Columns:
+def _estimated(estimate: Estimate) -> NamedArrays:
+    """The columns that an estimate gives, by their names in the file."""
     found = {"reco_energy": estimate.energy, "reco_uncertainty": estimate.uncertainty}
     if estimate.density is not None:
         found["reco_energy_low"], found["reco_energy_high"] = estimate.interval(0.68)
@@ -70,11 +71,12 @@ def _estimated(estimate: Estimate) -> Columns:
 
 
 def _rows(reconstruction: Reconstruction, part: Part) -> Any:
+    """Reconstruct one part of the events. Gives its columns, the meaning of each status, and its audit."""
     events = part.read()
     found, reasons = reconstruction(events), faults(events)
     reasons[_TRAINED_ON] = ~reconstruction.is_unseen(events)
     status = np.select(list(reasons.values()), range(1, len(reasons) + 1)).astype(np.int8)
-    columns: Columns = {
+    columns: NamedArrays = {
         "status": status,
         "true_energy": events.energy,
         "neutrino": events.neutrino,
@@ -90,7 +92,7 @@ def _rows(reconstruction: Reconstruction, part: Part) -> Any:
     return columns, ["reconstructed", *reasons], found.audit
 
 
-def _root_writer(files: ExitStack, path: Path, first: Columns, about: str) -> Callable[[Columns], Any]:
+def _root_writer(files: ExitStack, path: Path, first: NamedArrays, about: str) -> Callable[[NamedArrays], Any]:
     import uproot
 
     file = files.enter_context(uproot.recreate(path, compression=uproot.ZLIB(1)))
@@ -103,7 +105,7 @@ def _root_writer(files: ExitStack, path: Path, first: Columns, about: str) -> Ca
     return tree.extend
 
 
-def _parquet_writer(files: ExitStack, path: Path, first: Columns, about: str) -> Callable[[Columns], Any]:
+def _parquet_writer(files: ExitStack, path: Path, first: NamedArrays, about: str) -> Callable[[NamedArrays], Any]:
     import pyarrow as pa
     from pyarrow import parquet
 

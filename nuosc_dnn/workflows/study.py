@@ -22,7 +22,7 @@ from nuosc_dnn.oscillation.parameters import Parameters, Settings
 from nuosc_dnn.oscillation.physics import STANDARD, Physics
 from nuosc_dnn.oscillation.physics import physics as physics_named
 from nuosc_dnn.workflows.atmospheric import atmospheric_experiment, with_calorimetry
-from nuosc_dnn.workflows.config import BUILT_IN, Config, Definition, ResponseChoice, located, read_config
+from nuosc_dnn.workflows.config import BUILT_IN, Config, ExperimentChoice, ResponseChoice, located, read_config
 
 if TYPE_CHECKING:
     from nuosc_dnn.events.source import Paths, Source
@@ -45,7 +45,7 @@ def _at(place: str) -> Iterator[None]:
 
 
 def _read(
-    definition: Definition,
+    definition: ExperimentChoice,
     folder: Path,
     variables: Variables,
     search_path: Sequence[str | Path],
@@ -394,7 +394,7 @@ def load_study(
     """
     is_config = Path(source).suffix.lower() in _CONFIG_SUFFIXES
     origin, folder = (str(source), Path(source).absolute().parent) if is_config else ("", Path())
-    config = read_config(Path(source)) if is_config else Config(experiment=[Definition(file=str(source))])
+    config = read_config(Path(source)) if is_config else Config(experiment=[ExperimentChoice(file=str(source))])
     places = [search_path] if isinstance(search_path, str | Path) else search_path
     with _at(origin):
         named, stand_ins = {**config.engines, **(engines or {})}, {**config.chi_functions, **(chi_functions or {})}

@@ -16,12 +16,12 @@ def _hadronic_fraction(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarra
 
 
 def _imbalance(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
-    """The missing transverse momentum, a sign of unseen neutrons, over √E, as which its error grows."""
+    """The missing transverse momentum, a sign of unseen neutrons. It is divided by √E, as its error grows so."""
     return np.hypot(*seen.visible_momentum[:, :2].T) / np.sqrt(np.maximum(seen.visible_energy, 0.01))
 
 
 def _is_contained(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
-    """Whether the muon is contained. Electrons always are, so their events are told apart by their balance instead."""
+    """Whether the muon is contained. Electrons always are, so their events are split by the imbalance."""
     return np.where(seen.is_muon, seen.is_contained, _imbalance(seen, estimate) < 0.28)
 
 
@@ -30,13 +30,13 @@ CUTS = (
     nd.Cut("protons", _protons, (1,)),
     nd.Cut("hadronic", _hadronic_fraction, (0.2, 0.5)),
 )
-# No muon leaves the paper's detector.
+# In the paper's detector every muon is contained, so the imbalance takes the place of that cut.
 IDEALISED_CUTS = (
     nd.Cut("protons", _protons, (1,)),
     nd.Cut("hadronic", _hadronic_fraction, (0.15,)),
     nd.Cut("imbalance", _imbalance, (0.2, 0.38)),
 )
-# Without a beam no momentum is missing. Protons that are seen make the summed momentum point better.
+# Without a beam, nothing says what momentum is missing. But the more protons are seen, the better the direction is.
 ATMOSPHERIC_CUTS = (nd.Cut("protons", _protons, (1, 2)), nd.Cut("hadronic", _hadronic_fraction, (0.2, 0.5)))
 
 

@@ -23,7 +23,7 @@ _TDR_SAMPLES = {
     "numu*": {"select": _NUMU_CUT, "reco_energy": "Ev_reco_numu"},
 }
 _SELECTION_PRESETS = {"dune-tdr": _TDR | {"generated": _FIDUCIAL, "samples": _TDR_SAMPLES}}
-# The experiment's own efficiencies stand for the cuts, so only the signal that passes them describes the energy.
+# For the energy alone, the experiment keeps its own efficiencies. So only the signal events that pass the cuts count.
 _ENERGY_PRESETS = {
     "dune-tdr": _TDR
     | {
@@ -34,7 +34,7 @@ _ENERGY_PRESETS = {
 
 
 def _merged(preset: Any, given: Any) -> Any:
-    """What is given replaces the preset's value, and in a mapping only that of the same key."""
+    """Lay the given options over a preset's. In a nested mapping, only the keys that are given are replaced."""
     if not (isinstance(preset, Mapping) and isinstance(given, Mapping)):
         return preset if given is None else given
     own = {str(key).lower() if str(key).lower() in preset else key: value for key, value in given.items()}
@@ -42,6 +42,7 @@ def _merged(preset: Any, given: Any) -> Any:
 
 
 def _options(presets: Mapping[str, Any], preset: str | None, needed: Sequence[str], **given: Any) -> dict[str, Any]:
+    """The options after the preset has filled in those that are not given. The ``needed`` ones must then be there."""
     name = (preset or "").lower().replace("_", "-")
     if preset is not None and name not in presets:
         raise nd.InputError(f"unknown preset {preset!r}. Choose from: {', '.join(presets)}")
@@ -116,7 +117,7 @@ def selection(
     detector: nd.Detector | None = None,
     seed: int = 0,
 ) -> nd.TableResponse | Callable[..., nd.Response]:
-    """A cut, an energy and classes for each sample, which give the efficiencies and backgrounds too.
+    """A whole selection: a cut, an energy and classes for each sample, which also give efficiencies and backgrounds.
 
     They are formulas of the columns in ``file`` or, from Python, functions of what ``detector`` sees of ``events``.
     """

@@ -11,12 +11,15 @@ import nuosc_dnn as nd
 
 
 def _upper_tail(seen: nd.Observables, estimate: nd.Estimate) -> Any:
-    """How far above the estimate the true energy may lie, at 95%. It is this tail that fills the oscillation's dip."""
+    """How far the true energy may lie above the estimate, at 95%, as a fraction.
+
+    Events whose energy is underestimated are the ones that fill in the dip of the oscillation.
+    """
     return estimate.density and estimate.density.quantile(0.95) / estimate.energy - 1
 
 
 def _scaled_uncertainty(seen: nd.Observables, estimate: nd.Estimate) -> Any:
-    """The uncertainty falls about as the cube root of the energy. Without that trend, each class spans all energies."""
+    """The predicted uncertainty, without its fall as 1/∛E, so that each class spans all energies."""
     return estimate.uncertainty * np.cbrt(estimate.energy)
 
 
@@ -30,7 +33,7 @@ def _antineutrino_score(seen: nd.Observables, estimate: nd.Estimate) -> Any:
 
 
 def _random_number(seen: nd.Observables, estimate: nd.Estimate) -> np.ndarray:
-    """Even in 0 to 1 and blind to the event's kind: a hash of the bits of its visible energy."""
+    """A number between 0 and 1 that says nothing about the event: a hash of the bits of its visible energy."""
     return seen.visible_energy.astype(np.float32).view(np.uint32) * np.uint32(2654435761) / 2**32
 
 
@@ -71,7 +74,7 @@ def dnn(
     made = nd.response_from_estimator(
         network, events, detector=detector, seed=seed, atmospheric=atmospheric, shape=shape, cuts=cuts, compute=compute
     )
-    # Simple cuts gain much by themselves, so a network in classes is credited with what it adds to those.
+    # Simple cuts gain much by themselves, so a network with classes is compared with calorimetry that has classes too.
     return replace(made, rival="calorimetric_classes") if cuts else made
 
 

@@ -12,7 +12,7 @@ from nuosc_responses.species import by_species
 Function = Callable[[np.ndarray], Any]
 Curve = float | str | Function
 
-# At 1 GeV, a value from here on is taken for a slip of the unit.
+# For each option: the value at 1 GeV from which on it must be in a wrong unit, the advice, and the factor to divide by.
 _FRACTION = 1, "a fraction: for {0:g}% write {1:g} or '{0:g}%'", 100
 _LIMITS = {"resolution": _FRACTION, "bias": _FRACTION, "sigma": (3, "in GeV: for {0:g} MeV write {1:g}", 1000)}
 

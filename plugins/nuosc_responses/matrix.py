@@ -17,7 +17,7 @@ def _joined(kernels: Mapping[str, nd.Kernel], read: Sequence[nd.Response]) -> nd
 
 
 def _by_name(read: Sequence[nd.Response]) -> nd.Response:
-    """Several AEDL files, whose blocks each replace the smearing of the same name."""
+    """Join several AEDL files. Each of their blocks replaces the experiment's smearing of the same name."""
     named = [[(name, kernel) for name, kernel in each.kernels.items() if name not in SPECIES] for each in read]
     if not all(named):
         raise nd.InputError("say which file is for which species, as in file: {nue: a.root, numu: b.root}")

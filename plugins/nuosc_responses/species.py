@@ -9,7 +9,7 @@ SPECIES = ("nue", "nuebar", "numu", "numubar")
 
 
 def by_species(option: str, given: Any) -> dict[str, Any]:
-    """What is given for a neutrino holds for its antineutrino too, unless that has its own."""
+    """Give an option's value for each species. A neutrino's holds for its antineutrino too, unless that has one."""
     if not isinstance(given, Mapping):
         return dict.fromkeys(SPECIES, given)
     own = {str(name).lower(): value for name, value in given.items()}

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import globes_bridge
 import nuosc_dnn as nd
 from nuosc_dnn.cli.main import app
-from nuosc_dnn.workflows.config import Config, Definition
+from nuosc_dnn.workflows.config import Config, ExperimentChoice
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -119,7 +119,7 @@ def test_the_config_reference_loads_and_names_every_key(tmp_path):
     (tmp_path / "fit.yaml").write_text(blocks("docs/config.md", "yaml")[0], encoding="utf-8")
     assert list(nd.load_study(tmp_path / "fit.yaml").config.responses) == ["calorimetric", "paper", "design"]
     text = (ROOT / "docs/config.md").read_text(encoding="utf-8")
-    assert [key for key in Config.model_fields | Definition.model_fields if f"`{key}`" not in text] == []
+    assert [key for key in Config.model_fields | ExperimentChoice.model_fields if f"`{key}`" not in text] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())

@@ -16,7 +16,7 @@ from nuosc_dnn.events.record import MEV, RawEvents, has_charged_lepton
 _PARTICLES = ("pdg", "px", "py", "pz")
 _INITIAL = ("pdg_init", "px_init", "py_init", "pz_init")
 _LAST_CHARGED_CURRENT_MODE, _LAST_NEUT_MODE = 30, 99
-# In MeV, both a beam's energy and a nucleon's mass are above this. In GeV the mass never is.
+# A beam's energy and a nucleon's mass are both above this number if they are in MeV. In GeV, the mass never is.
 _MEV_ABOVE = 50
 
 
@@ -38,7 +38,7 @@ class FlatTree(TreeReader):
         self._mean_scale = varying_mean(head.of_whole_tree("fScaleFactor")) if "fScaleFactor" in head else None
 
     def weights(self, branches: Branches) -> AnyArray:
-        # Weight is the product of the other two.
+        # The branch Weight is the product of InputWeight and RWWeight.
         if "Weight" in branches:
             weights = branches["Weight"]
         else:
@@ -62,9 +62,11 @@ class FlatTree(TreeReader):
         )
 
     def _charged_current(self, branches: Branches, neutrino: AnyArray, particles: ParticleList) -> AnyArray:
-        """NUISANCE sets ``cc`` from ``Mode`` as if that were always NEUT's code. Where it is not, the lepton tells.
+        """Which events are charged currents.
 
-        From NuHepMC, ``Mode`` is the generator's own process number, and for a process that NEUT lacks it is 0.
+        NUISANCE sets the flag ``cc`` from ``Mode``, as if that were always NEUT's number for the process. But from
+        NuHepMC it is the generator's own number, and for a process that NEUT lacks it is 0. In those events the
+        outgoing lepton decides.
         """
         if "cc" in branches and "Mode" not in branches:
             return branches["cc"] != 0
@@ -100,7 +102,7 @@ def _is_tilted(head: Branches) -> bool:
 
 
 def _is_in_mev(head: Branches) -> bool:
-    """A high energy may be real, but a proton's mass settles the unit."""
+    """Whether the tree is in MeV. High energies alone might be real, so the nucleons' masses decide."""
     if not np.median(head["Enu_true"]) > _MEV_ABOVE:
         return False
     pdg, *momentum = head.particles(*_PARTICLES).columns

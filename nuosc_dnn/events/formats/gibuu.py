@@ -17,18 +17,18 @@ from nuosc_dnn.events.particles import (
 )
 from nuosc_dnn.events.record import RawEvents
 
-# process_ID, which is negative for antineutrinos.
+# The values of process_ID. They are negative for antineutrinos.
 _ELECTROMAGNETIC, _CHARGED_CURRENT = 1, 2
 _QUASI_ELASTIC = 1
 _CHARGED_LEPTON_MASSES = np.array([0.000511, 0.10566, 1.7769])
 
-# Run, event, ID, charge, weight, E, px, py, pz, the production channel, and the neutrino's energy.
+# The columns that are read: run, event, ID, charge, weight, E, px, py, pz, production channel and neutrino energy.
 _COLUMNS = [0, 1, 2, 3, 4, 8, 9, 10, 11, 13, 14]
 # The run and the event have seven characters each, so they touch from the millionth event on.
 _RUN_AND_EVENT = rb"^[ \t]*(\d{8,14}|\d+[ \t]+\d+)[ \t]"
 _TOUCHING = re.compile(rb"\n[ \t]*(\d{1,7})(?=\d{7}[ \t])")
 _LONG_EXPONENT = re.compile(rb"(?<=\d)(?=[-+]\d{3}\b)")  # Fortran writes 1E-100 as 1-100
-# The rows that share a run and an event number, with any blank lines and comments among them.
+# An event is all the rows that share a run and an event number, with any blank lines and comments among them.
 _EVENT = re.compile(_RUN_AND_EVENT + rb".*(?:\n(?:[ \t]*\1[ \t].*|#.*|[ \t\r]*(?=\n)))*+", re.MULTILINE)
 
 # The PDG codes of each GiBUU ID, for the charges −1, 0, +1 and +2.
@@ -36,7 +36,7 @@ _NUCLEON, _DELTA = (0, 2112, 2212, 0), (1114, 2114, 2214, 2224)
 _CODES = {
     1: _NUCLEON,
     2: _DELTA,
-    # The few heavier resonances that outlast the simulation stand in as the lightest of their kind.
+    # The few heavier resonances that have not decayed by the end are read as the lightest particle of their kind.
     **dict.fromkeys(range(3, 19), _NUCLEON),
     **dict.fromkeys(range(19, 32), _DELTA),
     32: (0, 3122, 0, 0),
@@ -86,7 +86,7 @@ _CODES = {
 def _pdg_code(identity: int, charge: int) -> int:
     codes = dict(enumerate(_CODES.get(abs(identity), ()), start=-1))
     particle, antiparticle = codes.get(charge, 0), -codes.get(-charge, 0)
-    # Antineutrinos have a negative ID. Other antiparticles have their particle's, and only the charge tells.
+    # Antineutrinos have a negative ID. Other antiparticles have the ID of their particle, and differ only in charge.
     if code := (antiparticle or particle) if identity < 0 else (particle or antiparticle):
         return code
     raise InputError(f"GiBUU has no particle with ID {identity} and charge {charge} (columns 3 and 4)")
@@ -109,7 +109,7 @@ def _rows(text: bytes) -> tuple[list[bytes], Array]:
 
 
 class FinalEvents(TextReader):
-    """A row for each particle, with GiBUU's own particle numbers. The row of weight 0 is the struck nucleon."""
+    """GiBUU's text file, with a row for each particle. The row of weight 0 is the struck nucleon."""
 
     format = "GiBUU FinalEvents"
     generator = "GiBUU"
@@ -143,7 +143,7 @@ class FinalEvents(TextReader):
 
 
 def _is_electron_beam(text: bytes) -> bool:
-    """Electrons scatter quasi-elastically on both protons and neutrons, and a νe only on neutrons."""
+    """Whether the beam is of electrons. They scatter quasi-elastically on protons too, and νe do not."""
     _, (_, _, identity, charge, weight, *_, channel, _) = _rows(text)
     after_electron = np.roll((identity == 901) & (charge == -1), 1)
     return len(np.unique(charge[after_electron & (weight == 0) & (channel == _QUASI_ELASTIC)])) > 1
@@ -164,7 +164,8 @@ class RootTuple(TreeReader):
         self._mean_share = varying_mean(shares) if "numRuns" in head else None
 
     def weights(self, branches: Branches) -> AnyArray:
-        # The weights of each run add up to the cross section, which matters where jobs of unequal length were merged.
+        # The weights of each run add up to the cross section. So where jobs with different numbers of runs were merged,
+        # each weight is divided by its job's number of runs.
         if self._mean_share:
             return branches["weight"] / np.maximum(branches["numRuns"], 1) / self._mean_share
         return branches["weight"]
@@ -189,9 +190,10 @@ class RootTuple(TreeReader):
 
 
 def _flavour_and_process(head: Branches) -> tuple[int, int]:
-    """The codes of a charged-current run whose tree lacks them; (0, 0) for any other run.
+    """Work out flavor_ID and process_ID for a tree that lacks them.
 
-    The lepton's mass gives the flavour. In quasi-elastic events a neutrino strikes neutrons, an antineutrino protons.
+    The lepton's mass gives the flavour. In quasi-elastic charged currents, a neutrino strikes only neutrons and an
+    antineutrino only protons. If both are struck, the run is of another kind and the result is (0, 0).
     """
     whole = Branches(head.tree, 0, head.tree.num_entries)
     if "nuc_charge" not in head or "evType" not in head:

@@ -33,7 +33,7 @@ class Gst(TreeReader):
         particles = self.particles(branches)
         if self.has_particles:
             particles = particles.preceded_by(*(branches[name] for name in ("fspl", "pxl", "pyl", "pzl")))
-        # Elastic scattering, inverse muon decay and its annihilation channel. The last two also set `cc`.
+        # These flags mark scatters on an electron: elastic ones, and two kinds of inverse muon decay, which set `cc`.
         is_on_electron = np.any([branches.get(name, 0) for name in ("nuel", "imd", "imdanh")], axis=0)
         return RawEvents(
             energy=branches["Ev"],
@@ -106,7 +106,7 @@ class RooTracker(TreeReader):
 
 
 def _filled_slots(array: ak.Array, counts: AnyArray) -> AnyArray:
-    """Some writers give a branch a fixed length, and fill only its start."""
+    """The used entries of a branch. Some programs give each event's list a fixed length, and fill its start."""
     if isinstance(array.type.content, ak.types.RegularType):
         slots = array.to_numpy()
         return slots[np.arange(slots.shape[1]) < counts[:, None]]

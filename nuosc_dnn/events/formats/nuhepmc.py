@@ -11,7 +11,7 @@ from nuosc_dnn.events.particles import (
 )
 from nuosc_dnn.events.record import MEV, RawEvents, from_statuses
 
-# The statuses of the beam, of the target, of the target in version 0.1, and of the particle that is struck in it.
+# The status codes of the beam, of the target, of the target in version 0.1, and of the struck nucleon or electron.
 _INITIAL = (4, 20, 11, 21)
 
 
@@ -32,7 +32,7 @@ class NuHepMC(TextReader):
         return [match.start() for match in re.finditer(rb"\nE ", b"\n" + text)]
 
     def read(self, text: bytes) -> RawEvents:
-        # Files that were joined end to end have a header in their midst.
+        # If several files were joined into one, there are more headers in the middle.
         events, *later = text.split(self.footer)
         for header in (rest.partition(b"\nE ")[0] for rest in later if b"\nE " in rest):
             if _weight_column(header) != self._weight_column:

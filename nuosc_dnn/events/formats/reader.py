@@ -1,4 +1,4 @@
-"""What a reader of a tree or of text must provide, and what it reads from."""
+"""The base classes of the readers for ROOT trees and for text, and the helpers that they share."""
 
 import re
 from abc import ABC, abstractmethod
@@ -47,12 +47,12 @@ class Branches:
         return self.tree[name].array(entry_start=self.start, entry_stop=self.stop)
 
     def of_whole_tree(self, name: str) -> Iterator[AnyArray]:
-        """A branch with one number for each event, over all of the tree's entries, in parts."""
+        """Read a branch that has one number for each event, over the whole tree, in several parts."""
         for start in range(0, self.tree.num_entries, _LARGEST_PASS):
             yield Branches(self.tree, start, min(start + _LARGEST_PASS, self.tree.num_entries))[name]
 
     def flat(self, name: str) -> AnyArray:
-        """A branch with a list for each event, end to end."""
+        """Read a branch that has a list for each event, with the lists joined into one array."""
         return flattened(self.array(name))[1].to_backend_array()
 
     def particles(self, pdg: str, px: str, py: str, pz: str) -> ParticleList:
@@ -64,7 +64,10 @@ class Branches:
 
 
 class TreeReader(ABC):
-    """Made once for a file from its first events, and then pickled with each part."""
+    """Reads one format of ROOT tree. A tree is of that format if it has all the branches in ``signature``.
+
+    A reader learns a file's conventions from its first events, and is then sent along with each part of the file.
+    """
 
     format: str
     generator = ""  # its name, if the file shows which generator made it
@@ -86,7 +89,10 @@ class TreeReader(ABC):
         return partial(self._energies, branches) if self._has_energies else None
 
     def energies_after_lepton(self, branches: Branches, particles: ParticleList) -> Callable[[], AnyArray] | None:
-        """For ``particles`` that begin with a lepton which the tree keeps apart. Its own energy is not used."""
+        """As ``particle_energies``, for a tree that stores the lepton apart from the hadrons.
+
+        ``particles`` begin with that lepton in each event. Its energy is never used, and is given as NaN.
+        """
         hadrons = particles.counts - 1
         energies = self.particle_energies(branches)
         return energies and (lambda: np.insert(energies(), np.cumsum(hadrons) - hadrons, np.nan))
@@ -110,7 +116,7 @@ class TreeReader(ABC):
 
 
 def varying_mean(factors: Iterator[AnyArray]) -> float | None:
-    """The mean of a factor that differs between the files that were merged into a tree; None if it is constant."""
+    """The mean of a factor over a tree, or None if it is constant. It varies if several runs were merged."""
     parts = [(each.min(), each.max(), each.sum(dtype=float), len(each)) for each in factors]
     lowest, highest, sums, counts = np.array(parts).T
     return float(sums.sum() / counts.sum()) if lowest.min() < highest.max() else None
@@ -126,7 +132,7 @@ def generator_named(text: str) -> str:
 
 
 class LineError(InputError):
-    """A fault in the line ``text``, whose number the caller can find."""
+    """An error in the line whose content is ``text``. The caller finds that line's number."""
 
     def __init__(self, text: bytes, cause: str) -> None:
         super().__init__(cause)
@@ -134,7 +140,10 @@ class LineError(InputError):
 
 
 class TextReader(ABC):
-    """Made once for a file from its first lines, and then pickled with each part."""
+    """Reads one format of text file. A file is of that format if ``signature`` is found in its first lines.
+
+    A reader learns a file's conventions from those lines, and is then sent along with each part of the file.
+    """
 
     format: ClassVar[str]
     generator = ""  # its name, if the file shows which generator made it
@@ -146,7 +155,7 @@ class TextReader(ABC):
 
     @abstractmethod
     def event_starts(self, text: bytes) -> list[int]:
-        """Where each event begins, in whole lines of text."""
+        """Give the position at which each event begins, in a text that is made of whole lines."""
 
     @abstractmethod
     def read(self, text: bytes) -> RawEvents:
@@ -154,7 +163,7 @@ class TextReader(ABC):
 
 
 def numbers(lines: Sequence[bytes], columns: Sequence[int]) -> Array:
-    """The given columns of lines of numbers, one row of the result for each column."""
+    """Parse some columns of lines of numbers. The result has one row for each of those columns."""
     try:
         return np.loadtxt(lines, usecols=columns, ndmin=2, unpack=True, encoding="latin-1")
     except ValueError:
@@ -162,6 +171,6 @@ def numbers(lines: Sequence[bytes], columns: Sequence[int]) -> Array:
             shown = " ".join(lines[0].decode(errors="replace").split())[:200]
             cause = f"expected numbers up to column {max(columns) + 1}, found {shown!r}"
             raise LineError(lines[0], f"{cause}. The file is truncated or damaged; copy or make it again") from None
-    # Halve, to find the line at fault.
+    # Try each half by itself, until the faulty line is found.
     middle = len(lines) // 2
     return np.hstack([numbers(lines[:middle], columns), numbers(lines[middle:], columns)])

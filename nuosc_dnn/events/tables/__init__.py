@@ -1,1 +1,1 @@
-"""Tables with a row for each event: ROOT trees, Parquet and delimited text. ``table_file`` is the way in."""
+"""Tables with a row for each event: ROOT trees, Parquet and text such as CSV. Start reading at ``table_file``."""

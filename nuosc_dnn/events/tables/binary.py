@@ -19,7 +19,7 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.events.root_file import basket_ranges, basket_starts, opened_root, tree_names
 from nuosc_dnn.events.tables.column import Column, ColumnBatch
 
-# A CAF's systematic weights take kilobytes a row, so a batch is bounded in bytes as well as in rows.
+# In a CAF (DUNE's common analysis file) the systematic weights take kilobytes a row, so batches have a limit in bytes.
 _BATCH_BYTES = 2**26
 
 Route = tuple[int, ...]  # the position of a branch in its tree, then of its sub-branch, and so on
@@ -30,7 +30,7 @@ def _entry(first: int, row: int) -> str:
 
 
 def _column(array: pa.Array, members: Sequence[str] = ()) -> Column:
-    """Descend through lists, and through the given members of structs, to the plain values."""
+    """Give the plain values inside nested lists and structs. ``members`` says which field of each struct to take."""
     lengths, remaining = [], iter(members)
     while array.type.num_fields:
         if pa.types.is_struct(array.type):
@@ -42,7 +42,10 @@ def _column(array: pa.Array, members: Sequence[str] = ()) -> Column:
 
 
 def _branch_routes(owner: Any, prefix: str = "", route: Route = ()) -> Iterator[tuple[str, Route]]:
-    """The branches that hold data. uproot cannot look up a name that has a slash of its own, so we keep a route."""
+    """Give the name and the route of each branch that holds data.
+
+    The route is needed because uproot cannot look up a branch whose own name contains a slash.
+    """
     for position, branch in enumerate(owner.branches):
         if branch.branches:
             yield from _branch_routes(branch, f"{prefix}{branch.name}/", (*route, position))
@@ -67,7 +70,10 @@ def _read_branch(tree: Any, name: str, route: Route, start: int, stop: int) -> C
 
 
 def _list_lengths(name: str, names: Mapping[str, Route]) -> list[str]:
-    """A flat CAF stores lists of lists end to end, and their lengths in branches that end in ``..length``."""
+    """The branches that hold the lengths of this column's lists.
+
+    A flat CAF stores lists of lists as one list, and their lengths in branches whose names end in ``..length``.
+    """
     parts = name.split(".")
     owners = (".".join(parts[:count]) for count in range(1, len(parts) + 1))
     return [length for owner in owners if (length := f"{owner}..length") in names and not name.startswith(f"{owner}..")]
@@ -87,7 +93,7 @@ def _read_tree(path: Path, key: str, routes: Mapping[str, Route], start: int, st
 
 
 class RootTable:
-    """A TTree's columns have the names that uproot shows, and an RNTuple's are ``struct.field``."""
+    """One tree of a ROOT file. A TTree's columns are named as uproot shows them, an RNTuple's ``struct.field``."""
 
     def __init__(self, path: Path, key: str, tree: Any) -> None:
         self._path, self._key = path, key
@@ -138,7 +144,7 @@ def _leaves(kind: pa.DataType, members: tuple[str, ...] = ()) -> Iterator[tuple[
 
 
 class ParquetTable:
-    """A field of a struct is the column ``struct.field``, also within lists."""
+    """A Parquet file. A field of a struct is the column ``struct.field``, also if the struct is in a list."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -147,7 +153,7 @@ class ParquetTable:
         self.names = [".".join(members) for members in self._members]
 
     def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], ColumnBatch]]:
-        # A row group may be the whole file and cannot be entered midway, so the batches carry their rows.
+        # A row group may be the whole file, and cannot be read from the middle. So each batch carries its rows along.
         start, leaves = 0, {name: self.names.index(name) for name in names}
         with _opened_parquet(self._path) as file:
             if not file.metadata.num_rows:

@@ -19,16 +19,16 @@ Positions = NDArray[np.intp]
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
 _WORDS = dict.fromkeys(("", "na", "n/a", "#n/a", "null", "none"), "nan")
 _WORDS |= {"true": "1", "false": "0", "yes": "1", "no": "0"}
-# 1,234 and 1.234 may each be about one or about a thousand.
+# Numbers such as 1,234 and 1.234 are ambiguous: the mark may be a decimal one, or may separate the thousands.
 EITHER_MARK = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
 _NO_THOUSANDS = "Write no marks between thousands, and give decimal: '.' or ',' if the file does not show which"
 
 
 @dataclass(frozen=True)
 class Column:
-    """The values of consecutive rows, end to end.
+    """The values of one column in consecutive rows, as one flat array.
 
-    Where the rows hold lists, ``lengths`` has the lengths of those lists, then of the lists within them, and so on.
+    If the rows hold lists, ``lengths`` has the lengths of those lists, then those of the lists within them, and so on.
     """
 
     values: pa.Array
@@ -43,6 +43,7 @@ class Column:
         return tuple(np.cumsum(lengths) - lengths for lengths in self.lengths)
 
     def row_of(self, value: int) -> int:
+        """The row that holds the value at this position of ``values``."""
         for starts in reversed(self.starts):
             value = int(np.searchsorted(starts, value, side="right")) - 1
         return value
@@ -101,11 +102,11 @@ class TableReader(Protocol):
     names: list[str]
 
     def batches(self, names: Sequence[str], size: int) -> Iterator[Callable[[], ColumnBatch]]:
-        """Picklable functions that each read about ``size`` rows of these columns."""
+        """Give functions that each read about ``size`` rows of these columns. They can be pickled."""
 
 
 def label(value: object, decimal: str = ".") -> str:
-    """A value as the name of a class. Values that look alike get one name, and a missing one gets "".
+    """Turn a cell's value into the name of an event class. Values that look alike get one name, and a missing one "".
 
     >>> label(1), label("1.00"), label("TRUE"), label("qe\\N{NO-BREAK SPACE}like "), label(None)
     ('1', '1', '1', 'qe like', '')

@@ -31,14 +31,14 @@ def _matches(lines: pa.Array, pattern: str) -> NDArray[np.bool_]:
 
 
 def _lines(text: str) -> pa.Array:
-    """Each line with its line break. The array's buffer is the text itself, so nothing is copied line by line."""
+    """Split a text into lines, each with its line break, without copying them one by one."""
     content = (text if text.endswith("\n") else f"{text}\n").encode()
     edges = np.append(0, np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1).astype(np.int32)
     return pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(content))
 
 
 def _rows(dialect: Dialect, text: str) -> tuple[pa.Buffer, Positions]:
-    """The text without empty rows, comments and repeated headers, and the line on which each row begins."""
+    """Remove empty rows, comments and repeated headers. Gives the text, and the line on which each row begins."""
     lines = _lines(text)
     is_row = ~_matches(lines, f"^{EMPTY_CELLS}[#\n]") & pc.not_equal(lines, f"{dialect.header}\n").to_numpy(False)
     if "#" in text:
@@ -76,7 +76,7 @@ def _read(dialect: Dialect, names: Sequence[str], text: str, first_line: int) ->
             csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True, invalid_row_handler=note),
             csv.ConvertOptions(
                 include_columns=names,
-                # Where the decimal mark is unknown, each number is checked as text.
+                # If the decimal mark is not known, the cells are kept as text, so that ambiguous numbers can be found.
                 column_types={} if dialect.decimal else dict.fromkeys(names, pa.string()),
                 decimal_point=dialect.decimal or ".",
                 null_values=[""],
@@ -127,7 +127,10 @@ class DelimitedTable:
 
 
 def _rest_of_quotation(stream: TextIOWrapper, text: str, line: int) -> str:
-    """A quoted cell may hold line breaks. One that never closes would swallow the rows after it."""
+    """Read on until every quotation mark in the text is closed, since a quoted cell may span lines.
+
+    A mark that is never closed is an error, because it would swallow all the rows after it.
+    """
     if '"' not in text:
         return ""
     text = re.sub(f"(?m)^{COMMENT}", "", text) if "#" in text else text

@@ -1,4 +1,4 @@
-"""How a text table is laid out, as its first lines show."""
+"""Finding out from the first lines of a text table what its separator, its header and its decimal mark are."""
 
 import csv
 import re
@@ -15,7 +15,7 @@ SEPARATORS = ("\t", ";", "|", ",", " ")  # a space stands for any run of blanks
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?")
 _UNIT = re.compile(r"[(\[]?([GM]eV|[-=:–]*)[)\]]?", re.IGNORECASE)
 _ROOT_DESCRIPTOR = re.compile(r"\w+(/\w)?(:\w+(/\w)?)+")  # as TTree::ReadFile takes it
-# A spreadsheet's #DIV/0! or #N/A is a cell.
+# A spreadsheet's #DIV/0! or #N/A is a cell's value, and does not begin a comment.
 SPREADSHEET_ERROR = r"#(?:[A-Z/0]+[!?]|N/A)"
 COMMENT = rf"(?!{SPREADSHEET_ERROR})#[^\n]*"
 _ENDS_IN_NUMBER = re.compile(r"(^|\s)[-+]?\.?\d\S*$")
@@ -24,7 +24,11 @@ EMPTY_CELLS = r'[ \t;,|"]*'
 
 @dataclass(frozen=True)
 class Dialect:
-    """``skipped`` lines come before the first row. With ``decimal`` empty, the numbers do not show their mark."""
+    """The layout of a text table.
+
+    ``skipped`` is the number of lines before the first row. ``decimal`` is empty if the numbers do not show whether
+    their decimal mark is a point or a comma.
+    """
 
     separator: str
     names: list[str]
@@ -33,7 +37,7 @@ class Dialect:
     decimal: str
 
 
-def cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == " " else line
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
@@ -49,7 +53,7 @@ def _names(line: str, separator: str) -> list[str]:
     line = line.lstrip("# ")
     if _ROOT_DESCRIPTOR.fullmatch(line.strip()):
         return [name.partition("/")[0] for name in line.strip().split(":")]
-    return cells(line, separator)
+    return split_cells(line, separator)
 
 
 def _numbers(row: list[str]) -> list[str]:
@@ -57,13 +61,13 @@ def _numbers(row: list[str]) -> list[str]:
 
 
 def _filled(row: list[str]) -> int:
-    """The length without the empty cells that a separator at the end of a line leaves."""
+    """The number of cells, not counting the empty ones that separators at the end of the line leave."""
     return max((place + 1 for place, cell in enumerate(row) if cell), default=0)
 
 
 def _header(lines: list[str], first: int, separator: str) -> int | None:
-    """The nearest line above the first full row that names its columns. A comment counts only if no other line does."""
-    row, candidates = cells(lines[first], separator), []
+    """Find the nearest line above row ``first`` that names the columns. A comment counts only if no other does."""
+    row, candidates = split_cells(lines[first], separator), []
     for place in reversed(range(first)):
         names = _names(lines[place], separator)
         words = [name for name in names if re.search(r"[^\W\d]", name) and name.lower() not in ("nan", "na", "null")]
@@ -75,6 +79,7 @@ def _header(lines: list[str], first: int, separator: str) -> int | None:
 
 
 def _decimal(rows: list[list[str]]) -> str:
+    """The decimal mark that most numbers use, or an empty text if none of them shows it."""
     numbers = [cell for row in rows for cell in _numbers(row)]
     telling = [cell for cell in numbers if not re.match(EITHER_MARK, cell)]
     last_marks = [mark for cell in telling for mark in re.findall("[.,]", cell)[-1:] if cell.count(mark) == 1]
@@ -82,10 +87,13 @@ def _decimal(rows: list[list[str]]) -> str:
 
 
 def find_dialect(lines: list[str]) -> Dialect:
-    """The header is the line of names above the first row of numbers. Without one, columns are column1, column2, …"""
+    """Find the layout of a table from its first lines.
+
+    The header is the line of names above the first row of numbers. Without one, the columns are column1, column2, …
+    """
     found = []
     for order, separator in enumerate(SEPARATORS):
-        rows = {place: cells(line, separator) for place, line in enumerate(lines) if is_data(line)}
+        rows = {place: split_cells(line, separator) for place, line in enumerate(lines) if is_data(line)}
         full = [place for place, row in rows.items() if len(_numbers(row)) > 1]
         headers = (_header(lines, first, separator) for first in full[:5])
         header = next((place for place in headers if place is not None), None)
@@ -108,7 +116,7 @@ def find_dialect(lines: list[str]) -> Dialect:
 
 
 def rows_of_numbers(text: str) -> Array:
-    """A small table as [row, column], without its comments and its headings."""
+    """Parse a small table of numbers into an array [row, column], skipping comments and headings."""
     rows: list[list[float]] = []
     for number, line in enumerate(text.splitlines(), start=1):
         cells = re.sub(r'[,;"]', " ", re.sub(COMMENT, "", line)).strip()

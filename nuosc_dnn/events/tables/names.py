@@ -18,7 +18,7 @@ _INDEXED = re.compile(r"(.+?)((\[(\d+|:)\])+)")
 
 
 def dotted(name: str) -> str:
-    """A structured CAF's branch under the name that a flat CAF and C++ give it.
+    """Turn the path of a branch in a structured CAF into the name that it has in a flat CAF and in C++.
 
     >>> dotted("rec/mc/mc.nu/mc.nu.E")
     'rec.mc.nu.E'
@@ -41,7 +41,7 @@ def _last_part(name: str) -> str:
 
 @lru_cache(maxsize=8)
 def _spellings(names: tuple[str, ...]) -> list[dict[str, list[str]]]:
-    """The columns under each way to spell them. The files of a sample share their thousands of names."""
+    """For each way to spell a name, the columns by that spelling. It is cached, since files share their names."""
     tables: list[dict[str, list[str]]] = []
     for spelling in (str, dotted, lambda name: _plain(dotted(name)), _without_unit, _last_part):
         tables.append(defaultdict(list))
@@ -58,7 +58,7 @@ class ColumnNames:
         self._spellings = _spellings(self.names)
 
     def matching(self, name: str) -> list[str]:
-        """The columns of just that name, or else those that differ in their path, case, spaces, or a unit."""
+        """The columns with exactly this name, or else those that differ in path, case, spaces or unit."""
         wanted = (name, dotted(name), _plain(dotted(name)), _plain(dotted(name)), _plain(name))
         return next((table[key] for table, key in zip(self._spellings, wanted, strict=True) if key in table), [])
 
@@ -79,7 +79,7 @@ class ColumnNames:
         return ", ".join(self.names[:_LISTED]) + more
 
     def formula(self, text: str) -> Formula:
-        """The text as a formula, in which the names of these columns need no backticks."""
+        """Parse the text as a formula, in which the names of these columns need no backticks."""
         text = text.strip()
         check_length(text)
         if self._is_name(text) or _PHRASE.fullmatch(text):
@@ -89,11 +89,11 @@ class ColumnNames:
         return Formula(_PATH.sub(self._quoted, text))
 
     def _is_name(self, text: str) -> bool:
-        """E/E.true is a ratio, although it has the form of a branch's path."""
+        """Whether the text names one column. E/E.true looks like a branch's path, but is a ratio."""
         return any(name.count("/") == text.count("/") for name in self.matching(text))
 
     def _quoted(self, path: re.Match[str]) -> str:
-        """A slash divides, unless it lies within the name of a branch."""
+        """Put backticks around the names in a path. A slash that is not part of a name is a division."""
         if path[1] is None:
             return path[0]
         parts, brackets, factors = path[1].split("/"), path[2] or "", []
@@ -106,13 +106,13 @@ class ColumnNames:
         return "/".join(factors) + brackets
 
     def _length_of_name(self, parts: list[str]) -> int:
-        """How many of these parts, which slashes join, make up the first name."""
+        """How many of these parts, joined by slashes, make up the first name."""
         for count in range(len(parts), 1, -1):
             if "/".join(parts[:count]) in self._spellings[0]:
                 return count
         if not parts[0].isidentifier() or self.matching(parts[0]):
             return 1
-        # A misspelt branch is reported whole, and a structured CAF's name also serves in a flat one.
+        # Taking all parts lets an error show a misspelt branch in full. A structured CAF's path fits a flat one too.
         is_branch = any(name.startswith(f"{parts[0]}.") for name in self._spellings[1])
         found = (count for count in range(len(parts), 1, -1) if self.matching("/".join(parts[:count])))
         return next(found, len(parts)) if is_branch else 1

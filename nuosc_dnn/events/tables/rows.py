@@ -45,11 +45,11 @@ class Rows:
         return role in self._formulas
 
     def numbers(self, role: str, default: float = 1.0) -> Array:
-        """The role's value in each event, read-only: NaN where it is missing, and ``default`` without the role."""
+        """The role's value in each event. It is NaN where it is missing, and ``default`` if there is no such role."""
         return np.broadcast_to(self._formulas[role].evaluate(self._lookup) if role in self else default, len(self))
 
     def passes(self, role: str) -> NDArray[np.bool_]:
-        """Whether each event meets the role's condition. NaN does not. Without the role, every event does."""
+        """Whether each event meets the role's condition. NaN fails it. If there is no such role, all events pass."""
         return is_true(self.numbers(role))
 
     def labels(self, role: str, default: str = "") -> tuple[list[str], Positions]:
@@ -73,7 +73,7 @@ class Rows:
         return self._batch.place(int(self._row[event]))
 
     def refuse(self, role: str, faults: NDArray[np.bool_], rule: str) -> None:
-        """If any event is at fault, raise an error with the first one's place, its value and the ``rule``."""
+        """If any event has a fault, raise an error that gives the first one's place and value, and the ``rule``."""
         if faults.any():
             event, (names, positions) = int(faults.argmax()), self.labels(role)
             text, value = self._formulas[role].text.replace("`", ""), names[positions[event]] or "NaN or missing"
@@ -94,7 +94,10 @@ class Rows:
         return found
 
     def _positions(self, reference: Reference) -> Positions | None:
-        """Where the indices lead for each event. None stands for one value in each event, in their order."""
+        """For each event, the position in the column's values that the reference's indices lead to.
+
+        It is None if the column has just one value for each event, in their order.
+        """
         name, indices, is_length = reference
         column = self._batch.columns[self._columns[name]]
         depth = len(column.lengths)
@@ -110,7 +113,7 @@ class Rows:
                     f"for the first, or {name}[:]{'[0]' * (depth - 1)} to take each as an event"
                 )
             indices += (np.array(0.0),) * (depth - len(indices))
-        # None stands for each row in turn, which saves the commonest case two passes.
+        # None means each row in turn. That saves two passes over the data in the most common case.
         positions = None if self._events_in_row is None else self._row
         for index, lengths, starts in zip(indices, column.lengths, column.starts, strict=False):
             if index is None:
@@ -119,7 +122,7 @@ class Rows:
             if np.any(is_fraction := np.floor(index) < index) and len(self):
                 raise InputError(f"{self.place(int(is_fraction.argmax()))}: an index of {name} is a fraction")
             if positions is not None:
-                # The position −1 finds the empty list that is put at the end.
+                # An empty list is added at the end, where the position −1 of a missing value finds it.
                 lengths, starts = np.append(lengths, 0)[positions], np.append(starts, 0)[positions]
             steps = np.where((index >= 0) & (index < _LONGEST_LIST), index, _LONGEST_LIST).astype(np.intp)
             positions = np.where(steps < lengths, starts + steps, _MISSING)

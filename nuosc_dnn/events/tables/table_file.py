@@ -1,4 +1,8 @@
-"""A table's file, the formula that a user gave for each role, and the chunks that the file is streamed in."""
+"""Opening a user's table, and reading it in chunks.
+
+A *role* is a quantity that is needed for each event, such as the true energy or a cut. The user gives a column's name
+or a formula of columns for each role.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -28,14 +32,14 @@ class TableChunk:
 
     @contextmanager
     def read(self) -> Iterator[Rows]:
-        """The rows. An ``InputError`` that is raised within the block gets the file's name."""
+        """Read the rows. The file's name is put in front of any ``InputError`` that is raised in the block."""
         with naming(self.path):
             yield Rows(self.batch(), self.formulas, self.columns)
 
 
 @dataclass(frozen=True)
 class TableFile:
-    """One file's table. ``formulas`` has a formula for each role, and ``columns`` the column behind each variable."""
+    """The table in one file. ``formulas`` has the formula of each role, and ``columns`` each variable's column."""
 
     path: Path
     reader: TableReader
@@ -52,7 +56,7 @@ class TableFile:
         return bool(ColumnNames(self.names).matching(name))
 
     def with_roles(self, roles: Mapping[str, str]) -> "TableFile":
-        """This table with more roles, each a column's name or a formula. A role of the same name is replaced."""
+        """Give a copy with more roles, each a column's name or a formula. They replace any of that name."""
         known, formulas, columns = ColumnNames(self.names), dict(self.formulas), dict(self.columns)
         for role, text in roles.items():
             with naming(self.path), naming(role):
@@ -62,7 +66,7 @@ class TableFile:
         return replace(self, formulas=formulas, columns={name: columns[name] for name in used})
 
     def list_length(self, name: str) -> int:
-        """The most values that this column holds in one of the first rows, or 0 if it holds no lists."""
+        """The length of this column's longest list in the first rows, or 0 if it holds no lists."""
         with naming(self.path):
             name = ColumnNames(self.names).column(name)
             first = next(self.reader.batches([name], _FIRST_ROWS), None)
@@ -104,7 +108,7 @@ def _open_table(path: Path, roles: Mapping[str, str], tree: str | None, decimal:
 
 
 def _choose_tree(trees: Mapping[str, TableReader], roles: Mapping[str, str], wanted: str | None) -> TableReader:
-    """The tree that lacks the fewest columns. What it lacks is then reported as for a file of one tree."""
+    """Choose the tree that lacks the fewest of the needed columns. Any that it lacks are reported later."""
     if not trees:
         raise InputError("the file holds no tree")
     if wanted is not None and wanted not in trees:

@@ -21,9 +21,9 @@ Case = str | tuple[str, Settings]  # a figure of merit, alone or with true value
 
 
 class Panel(Record):
-    """One figure of merit at one truth. ``setting`` shows the true values that were changed, if any.
+    """One figure of merit at one set of true values. ``setting`` names any of those that were changed.
 
-    The ``gains`` are over the first of the ``scans``, at that experiment's own ``exposure`` in kt·MW·yr.
+    The ``gains`` are over the experiment of the first of the ``scans``, at its own ``exposure`` in kt·MW·yr.
     """
 
     figure: str
@@ -38,12 +38,12 @@ class Panel(Record):
         return figure(self.figure).title_without_unit + (f", {self.setting}" if self.setting else "")
 
 
-def percent(gain: float | None, error: float | None = None) -> str:
+def gain_text(gain: float | None, error: float | None = None) -> str:
     return "out of reach" if gain is None else number(100 * gain, error and 100 * error, "+") + "%"
 
 
 def over_calorimetry(gain: Gain) -> str:
-    return percent(gain.gain_over_calorimetric, gain.gain_over_calorimetric_error)
+    return gain_text(gain.gain_over_calorimetric, gain.gain_over_calorimetric_error)
 
 
 class ExposureCurves(Result):
@@ -62,7 +62,8 @@ class ExposureCurves(Result):
     def tables(self) -> list[Table]:
         names, exposure = list(self.panels[0].gains), self.panels[0].exposure
         own = [
-            [each.title, *(percent(gain.gain, gain.gain_error) for gain in each.gains.values())] for each in self.panels
+            [each.title, *(gain_text(gain.gain, gain.gain_error) for gain in each.gains.values())]
+            for each in self.panels
         ]
         rivalled = [name for name in names if any(each.gains[name].gain_over_calorimetric for each in self.panels)]
         rival = [[each.title, *(over_calorimetry(each.gains[name]) for name in rivalled)] for each in self.panels]
@@ -142,7 +143,7 @@ def exposure_curves(
     pairs = [(case, {}) if isinstance(case, str) else case for case in cases]
     wanted = [(figure(merit).name, settings, baseline.truth.updated(settings)) for merit, settings in pairs]
     panels, notes = {}, []
-    # Figures at one truth share their likelihoods.
+    # Figures of merit with the same true values are computed together, because they share their likelihoods.
     for truth in dict.fromkeys(truth for *_, truth in wanted):
         merits = [merit for merit, _, own in wanted if own == truth]
         scans = {

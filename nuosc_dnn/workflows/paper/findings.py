@@ -1,4 +1,4 @@
-"""What a result shows, in a sentence or two to set beside the paper's claim."""
+"""For each figure, a sentence or two on what its result shows, to set beside what the paper claims."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,7 +9,7 @@ from nuosc_dnn.detector.kinematics import Correlations
 from nuosc_dnn.experiment.resolutions import Resolutions, number
 from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
-from nuosc_dnn.workflows.paper.curves import ExposureCurves, over_calorimetry, percent
+from nuosc_dnn.workflows.paper.curves import ExposureCurves, gain_text, over_calorimetry
 from nuosc_dnn.workflows.paper.inputs import CALORIMETRY, GAUSSIAN
 from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
@@ -17,6 +17,7 @@ _PEAK = 2.5  # GeV, of DUNE's flux
 
 
 def _at_peak(result: Resolutions, quantity: str, names: Collection[str] | None = None) -> str:
+    """A sentence that gives one quantity of each curve in the bin where DUNE's flux peaks."""
     index = int(np.searchsorted(result.bins, _PEAK)) - 1
     scale, unit = (np.degrees(1), "°") if quantity == "angle_68" else (100, "%")
     name = "68% angle" if quantity == "angle_68" else quantity
@@ -34,6 +35,7 @@ def _without_neutrons(result: Resolutions) -> list[str]:
 
 
 def _span(values: Sequence[float] | Array) -> str:
+    """The range of some fractions, as text in per cent."""
     known = np.array(values)[np.isfinite(values)]
     return " to ".join(number(100 * each(known)) for each in (np.min, np.max)) + "%" if known.size else "unknown"
 
@@ -81,7 +83,7 @@ def spectrum(result: EventSpectra) -> str:
 
 def gains(result: ExposureCurves) -> str:
     cells = [
-        f"{panel.title}: {percent(gain.gain, gain.gain_error)} ({over_calorimetry(gain)})"
+        f"{panel.title}: {gain_text(gain.gain, gain.gain_error)} ({over_calorimetry(gain)})"
         for panel in result.panels
         for gain in [panel.gains[GAUSSIAN]]
     ]

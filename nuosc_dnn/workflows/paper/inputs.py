@@ -1,4 +1,4 @@
-"""What the figures are made from, and what a figure is."""
+"""What the figures are made from, and how a figure is described."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ CALORIMETRY, GAUSSIAN, MATRIX = "Calorimetry", "Network, Gaussian", "Network, fu
 
 
 def _for_both_signs(made: Response) -> Response:
-    """The paper has neutrino events alone, and takes their response for antineutrinos too."""
+    """Use the response of one sign for the other too if that has no events, as the paper does."""
     twins = {name: name.removesuffix("bar") if code < 0 else name + "bar" for name, code in SPECIES.items()}
     if not (missing := [name for name in SPECIES if name not in made.kernels]):
         return made
@@ -29,7 +29,7 @@ def _for_both_signs(made: Response) -> Response:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """``experiments`` are by the names that legends show. New responses go into the first."""
+    """All that the figures are made from. ``experiments`` are named as in the legends; the first is the baseline."""
 
     samples: Samples
     networks: Networks
@@ -39,13 +39,13 @@ class Inputs:
 
     @property
     def beam(self) -> EventSample:
-        """The test events for beam neutrinos. In bins of true energy, a broad spectrum serves as well."""
+        """The test events for beam neutrinos. A broad spectrum will do too, since results are in bins of energy."""
         species = self.samples.species
         return self.samples.test("beam", species) or self.samples.test(species=species)
 
     @cached_property
     def responses(self) -> dict[str, Response]:
-        """From all test events, with no neutrons seen."""
+        """The responses that Figs. 5 and 6 compare. They come from all test events, with no neutrons seen."""
         events, network = self.samples.test(), self.networks["none", False]
         made = {
             GAUSSIAN: response("paper", model=network, events=events, seed=self.seed),
@@ -57,7 +57,10 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Plan:
-    """How one figure's numbers are found, and the sentences that say from what. A ``note`` tells of a stand-in."""
+    """How to make one figure. ``measure`` computes its numbers, and ``caption`` says what they come from.
+
+    ``note`` tells the reader if something had to stand in for a missing input.
+    """
 
     measure: Callable[[], Result]
     caption: str
@@ -66,8 +69,11 @@ class Plan:
 
 @dataclass(frozen=True)
 class PaperFigure:
-    """One figure. ``plan`` gives a sentence instead if an input is absent; ``claim`` is what the paper finds, and
-    ``finding`` says in the same terms what a result shows."""
+    """One figure of the paper.
+
+    ``plan`` says how to make it, or gives a sentence on why it cannot be made. ``claim`` is what the paper finds, and
+    ``finding`` describes a result in the same terms.
+    """
 
     name: str
     title: str

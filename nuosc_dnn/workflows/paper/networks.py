@@ -27,12 +27,12 @@ def shipped_networks() -> Networks:
 
 
 def training_events(samples: Samples, atmospheric: bool) -> EventSample:
-    """Atmospheric neutrinos have no peak in energy, so a broad sample is preferred for them."""
+    """The events to train on. Atmospheric neutrinos have no peak in energy, so a broad sample suits them."""
     return (atmospheric and samples.training("broad")) or samples.training()
 
 
 def beam_events(samples: Samples) -> EventSample:
-    """The events whose spectrum the beam networks take for granted; false if no file has a beam's."""
+    """The events whose spectrum the beam networks are trained for. The sample is empty if no file is a beam."""
     return samples.training("beam", samples.species) or samples.test("beam", samples.species)
 
 
@@ -41,7 +41,7 @@ def _trained(samples: Samples, setting: Setting, epochs: int | None, seed: int) 
     events = training_events(samples, atmospheric)
     spectrum: Source | None = None if atmospheric else beam_events(samples) or as_dune_beam(events)
     model = train(events, "paper", Detector.paper(neutrons), atmospheric, seed, epochs=epochs, spectrum=spectrum)
-    # The card tells later evaluations which events of a split file are safe.
+    # The card tells later evaluations which events of a split file the network was not trained on.
     held_out = model.card.held_out | dict.fromkeys(events.cut.split, HELD_OUT)
     return replace(model, card=model.card.model_copy(update={"held_out": held_out}))
 
@@ -49,7 +49,11 @@ def _trained(samples: Samples, setting: Setting, epochs: int | None, seed: int) 
 def _supply(
     samples: Samples, folder: StagedFolder, setting: Setting, epochs: int | None, seed: int, scratch: Path
 ) -> None:
-    """A network is keyed by its own inputs, so that other test events or experiments do not have it trained again."""
+    """Put one network into ``scratch``, and train it unless that was done before.
+
+    It is kept under a hash of its own inputs alone, so that a run with other test events or experiments can use it
+    again.
+    """
     name, atmospheric = FILES[setting], setting[1]
     used = [training_events(samples, atmospheric), *([] if atmospheric else [beam_events(samples)])]
     inputs = [([file.sha256 for file in sample.files], sample.cut) for sample in used]

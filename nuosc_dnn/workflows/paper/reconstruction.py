@@ -20,30 +20,30 @@ _BINS = (0.2, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 10)
 _NEUTRONS = {"none": "no neutrons", "energy": "neutron energy", "direction": "neutron energy and direction"}
 _MATRICES = "The experiments' curves come from their smearing matrices, whose bin widths add to them at low energy."
 
-Curve = tuple[Source, str | Estimator, str]  # events, estimator, neutron scenario
+CurveInputs = tuple[Source, str | Estimator, str]  # events, estimator, neutron scenario
 
 
 def _measure(
-    inputs: Inputs, curves: Mapping[str, Curve], atmospheric: bool = False, alone: bool = False
+    inputs: Inputs, curves: Mapping[str, CurveInputs], atmospheric: bool = False, without_experiments: bool = False
 ) -> Resolutions:
     evaluations = {
         name: evaluate(events, estimator, Detector.paper(neutrons), atmospheric, _BINS, inputs.seed)
         for name, (events, estimator, neutrons) in curves.items()
     }
     species = next(name for name, code in SPECIES.items() if code == inputs.samples.species)
-    return resolutions(evaluations, {} if atmospheric or alone else inputs.experiments, species)
+    return resolutions(evaluations, {} if atmospheric or without_experiments else inputs.experiments, species)
 
 
 def _networks(
     inputs: Inputs, events: EventSample, atmospheric: bool = False, name: str = "Network"
-) -> dict[str, Curve]:
+) -> dict[str, CurveInputs]:
     return {
         f"{name}, {_NEUTRONS[neutrons]}": (events, inputs.networks[neutrons, atmospheric], neutrons)
         for neutrons in NEUTRON_SCENARIOS
     }
 
 
-def _calorimetry(events: EventSample, with_neutrons: str, name: str = "Calorimetry") -> dict[str, Curve]:
+def _calorimetry(events: EventSample, with_neutrons: str, name: str = "Calorimetry") -> dict[str, CurveInputs]:
     return {f"{name}, {_NEUTRONS[each]}": (events, "calorimetric", each) for each in ("none", with_neutrons)}
 
 
@@ -60,7 +60,7 @@ def training(inputs: Inputs) -> Plan:
     whose = "The recorded training of the shipped networks" if inputs.quick else "The networks of this run"
     caption = (
         f"{whose}, without neutrons. The training loss is a mean over the epoch, and validation follows at its end. "
-        "The validation events are few and always the same, which sets their curve off by a constant."
+        "The validation events are few and always the same, which shifts their curve by a constant."
     )
     return Plan(partial(losses, models), caption)
 
@@ -117,4 +117,4 @@ def other_species(inputs: Inputs) -> Plan:
         for symbol, events in chosen.items()
     }
     caption = f"{source} {'; '.join(map(str, chosen.values()))}. No neutrons are seen."
-    return Plan(partial(_measure, inputs, curves, alone=True), caption, note)
+    return Plan(partial(_measure, inputs, curves, without_experiments=True), caption, note)

@@ -1,4 +1,4 @@
-"""Which event file trains the networks, which tests them, and which stands for another generator."""
+"""Deciding which event files train the networks, which test them, and which stand for another generator."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,14 +14,18 @@ from nuosc_dnn.events.formats.reader import generator_named
 from nuosc_dnn.events.model import CHUNK_SIZE
 from nuosc_dnn.events.selection import Tally, count_codes, select
 
-Role = Literal["training", "test", "split", "other generator", "unused"]
+FileRole = Literal["training", "test", "split", "other generator", "unused"]
 
 _ENERGY_EDGES = np.geomspace(0.01, 1000, 251)
-_BEAM_SPREAD = 3.5  # the upper quartile of a beam's energies is less than this times the lower one
+_BEAM_SPREAD = 3.5  # in a beam, the upper quartile of the energies is less than this times the lower one
 
 
 class InputFile(Record):
-    """``neutrinos`` counts the usable events by PDG code. ``generator`` is empty if nothing names it."""
+    """One event file and its role.
+
+    ``neutrinos`` counts the usable events by PDG code. ``generator`` is empty if it is not known. ``first_key`` is the
+    key of the first usable event, by which a copy of the file is recognised.
+    """
 
     name: str
     sha256: str
@@ -29,7 +33,7 @@ class InputFile(Record):
     spectrum: Literal["beam", "broad"]
     neutrinos: dict[int, int]
     first_key: int | None
-    role: Role | None = None
+    role: FileRole | None = None
     reason: str = ""
 
     @property
@@ -40,7 +44,8 @@ class InputFile(Record):
     def species(self) -> int:
         return max(self.neutrinos, key=self.neutrinos.__getitem__)
 
-    def given(self, role: Role, reason: str) -> "InputFile":
+    def given(self, role: FileRole, reason: str) -> "InputFile":
+        """Give a copy with this role, and the reason for it."""
         return self.model_copy(update={"role": role, "reason": reason})
 
 
@@ -73,7 +78,10 @@ def survey(file: EventFile) -> InputFile:
 
 
 def _without_copies(files: list[InputFile]) -> list[InputFile]:
-    """A copy of a file, or its first part, would carry training events into the tests. The fullest one is kept."""
+    """Leave out copies of a file, or of its first part, and keep the longest version.
+
+    Otherwise events that a network was trained on could also test it.
+    """
     fullest: dict[int | None, InputFile] = {}
     for file in sorted(files, key=lambda each: (each.role is None, -each.events)):
         fullest.setdefault(file.first_key, file)
@@ -86,27 +94,30 @@ def _without_copies(files: list[InputFile]) -> list[InputFile]:
 
 
 def _with_generators(files: list[InputFile]) -> list[InputFile]:
-    """The main generator is NuWro, as in the paper, or else the one with most events. Fig. 7 takes one more."""
+    """Set aside the files of a second generator for Fig. 7, and leave out those of any third one.
+
+    The main generator is NuWro, as in the paper, or else the one with the most events.
+    """
     sizes: Counter[str] = Counter()
     for file in files:
         sizes[file.generator] += file.events * (file.role in (None, "training", "test"))
     if "NuWro" in +sizes:
         sizes[""] = 0
     main, *others = sorted(+sizes, key=lambda name: (name != "NuWro", -sizes[name]))
-    rival = None if any(file.role == "other generator" for file in files) else next(filter(None, others), None)
+    second = None if any(file.role == "other generator" for file in files) else next(filter(None, others), None)
 
     def placed(file: InputFile) -> InputFile:
         if file.role or file.generator in (main, ""):
             return file
-        if file.generator == rival:
-            return file.given("other generator", f"its contents or its name say {rival}")
+        if file.generator == second:
+            return file.given("other generator", f"its contents or its name say {second}")
         return file.given("unused", f"{file.generator} is a third generator; choose it with --other-generator")
 
     return list(map(placed, files))
 
 
 def with_roles(files: Sequence[InputFile], trains: bool) -> list[InputFile]:
-    """Split each file whose role the user did not state. No event serves both for training and for tests."""
+    """Give every file a role. One for which the user stated none is split into training and test events."""
     placed = _without_copies(list(files))
     if all(file.role in ("unused", "other generator") for file in placed):
         causes = "; ".join(f"{file.name}: {file.reason}" for file in placed[:3])
@@ -120,5 +131,5 @@ def with_roles(files: Sequence[InputFile], trains: bool) -> list[InputFile]:
         raise InputError(f"no events are left to train on. Give --train, or --events, whose files are split.{unused}")
     if trains:
         return placed
-    instead: dict[Role | None, Role] = {"training": "unused", "split": "test"}
+    instead: dict[FileRole | None, FileRole] = {"training": "unused", "split": "test"}
     return [file.given(instead[file.role], "nothing is trained") if file.role in instead else file for file in placed]

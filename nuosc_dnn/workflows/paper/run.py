@@ -23,7 +23,7 @@ from nuosc_dnn.workflows.study import load_experiment
 
 
 def _experiments(tdr: str | Path | None, cdr: str | Path | None) -> dict[str, Experiment]:
-    """What the late figures need of a definition is checked here, before the training."""
+    """Load the experiments, and check now that the last figures can be made, so that no training is wasted."""
     experiments = {"TDR": load_experiment(tdr)} if tdr else {"built-in DUNE": load_experiment()}
     experiments |= {"CDR": load_experiment(cdr)} if cdr else {}
     event_spectra(experiments)
@@ -33,6 +33,7 @@ def _experiments(tdr: str | Path | None, cdr: str | Path | None) -> dict[str, Ex
 
 
 def _stand_ins(samples: Samples, experiments: dict[str, Experiment], is_shipped: bool, quick: bool) -> list[str]:
+    """A note for each input that was not given, which says what is used in its place."""
     notes = {
         "No --events were given, so the small shipped NuWro sample stands in.": is_shipped,
         "With --quick, the shipped networks stand in for trained ones, and there are fewer exposures.": quick,
@@ -51,7 +52,7 @@ def _make(figure: PaperFigure, plan: Plan, place: Path) -> None:
 
 
 def _remarks(result: Result) -> str:
-    """What the evaluations warned of. It is kept with their numbers, so a resumed run still tells it."""
+    """The warnings of a figure's evaluations. They are stored with its numbers, so a resumed run has them too."""
     evaluations = result.evaluations if isinstance(result, Resolutions) else {}
     return "".join(f" {name}: {note}." for name, each in evaluations.items() for note in each.notes)
 

@@ -1,4 +1,4 @@
-"""The events for each purpose, drawn from files that have their roles."""
+"""The events for each purpose, such as training or testing, taken from the files that have that role."""
 
 import warnings
 from collections import Counter
@@ -16,22 +16,25 @@ from nuosc_dnn.events.model import CHUNK_SIZE, Events
 from nuosc_dnn.events.reweighting import reweight
 from nuosc_dnn.events.source import EventFiles, Part, Paths, Source, as_source, find_files
 from nuosc_dnn.reco.card import VALIDATION_SHARE, uniform_hash
-from nuosc_dnn.workflows.paper.roles import InputFile, Role, survey, with_roles
+from nuosc_dnn.workflows.paper.roles import FileRole, InputFile, survey, with_roles
 
 SYMBOLS = {14: "νμ", -14: "ν̄μ", 12: "νe", -12: "ν̄e"}
-# Of a split file, the events whose hash is below this are not fitted on: the first validate, and the rest test.
+# In a file that is split, the events whose hash is below this are not trained on. Those below VALIDATION_SHARE validate
+# the training, and the rest are the test events.
 HELD_OUT = 0.5
 FEWEST_EVENTS = 500
 
 _DUNE_FLUX = Path(__file__).parents[2] / "data" / "dune" / "flux_fhc.dat"
 
-Side = Literal["training", "test"] | None
+SplitSide = Literal["training", "test"] | None
 
 
 @dataclass(frozen=True)
-class _Cut:
+class _EventFilter:
+    """Keeps the events of one species, and of each split file either the training or the test events."""
+
     split: tuple[str, ...]  # the SHA-256 of each file of which only one side is taken
-    side: Side
+    side: SplitSide
     species: int | None
 
     def __call__(self, events: Events) -> Events:
@@ -43,9 +46,9 @@ class _Cut:
 
 
 @dataclass(frozen=True)
-class _CutPart:
+class _FilteredPart:
     part: Part
-    cut: _Cut
+    cut: _EventFilter
 
     def read(self) -> Events:
         return self.cut(self.part.read())
@@ -53,11 +56,11 @@ class _CutPart:
 
 @dataclass(frozen=True)
 class EventSample:
-    """A source of events: some files, or one species in them, and of split files one side."""
+    """A ``Source`` of the events in some files that pass a filter. It is false if it has no files."""
 
     files: tuple[InputFile, ...]
     whole: EventFiles
-    cut: _Cut
+    cut: _EventFilter
 
     def __bool__(self) -> bool:
         return bool(self.files)
@@ -75,7 +78,7 @@ class EventSample:
         return self.whole.provenance.including(species=self.cut.species, split=self.cut.split, side=self.cut.side)
 
     def parts(self, size: int = CHUNK_SIZE) -> Iterator[Part]:
-        return (_CutPart(part, self.cut) for part in self.whole.parts(size))
+        return (_FilteredPart(part, self.cut) for part in self.whole.parts(size))
 
     def chunks(self, size: int = CHUNK_SIZE) -> Iterator[Events]:
         return map(self.cut, self.whole.chunks(size))
@@ -83,6 +86,8 @@ class EventSample:
 
 @dataclass(frozen=True)
 class Samples:
+    """All the event files of a run, each with its role."""
+
     files: tuple[InputFile, ...]
     paths: tuple[Path, ...]
 
@@ -95,13 +100,16 @@ class Samples:
         train: Paths | None = None,
         test: Paths | None = None,
     ) -> "Samples":
-        """A file of ``events`` keeps any role that another argument gives it. By default the shipped sample."""
-        stated: dict[tuple[Role, str], Paths | None] = {
+        """Read through the files and give each its role. Without any files, the shipped sample is used.
+
+        A file that is among ``events`` and is also named in another argument gets that argument's role.
+        """
+        stated: dict[tuple[FileRole, str], Paths | None] = {
             ("training", "--train"): train,
             ("test", "--test"): test,
             ("other generator", "--other-generator"): other_generator,
         }
-        roles: dict[Path, tuple[Role, str]] = {}
+        roles: dict[Path, tuple[FileRole, str]] = {}
         named: list[Path] = []
         for (role, option), given in stated.items():
             for path in find_files(given) if given else ():
@@ -132,9 +140,13 @@ class Samples:
         return Provenance().including(*(Provenance(inputs={file.name: file.sha256}) for file in self.files))
 
     def having(
-        self, roles: Collection[Role], spectrum: str | None = None, species: int | None = None, side: Side = "test"
+        self,
+        roles: Collection[FileRole],
+        spectrum: str | None = None,
+        species: int | None = None,
+        side: SplitSide = "test",
     ) -> EventSample:
-        """Of the files in these roles, those with that spectrum and enough of that species; false if there are none."""
+        """The events of the files with one of these roles and this spectrum, if enough are of this species."""
         chosen = [
             (file, path)
             for file, path in zip(self.files, self.paths, strict=True)
@@ -144,7 +156,7 @@ class Samples:
             chosen = []
         split = tuple(file.sha256 for file, _ in chosen if side and file.role == "split")
         files, paths = tuple(file for file, _ in chosen), [path for _, path in chosen]
-        return EventSample(files, EventFiles(paths), _Cut(split, side, species))
+        return EventSample(files, EventFiles(paths), _EventFilter(split, side, species))
 
     def training(self, spectrum: str | None = None, species: int | None = None) -> EventSample:
         return self.having(("training", "split"), spectrum, species, "training")
@@ -154,7 +166,7 @@ class Samples:
 
     @property
     def species(self) -> int:
-        """What the figures show: νμ, as in the paper, or failing that the commonest species among the test events."""
+        """The species that the figures show. It is νμ, as in the paper, or else the most common test species."""
         counts = sum((Counter(file.neutrinos) for file in self.test().files), Counter[int]())
         return 14 if self.test(species=14) else counts.most_common(1)[0][0]
 

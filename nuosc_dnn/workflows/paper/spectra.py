@@ -16,7 +16,7 @@ _DIP = (1.5, 4.0)  # GeV: where DUNE's first oscillation maximum is looked for
 
 
 class Spectrum(Record):
-    """Expected events in each bin of the rule's window, at the truth. ``exposure`` is in kt·MW·yr."""
+    """The expected events in each fitted bin of one rule, at the true parameters. ``exposure`` is in kt·MW·yr."""
 
     rule: str
     is_swapped: bool  # whether another response than the experiment's own is in it

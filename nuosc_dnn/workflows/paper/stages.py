@@ -1,4 +1,4 @@
-"""The output folder, and the finished stages in it from which a run resumes."""
+"""The output folder. It keeps each finished stage of the work, so that an interrupted run can resume."""
 
 import filecmp
 import shutil
@@ -16,6 +16,7 @@ STAGES = ".stages"
 
 
 def key(*inputs: Any) -> str:
+    """A short hash of these inputs and of the installed code, under which a stage is kept."""
     return fingerprint(code_digest(), *inputs)[:20]
 
 
@@ -25,9 +26,11 @@ def _is_copy(file: Path, original: Path) -> bool:
 
 @dataclass(frozen=True)
 class StagedFolder:
-    """A stage is made once, under a hash of its inputs, settings and code. The folder shows copies of its files.
+    """An output folder whose files are copies of those of finished stages.
 
-    A file in the folder that is no copy of this ``run``'s is the user's, or another run's, and takes ``overwrite``.
+    Each stage is made once, and kept in a hidden folder under a hash of its inputs, settings and code. ``run`` is that
+    hash for the whole run. A file that is not a copy of this run's belongs to the user or to another run, and is
+    replaced only with ``overwrite``.
     """
 
     path: Path
@@ -41,7 +44,11 @@ class StagedFolder:
         return [self.path / name for name in names if not _is_copy(self.path / name, self._kept() / name)]
 
     def claim(self, names: Iterable[str]) -> None:
-        """Refuse, before any work, if one of these names is taken. Another run's copies go, lest they pass for ours."""
+        """Before any work, raise an error if one of these file names is taken.
+
+        With ``overwrite``, another run's copies are removed now, so that they cannot be mistaken for results of this
+        one.
+        """
         refuse_existing(files := self._in_the_way(names), self.overwrite)
         self._kept().mkdir(parents=True, exist_ok=True)
         for file in files:
@@ -49,7 +56,7 @@ class StagedFolder:
                 file.unlink()
 
     def stage(self, names: list[str], make: Callable[[Path], None], stage_key: str | None = None) -> Path:
-        """Unless it was done before, have ``make`` write these files into a scratch folder. Gives where they are."""
+        """Have ``make`` write these files, unless that was done before, and give the folder that holds them."""
         kept = self._kept(stage_key)
         if all((kept / name).is_file() for name in names):
             log.info("  done earlier")
@@ -59,7 +66,7 @@ class StagedFolder:
         return kept
 
     def produce(self, title: str, names: list[str], make: Callable[[Path], None]) -> Path:
-        """A stage of this run, whose files then appear in the folder."""
+        """Do one stage of this run, and copy its files into the output folder."""
         log.info("%s", title)
         kept = self.stage(names, make)
         refuse_existing(targets := self._in_the_way(names), self.overwrite)

@@ -1,4 +1,4 @@
-"""The account of a run, and its page."""
+"""The summary of a run, and the HTML page that shows it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,14 +14,30 @@ _ROLES = {"split": "training (60%) and test (40%)", "other generator": "Fig. 7"}
 
 
 class FigureSummary(Record):
-    """``claim`` is the paper's and ``finding`` this run's. A figure that was left out has no ``files``, and its
-    ``caption`` says why."""
+    """What the paper says of one figure (``claim``), and what this run found (``finding``).
+
+    A figure that was left out has no ``files``, and its ``caption`` says why.
+    """
 
     title: str
     claim: str
     finding: str | None
     caption: str
     files: list[str]
+
+
+def _events_table(files: list[InputFile]) -> Table:
+    rows = [
+        [
+            file.name,
+            ", ".join(f"{count:,} {SYMBOLS[code]}" for code, count in file.neutrinos.items()) or "none",
+            file.spectrum if file.events else "–",
+            _ROLES.get(str(file.role), str(file.role)),
+            file.reason,
+        ]
+        for file in files
+    ]
+    return Table("Event files", ["file", "usable events", "spectrum", "serves for", "because"], rows)
 
 
 class Paper(Result):
@@ -37,32 +53,19 @@ class Paper(Result):
     figures: dict[str, FigureSummary]
     notes: list[str]
 
-    def events_table(self) -> Table:
-        rows = [
-            [
-                file.name,
-                ", ".join(f"{count:,} {SYMBOLS[code]}" for code, count in file.neutrinos.items()) or "none",
-                file.spectrum if file.events else "–",
-                _ROLES.get(str(file.role), str(file.role)),
-                file.reason,
-            ]
-            for file in self.event_files
-        ]
-        return Table("Event files", ["file", "usable events", "spectrum", "serves for", "because"], rows)
-
     def tables(self) -> list[Table]:
         lines = [f"{each.title}\n  {each.finding or 'Left out. ' + each.caption}" for each in self.figures.values()]
         notes = [Table("Notes", (), (), self.notes)] if self.notes else []
-        return [self.events_table(), Table("Figures", (), (), lines), *notes]
+        return [_events_table(self.event_files), Table("Figures", (), (), lines), *notes]
 
 
 def write_paper_page(path: Path, paper: Paper, results: Mapping[str, Result], folder: Path) -> None:
-    """``results`` are those of the figures that were made, whose files are in ``folder``."""
+    """Write the page. ``results`` are those of the figures that were made, whose files are in ``folder``."""
     opening = (
         "The figures of Kopp, Machado, MacMahon and Martinez-Soler, “Improving Neutrino Energy Reconstruction with "
         "Machine Learning”, made anew. No event that a network was fitted on serves to test it. Errors are statistical."
     )
-    sections = [Section("", [opening, *paper.notes, paper.events_table()])]
+    sections = [Section("", [opening, *paper.notes, _events_table(paper.event_files)])]
     for name, each in paper.figures.items():
         parts: list[str | Table | Path] = [f"The paper: {each.claim}"]
         if name in results:
