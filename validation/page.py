@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from time import perf_counter
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -88,14 +87,15 @@ def _markdown(part: str | Table | Picture, folder: Path) -> str:
 def _machine() -> str:
     processors = Path("/proc/cpuinfo")
     model = processors.exists() and re.search(r"model name\s*: (.*)", processors.read_text())
-    return f"{os.cpu_count()} cores of an {model[1] if model else platform.machine()} processor"
+    return f"a machine with {os.cpu_count()} cores ({model[1] if model else platform.machine()})"
 
 
 def measured(section: Section, inputs: Inputs, folder: Path) -> str:
     """Run a section, and give its text. Its pictures go into the folder only once all of it has been measured."""
-    start = perf_counter()
+    start = sum(os.times()[:4])  # the CPU time of this process and of its children
     parts = list(section.measure(inputs))
-    origin = f"<small>Section `{section.name}`, made in {perf_counter() - start:.0f} s on {_machine()}.</small>"
+    seconds = sum(os.times()[:4]) - start
+    origin = f"<small>Section `{section.name}` took {seconds:.0f} s of CPU time on {_machine()}.</small>"
     return "\n\n".join([*(_markdown(part, folder) for part in parts), origin])
 
 

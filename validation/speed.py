@@ -70,9 +70,9 @@ def against_globes(inputs: Inputs) -> Parts:
     )
 
     unit, path = float(tdr["CP violation"]["GLoBES [s]"]), paths["DUNE TDR"]
-    _cpu_seconds("compare", "--figure", "cp_violation")  # compiles whatever is not yet in the cache
+    # The first of two runs also compiles whatever is not yet in the cache.
     times = {
-        "`nuosc compare`": _cpu_seconds("compare"),
+        "`nuosc compare`": min(_cpu_seconds("compare") for _ in range(2)),
         "`nuosc compare DUNE_GLoBES.glb`": _cpu_seconds("compare", path),
         "The first `nuosc sensitivity cp-violation` after installing, which compiles": _cpu_seconds(
             "sensitivity", "cp-violation", is_first_run=True
@@ -100,7 +100,7 @@ def with_new_physics(inputs: Inputs) -> Parts:
         "[`nd.Likelihood`](fits.md#your-own-minimiser-or-sampler) against one of `glbChiSys`, which also profiles the "
         "nuisances."
     )
-    rows = {name: [f"{float(row[key]):g}" for key in columns] for name, row in found.items()}
+    rows = {capitalised(name): [f"{float(row[key]):,g}" for key in columns] for name, row in found.items()}
     yield table("CPU time on one thread", ["", "Ours [s]", "GLoBES [s]", "Ratio"], rows)
 
 
