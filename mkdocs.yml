@@ -18,6 +18,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
 
+extra_css: [tables.css]
+
 nav:
   - Start here: index.md
   - Tutorials:

@@ -71,6 +71,11 @@ def ranges(edges: Sequence[float]) -> list[str]:
     return [f"{low:g}–{high:g}" for low, high in pairwise(edges)]
 
 
+def _cell(text: str) -> str:
+    """No line is broken between a value and its error."""
+    return text.replace("|", r"\|").replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
+
+
 def _markdown(part: str | Table | Picture, folder: Path) -> str:
     if isinstance(part, str):
         return part
@@ -80,7 +85,7 @@ def _markdown(part: str | Table | Picture, folder: Path) -> str:
         save(part.draw, folder / path, size=part.size)
         return f"![{part.description}]({path})"
     lines = [part.header, ["---"] * len(part.header), *part.rows]
-    grid = "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+    grid = "\n".join("| " + " | ".join(map(_cell, line)) + " |" for line in lines)
     return "\n\n".join([f"**{part.title}**", grid, *part.notes])
 
 

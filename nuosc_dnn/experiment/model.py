@@ -182,7 +182,7 @@ class Experiment:
             each.model_dump() for each in dict.fromkeys(each for setup in self.setups for each in setup.systematics)
         ]
         own: dict[str, Any] = {"experiment": self.name, "truth": self.truth.as_dict(), "priors": dict(self.priors)}
-        own |= {"exposure": self.exposure, "exposure_unit": self.exposure_unit}
+        own |= {"exposure": self.exposure, "exposure_unit": self.exposure_unit, "has_data": self.has_data}
         own |= self.constraints.settings() | {"physics": self.truth.physics.name}
         return self.provenance.including(**own, systematics=systematics, **settings)
 

@@ -98,9 +98,7 @@ def zenith_spectrum(experiment: Experiment, rule: str = "numu_like", ax: Axes | 
     spectra, (cosines, energies) = Spectra(dataset, experiment.truth), rules[rule][0].axes.values()
     sizes = np.outer(np.diff(cosines), np.diff(np.log(energies)))
     events = np.sum([spectra.expected(each) for each in rules[rule]], axis=0).reshape(sizes.shape)
-    ax = _map(
-        ax, energies, cosines, events / sizes, "Reconstructed", r"Events per unit of $\ln E$ and of $\cos\theta_z$"
-    )
+    ax = _map(ax, energies, cosines, events / sizes, "Reconstructed", r"Events / ($\Delta\ln E\;\Delta\cos\theta_z$)")
     ax.set_title(rule_name(rule))
     footnote(ax, conditions([experiment.record()]))
     return ax

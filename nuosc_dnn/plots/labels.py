@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from math import degrees
-from textwrap import fill, shorten
+from textwrap import fill
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -82,7 +82,7 @@ def estimator_name(name: str) -> str:
 
 def gain_label(baseline: str, provenance: Provenance) -> str:
     """The label of an axis of gains, which names what they are over."""
-    return text(fill(f"Exposure gain [%] over {response_name(baseline, provenance)}", 40))
+    return text(fill(f"Exposure gain [%] over {response_name(baseline, provenance)}", 31))
 
 
 def true_values(truth: Parameters) -> str:
@@ -103,25 +103,28 @@ def _detectors(settings: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     return [each["detector"] for each in made if each and each.get("detector")] + settings.get("detectors", [])
 
 
-def _conditions(settings: Mapping[str, Any]) -> dict[str, str]:
+def _conditions(settings: Mapping[str, Any], is_forecast: bool) -> dict[str, str]:
     found = {}
     if "experiment" in settings:
-        # The name of a joint fit lists every file.
-        found["experiment"] = shorten(settings["experiment"].partition(" with ")[0], 45, placeholder=" …")
+        names = [each.partition(" with ")[0] for each in settings["experiment"].split(" + ")]
+        found["experiment"] = " + ".join(names) if len(names) < 3 else f"Joint fit of {len(names)} definitions"
     if settings.get("exposure"):
         found["exposure"] = f"{settings['exposure']:.4g} {settings['exposure_unit']}"
-    if "truth" in settings:
+    if settings.get("has_data") and not is_forecast:
+        found["ordering"] = "fit to data"  # whose true ordering nobody knows
+    elif "truth" in settings:
         found["ordering"] = "normal ordering" if settings["truth"]["dm31"] > 0 else "inverted ordering"
     return found
 
 
-def conditions(records: Iterable[Provenance], varied: str = "") -> str:
+def conditions(records: Iterable[Provenance], varied: str = "", is_forecast: bool = True) -> str:
     """The experiment, exposure and true ordering, as far as all records agree on them, and the simulated detectors.
 
     ``varied`` is ``exposure`` or ``detector`` for a plot that has it along an axis, and so must not state it.
+    ``is_forecast`` is false for a result that uses the experiment's data, if it has any.
     """
     settings = [each.settings for each in records]
-    each_own = list(map(_conditions, settings))
+    each_own = [_conditions(each, is_forecast) for each in settings]
     found = {key: words for own in each_own for key, words in own.items() if all(x.get(key) == words for x in each_own)}
     found["detector"] = detector_words(detector for each in settings for detector in _detectors(each))
     stated = ", ".join(words for key, words in found.items() if words and key != varied)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MultipleLocator
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.oscillation.parameters import described, display_factor, label
@@ -25,7 +26,7 @@ def parameter_axis(ax: Axes, name: str, prefix: str = "") -> None:
     ax.set_xlabel(prefix + notation(label(name)))
     ax.margins(x=0)
     if described(name).period and np.ptp(ax.get_xlim()) > 350:
-        ax.set_xticks(np.arange(-180, 181, 45))
+        ax.xaxis.set_major_locator(MultipleLocator(45))
 
 
 def _scale(values: Array) -> str:
@@ -98,7 +99,7 @@ def profile(results: Profile | Mapping[str, Profile], ax: Axes | None = None) ->
     parameter_axis(ax, result.parameter)
     ax.set_ylabel("Δχ²")
     _thresholds(ax, {1: "1σ", 2.706: "90%", 9: "3σ"})
-    footnote(ax, conditions(each.provenance for each in by_name(results).values()))
+    footnote(ax, conditions((each.provenance for each in by_name(results).values()), is_forecast=False))
     legend(ax)
     return ax
 
@@ -131,7 +132,7 @@ def contour(results: Contour | Mapping[str, Contour], ax: Axes | None = None) ->
     ax.set(xscale=_scale(result.x_values), yscale=_scale(result.y_values))
     parameter_axis(ax, result.x)
     ax.set_ylabel(notation(label(result.y)))
-    footnote(ax, conditions(each.provenance for each in by_name(results).values()))
+    footnote(ax, conditions((each.provenance for each in by_name(results).values()), is_forecast=False))
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax
 

@@ -64,7 +64,7 @@ def _atmospheric_panels(name: str, experiment: Experiment, figure: Figure) -> No
         atmospheric.oscillogram(experiment, "numu", flavour, ax=axes[0, column])
         atmospheric.zenith_spectrum(experiment, f"{flavour}_like", axes[1, column])
         atmospheric.sensitivity_map(by_bin, f"{flavour}_like", axes[2, column])
-    figure.suptitle(f"With {style.text(name)}")
+    figure.suptitle(style.text(name))
 
 
 def write_report(

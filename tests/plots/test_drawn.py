@@ -123,6 +123,13 @@ def test_a_profile_of_new_physics_has_a_subscript_and_the_line_of_its_limit(dune
     assert 2.706 in [line.get_ydata()[0] for line in ax.lines[1:]]
 
 
+def test_a_fit_to_data_states_no_true_ordering_and_its_phase_axis_spans_only_the_scan(dune):
+    measured = dune.with_data(dune.with_truth(theta23="43deg"))
+    ax = nd.plots.profile(nd.profile(measured, "delta_cp", ["-270deg", "-90deg", "90deg"]), new_axes())
+    assert small_print(ax).endswith("fit to data")
+    assert ax.get_xlim() == pytest.approx((-270, 90))
+
+
 def test_a_long_footnote_stays_within_the_figure(dune):
     figure = Figure(figsize=(4, 3), layout="constrained")
     ax = nd.plots.spectrum(replace(dune, name=" + ".join(["far_detector.glb"] * 9)), "nue_app", figure.subplots())
