@@ -56,7 +56,10 @@ def compare(path: Path, peer: Callable[[Path], None] | None) -> None:
 
 
 def repeat_tree(source: Path, path: Path, events: int, like_root: bool = False) -> None:
-    """In large ZSTD baskets, which uproot reads fastest; or in small zlib ones, as ROOT writes by default."""
+    """Write a tree that repeats the source's first 100,000 events.
+
+    It has large ZSTD baskets, which uproot reads fastest, or with ``like_root`` small zlib ones, as ROOT writes them.
+    """
     basket, compression = (4000, uproot.ZLIB(1)) if like_root else (100_000, uproot.ZSTD(1))
     with uproot.open(source) as file:
         arrays = file["FlatTree_VARS"].arrays(SCALARS + VECTORS, entry_stop=100_000, how=dict)

@@ -33,7 +33,7 @@ responses:
 
 
 def write(folder: Path, rows: int) -> None:
-    """Doubles in zlib baskets, as the TDR's CAFs have them."""
+    """Write a table of random events, stored as in the TDR's CAFs: in double precision, and compressed by zlib."""
     random = np.random.default_rng(0)
     with uproot.create(folder / "caf.root", compression=uproot.ZLIB(1)) as file:
         for _ in range(rows // BLOCK):

@@ -2,8 +2,9 @@
 
 python benchmarks/streaming.py ../shared/events [MILLIONS] [--train]
 
-Each job runs in a fresh process, after a small run that loads the kernels. --train adds a training whose memory,
-file mappings apart, is capped (on Linux) below what its events would take.
+Each job runs in a fresh process, after a small run that loads the compiled code. The detector is the default one,
+except in the row "idealised", which has the paper's on one thread. --train adds a training that is allowed less memory
+than its events would take. That limit works on Linux, and does not count files that are mapped into memory.
 """
 
 import resource
@@ -27,8 +28,9 @@ from nuosc_dnn.events.tables.table_file import open_tables
 Job = Callable[[Path], object]
 
 
-def simulated(name: str, threads: int, path: Path) -> object:
-    return nd.response(name, events=path, compute=nd.Compute(threads)).matrix("numu", [0.5, 1, 2, 4, 8])
+def simulated(name: str, threads: int, path: Path, detector: nd.Detector | None = None) -> object:
+    made = nd.response(name, events=path, detector=detector, compute=nd.Compute(threads))
+    return made.matrix("numu", [0.5, 1, 2, 4, 8])
 
 
 def from_columns(path: Path) -> object:
@@ -105,8 +107,11 @@ def main(samples: Path, millions: int, with_training: bool) -> None:
         jobs: dict[str, Job] = {"uproot's read": with_uproot}
         for name, threads in product(("calorimetric", "paper", "best"), (1, 2)):
             jobs[f"{name}, threads={threads}"] = partial(simulated, name, threads)
+        jobs["calorimetric, idealised"] = partial(simulated, "calorimetric", 1, detector=nd.Detector.paper())
         for path in (tenth, large, like_root):
-            for name, job in list(jobs.items())[: 3 if path == like_root else None]:
+            for name, job in jobs.items():
+                if path == like_root and name.startswith(("paper", "best")):
+                    continue
                 taken = fresh(timed, job, small, path)
                 print(
                     f"{sizes[path]:>10,} events, {'zlib' if path == like_root else 'ZSTD'}, {name:24}",

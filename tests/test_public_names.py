@@ -2,12 +2,14 @@
 
 import inspect
 import re
+from functools import reduce
 from importlib import import_module
 
 import pytest
 
 import globes_bridge
 import nuosc_dnn as nd
+from nuosc_dnn.core.result import Record
 from nuosc_dnn.workflows.results import RESULT_TYPES
 
 PUBLIC = {
@@ -57,10 +59,14 @@ NAMED = {
 FUNCTIONS = {name: each for name, each in NAMED.items() if inspect.isfunction(each)}
 METHODS = {
     method.__qualname__: method
-    for owner in (nd.Experiment, nd.Study)
+    for owner in (
+        *(nd.Experiment, nd.Study, nd.Detector, nd.Observables, nd.Events, nd.ChangedEvents, nd.Flux, nd.Formula),
+        *(nd.Model, nd.Estimate, nd.Response, nd.Kernel, nd.Gaussian, nd.Result, nd.Provenance),
+    )
     for name, method in inspect.getmembers(owner, inspect.isroutine)
-    if not name.startswith("_") and hasattr(method, "__qualname__")
+    if not name.startswith("_") and (getattr(method, "__module__", None) or "").startswith("nuosc_dnn.")
 }
+CLASSES = {name: each for name, each in NAMED.items() if inspect.isclass(each)}
 
 
 @pytest.mark.parametrize("name", FUNCTIONS | METHODS)
@@ -73,13 +79,23 @@ def test_a_public_function_explains_each_argument_and_has_an_example(name):
     assert ">>> " in text
 
 
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_public_class_has_an_example_or_is_a_result_that_names_its_maker(name):
+    text, package = CLASSES[name].__doc__ or "", import_module(name.partition(".")[0])
+    # The fields are left out of this search, since one may share its name with a function.
+    mentioned = re.findall(r"``([\w.]+)``", text.partition("Attributes:")[0])
+    found = [reduce(lambda owner, part: getattr(owner, part, None), each.split("."), package) for each in mentioned]
+    is_result = issubclass(CLASSES[name], Record) or CLASSES[name] is globes_bridge.Minimum
+    assert ">>> " in text or (is_result and any(map(inspect.isfunction, found)))
+
+
 def test_every_kind_of_result_is_public_and_known_to_load_result():
     def descendants(base):
         return {each for child in base.__subclasses__() for each in (child, *descendants(child))}
 
     kinds = {each for each in descendants(nd.Result) if each.__module__.startswith("nuosc_dnn.")} - {nd.Scan}
     assert kinds == set(RESULT_TYPES)
-    assert kinds <= {each for each in NAMED.values() if inspect.isclass(each)}
+    assert kinds <= set(CLASSES.values())
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,10 @@ class ChiInput:
             one.
         detector: The index of this rule's detector in ``detectors``.
         parameters: The oscillation parameters at which the spectra were computed.
+
+    >>> def without_systematics(given: ChiInput) -> float:
+    ...     expected = given.rule.signal + given.rule.background
+    ...     return float(((given.rule.data - expected) ** 2 / expected)[given.rule.window].sum())
     """
 
     nuisances: Array

@@ -23,7 +23,7 @@ class GainPart(Record):
 
 
 class Gain(Record):
-    """What one response is worth for one figure of merit. A gain of 0.18 is +18% in exposure.
+    """What a response is worth for one figure of merit, as ``compare`` finds it. A gain of 0.18 is +18% in exposure.
 
     Attributes:
         value: The figure itself.

@@ -19,7 +19,7 @@ MOST_POINTS = 100_000
 
 
 class Scan(Result):
-    """The base of all results that consist of many fits, one for each point.
+    """The base of all results that consist of many fits, one for each point, such as ``profile`` gives.
 
     Attributes:
         experiment: The name of the experiment.

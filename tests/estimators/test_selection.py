@@ -1,8 +1,8 @@
 """Selections from tables, against the experiment's own response, closed forms and GLoBES."""
 
 import json
-import runpy
 from dataclasses import asdict, replace
+from importlib import import_module
 from pathlib import Path
 
 import awkward as ak
@@ -17,7 +17,6 @@ from nuosc_dnn.events.tables.table_file import TableChunk
 
 pytestmark = pytest.mark.filterwarnings("ignore::nuosc_dnn.NuoscWarning", "ignore::globes_bridge.AedlWarning")
 
-PROOFS = runpy.run_path(str(Path(__file__).parents[2] / "validation" / "selection_proofs.py"))
 INTERFACE = """
 baseline: standard
 responses:
@@ -81,18 +80,26 @@ def totals(experiment):
 
 
 @pytest.fixture(scope="module")
-def tdr(shared, tmp_path_factory):
+def selections():
+    """The script behind the results page, which is no part of the installed package."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path(__file__).parents[2])
+        return import_module("validation.selections")
+
+
+@pytest.fixture(scope="module")
+def tdr(shared, selections, tmp_path_factory):
     folder, table = shared / "aedl" / "dune-tdr", tmp_path_factory.mktemp("tdr") / "drawn.parquet"
     experiment = nd.load_experiment(folder / "DUNE_GLoBES.glb").with_known_response()
-    PROOFS["draw_table"](experiment, table, 2_000_000, seed=1)
+    selections.draw_table(experiment, table, 2_000_000, seed=1)
     return folder, experiment, table
 
 
-@pytest.mark.parametrize("case", ["as it is", "80% of νe, and no νμ among them"])
-def test_a_table_drawn_from_the_tdr_gains_what_editing_its_files_does(tdr, case, tmp_path):
-    (folder, experiment, table), (factors, cut) = tdr, PROOFS["CASES"][case]
-    drawn = gain(experiment, PROOFS["selection"](experiment, table, cut), has_parts=False)
-    by_hand = gain(experiment, PROOFS["edited_by_hand"](folder, tmp_path / "edited", factors))
+@pytest.mark.parametrize("case", ["None", "80% of the νe, and no νμ among them"])
+def test_a_table_drawn_from_the_tdr_gains_what_editing_its_files_does(tdr, selections, case, tmp_path):
+    (folder, experiment, table), (factors, cut) = tdr, selections.CASES[case]
+    drawn = gain(experiment, selections.selection(experiment, table, cut), has_parts=False)
+    by_hand = gain(experiment, selections.with_edited_files(folder, tmp_path / "edited", factors))
     assert drawn.gain_without_class_systematics == pytest.approx(by_hand.gain, abs=min(0.015, 3 * drawn.gain_error))
 
 
