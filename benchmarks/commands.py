@@ -3,7 +3,8 @@
 python benchmarks/commands.py [DEFINITION.glb 'EVENTS*.root']
 
 Without arguments the inputs are small: the built-in experiment, the shipped events and each command's defaults. With
-them, the scans also get more points, and the made-up table of a selection gets more rows.
+them, the scans also get more points, and the made-up table of a selection gets more rows. The peak memory is
+read from Linux's /proc, since the usual call would include that of this script.
 """
 
 import json
@@ -56,18 +57,18 @@ COMMANDS = {
 }
 # Runs the command twice. It prints when the first run ended, the peak memory until then, and how long the second took.
 TWICE = """
-import contextlib, io, json, resource, sys, time
+import contextlib, io, json, os, re, sys, time
 from nuosc_dnn.cli.main import script
 words, ends = sys.argv[1:], []
 for run in "12":
-    sys.argv[1:] = [word.replace("{run}", run) for word in words]
+    sys.argv[1:] = [word.replace("{run}", f"{os.getpid()}-{run}") for word in words]
     try:
         with contextlib.redirect_stdout(io.StringIO()):
             script()
     except SystemExit as stop:
         if stop.code:
             raise
-    ends.append((time.time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024))
+    ends.append((time.time(), int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024))
 print(json.dumps([*ends[0], ends[1][0] - ends[0][0]]))
 """
 
@@ -77,6 +78,8 @@ def measure(words: list[str], folder: str) -> list[str]:
     done = subprocess.run([sys.executable, "-c", TWICE, *words], cwd=folder, capture_output=True, encoding="utf-8")
     if done.returncode:
         sys.exit(f"nuosc {shlex.join(words)} failed:\n{done.stderr}")
+    if any(kernel.stat().st_mtime > start for kernel in DATA.parent.rglob("*.nbi")):
+        return measure(words, folder)  # That run had to compile a kernel, which happens only once after installing.
     end, megabytes, again = json.loads(done.stdout)
     return [f"{end - start:.2f}", f"{again:.2f}", f"{megabytes:.0f}"]
 

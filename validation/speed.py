@@ -149,12 +149,13 @@ def of_streaming(inputs: Inputs) -> Parts:
     rows, bare = {}, {}
     for sample, job, wall, cpu, peak in re.findall(line, text, re.MULTILINE):
         # The bare read is the first job of each sample.
-        rows[f"{sample}: {job}"] = [wall, cpu, f"{float(cpu) / bare.setdefault(sample, float(cpu)):.1f}", peak]
+        read = bare.setdefault(sample, float(cpu))
+        rows[f"{sample}: {job}"] = [wall, cpu, f"{float(cpu) / read:.1f}" if read >= 0.1 else "–", peak]
     yield (
         "`benchmarks/streaming.py` times the way from a file to a response. The events are in a flat tree, compressed "
         "by ZSTD, which uproot reads fastest, or by zlib in small baskets, as ROOT writes by default. The rows are "
         'those of a table: "our read" applies a cut and a label, and "columns" builds the whole response. Each job is '
-        "set against the bare read of the same file by uproot or pyarrow."
+        "set against the bare read of the same file by uproot or pyarrow, where that is long enough to time well."
     )
     header = ["Input and job", "Wall [s]", "CPU [s]", "CPU over the bare read", "Peak [MB]"]
     yield table("From files to responses", header, rows)
