@@ -1,5 +1,6 @@
 """The sections that set our figures beside those of arXiv:2405.15867."""
 
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,8 +15,12 @@ from validation.page import Parts, percent, ranges, table
 
 # What arXiv:2405.15867 says that its network gains. The range is its abstract's, for all precisions together.
 PUBLISHED_GAINS = {"fig5b_sensitivity": "about +10", "fig6_precision": "+10 to +30", "mass_ordering": "less"}
-# The figures whose tables are shown, each with the places of those tables among its own.
-SHOWN_TABLES = {"fig3a_beam": [0], "fig3b_atmospheric": [2]}
+# The figures of which a table is shown, each with its short name and the place of that table among its own.
+SHOWN_TABLES = {
+    "fig3a_beam": ("Fig. 3a", 0),
+    "fig3b_atmospheric": ("Fig. 3b", 2),
+    "other_species": ("Other species", 0),
+}
 EDGES = (0.5, 1, 2, 3, 6)
 
 
@@ -37,8 +42,9 @@ def claims(inputs: Inputs) -> Parts:
     )
     rows = {x.title: [x.claim, x.finding] for name, x in summary.figures.items() if name not in PUBLISHED_GAINS}
     yield table("Reconstruction and spectra", ["Figure", "The paper", "Here"], rows)
-    for name, places in SHOWN_TABLES.items():
-        yield from (results[name].tables()[place] for place in places)
+    for name, (short_name, place) in SHOWN_TABLES.items():
+        shown = results[name].tables()[place]
+        yield replace(shown, title=f"{short_name}. {shown.title}")
     rows = {
         panel.title: [claim, cell(gaussian), cell(gaussian, "gain_over_calorimetric"), cell(panel.gains[MATRIX])]
         for name, claim in PUBLISHED_GAINS.items()
