@@ -16,8 +16,10 @@ from nuosc_dnn.detector.species import ELECTRON, INVISIBLE, MUON, NEUTRAL_PION, 
 from nuosc_dnn.events.model import Events, flattened
 
 _COMMON_CODES = 4096  # PDG codes below this are looked up in a table, and the rare others are searched for
-_RANK_BITS = 20  # a particle's stream is the branch code × 2^20 + rank of its event's, so lower branches are free
-_RANKED_TOGETHER = 256
+# A particle's random stream is the branch number code × 2^20 + rank of its event's. The lower branches have other uses.
+_RANK_BITS = 20
+_RANKED_TOGETHER = 256  # particles
+# By PDG code. The last entry stands for all higher codes.
 _LEPTON_KINDS = np.array([{11: ELECTRON, 13: MUON}.get(code, INVISIBLE) for code in range(15)], np.int8)
 _DECAY = 2  # the branch of a π0's stream for its decay; branches 0 and 1 are its photons
 
@@ -48,8 +50,8 @@ class FinalStates(NamedTuple):
         pdg = np.ascontiguousarray(flat["pdg"].to_backend_array(), np.int32)
         px, py, pz = (np.ascontiguousarray(flat[name].to_backend_array(), np.float32) for name in ("px", "py", "pz"))
         _mark_codes(pdg, occurs := np.zeros(_COMMON_CODES + 1, bool))
-        rare = pdg[np.abs(pdg) >= _COMMON_CODES] if occurs[-1] else pdg[:0]
-        codes = np.concatenate([np.flatnonzero(occurs[:-1]), np.unique(np.abs(rare))])
+        rare = pdg[(pdg >= _COMMON_CODES) | (pdg <= -_COMMON_CODES)] if occurs[-1] else pdg[:0]
+        codes = np.concatenate([np.flatnonzero(occurs[:-1]), np.unique(np.abs(rare, dtype=np.int64))])
         return cls(np.ascontiguousarray(events.key), offsets[:-1], offsets[1:], pdg, px, py, pz, codes)
 
     def of_events(self, events: slice) -> "FinalStates":
@@ -57,11 +59,10 @@ class FinalStates(NamedTuple):
 
     def lepton_kinds(self) -> NDArray[np.int8]:
         """For each event, ``MUON`` or ``ELECTRON`` if its first particle is one of those, and ``INVISIBLE`` if not."""
-        first = (
-            np.abs(self.pdg.take(self.starts, mode="clip")) * (self.stops > self.starts)
-            if len(self.pdg)
-            else 0 * self.starts
-        )
+        if not len(self.pdg):
+            return np.full(len(self.starts), INVISIBLE, np.int8)
+        first = np.abs(self.pdg.take(self.starts, mode="clip"))
+        first[self.stops == self.starts] = 0
         return _LEPTON_KINDS.take(first, mode="clip")
 
     def particles(self) -> ak.Array:
@@ -99,6 +100,7 @@ def _sort_by_species(
 
     Species i of ``states.codes`` gets the entries from ``bounds[i]`` to ``bounds[i + 1]``. ``listed`` is scratch space.
     """
+    # This is a counting sort. The indices are unsigned, which spares numba a test for negative ones at each access.
     one, filled = np.uint64(1), np.uint64(0)
     for event in range(len(states.starts)):
         for index in range(np.uint64(states.starts[event]), np.uint64(states.stops[event])):

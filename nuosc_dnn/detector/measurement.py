@@ -27,7 +27,7 @@ Counts = NDArray[np.int64]
 
 # This many events are simulated at a time, so that the arrays in between stay in the processor's cache.
 _BATCH = 12_500
-_ERRORS, _SIDE = 0, 1  # branches of a particle's random stream: for the errors of its energy and angle, and their side
+_ERRORS, _SIDE = 0, 1  # the branches of a particle's random stream for its errors, and for the side it is turned to
 _PERFORMANCE_OF_KIND = (*PARTICLES, "proton")  # hyperons are measured as protons are
 
 
@@ -76,9 +76,8 @@ def _count(found: _Candidates, collects_all_charge: bool, counts: Counts, stray_
     for index in range(len(found.event)):
         event, is_found = found.event[index], found.is_found[index]
         counts[event] += is_found
-        stray_charge[event] += (is_found | collects_all_charge) * (
-            found.signals.stray_charge[index] + (not is_found) * found.signals.charge[index]
-        )
+        unassigned = found.signals.stray_charge[index] + (not is_found) * found.signals.charge[index]
+        stray_charge[event] += (is_found | collects_all_charge) * unassigned
 
 
 @kernel
@@ -86,13 +85,10 @@ def _write_rows(found: _Candidates, rows: Floats, stops: Counts) -> None:
     """Append each particle that is found to its event's rows. The others all go into the spare last row."""
     signals, (ux, uy, uz) = found.signals, found.directions
     for index in range(len(found.event)):
-        event, is_found, kinetic, mass = (
-            found.event[index],
-            found.is_found[index],
-            signals.kinetic[index],
-            found.mass[index],
-        )
-        row = np.uint64(len(rows) - 1 + is_found * (stops[event] - len(rows) + 1))
+        event, is_found = found.event[index], found.is_found[index]
+        kinetic, mass = signals.kinetic[index], found.mass[index]
+        # Arithmetic takes the place of an `if`, whose outcome the processor could not predict.
+        row = np.uint64(is_found * stops[event] + (1 - is_found) * (len(rows) - 1))
         stops[event] += is_found
         px = py = pz = 0.0
         # A momentum of 0 times a direction could be −0, and that sign would give the true direction away.
@@ -106,6 +102,8 @@ def _write_rows(found: _Candidates, rows: Floats, stops: Counts) -> None:
 
 
 class _DetectorSimulation:
+    """Takes one batch of events through the detector, one species of particle at a time."""
+
     def __init__(self, detector: Detector, knows_flavour: bool, measures_directions: bool) -> None:
         self.detector, self.knows_flavour, self.measures_directions = detector, knows_flavour, measures_directions
         self.effects, self.has_effects = effect_values(detector), bool(detector.effects)

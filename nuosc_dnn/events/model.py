@@ -26,7 +26,7 @@ def check_chunk_size(size: int) -> None:
 def flattened(lists: ak.Array) -> tuple[NDArray[np.int64], Any]:
     """The offsets and the content of an array of lists. List i runs from ``offsets[i]`` to ``offsets[i + 1]``."""
     # For lists that are stored end to end already, this takes no time, unlike ak.num and ak.flatten.
-    layout = lists.layout if lists.layout.is_list else ak.to_packed(lists).layout
+    layout = lists.layout if lists.layout.is_list else ak.from_regular(ak.to_packed(ak.drop_none(lists)), 1).layout
     layout = layout.to_ListOffsetArray64(start_at_zero=True)
     offsets = np.asarray(layout.offsets.data)
     return offsets, layout.content[: offsets[-1]]

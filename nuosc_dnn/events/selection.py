@@ -85,9 +85,7 @@ def faults(events: Events) -> dict[str, AnyArray]:
     """For each reason to leave an event out, which events it applies to. An event is counted under its first one."""
     flavour = np.abs(events.neutrino)
     offsets, flat = flattened(events.particles)
-    first_particle = (
-        at(flat["pdg"].to_backend_array(), offsets[:-1] * (has_any := offsets[1:] > offsets[:-1])) * has_any
-    )
+    first_particle = at(flat["pdg"].to_backend_array(), np.where(offsets[1:] > offsets[:-1], offsets[:-1], -1))
     lepton = primary_lepton(events.neutrino, events.charged_current)
     return {
         "from electron scattering or neutrino–electron scattering": (flavour == ELECTRON) | (events.target == ELECTRON),

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,10 @@ from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
 from nuosc_dnn.detector.detector import Detector, as_detector
 from nuosc_dnn.detector.final_states import FinalStates
 from nuosc_dnn.detector.observables import Observables
-from nuosc_dnn.detector.observe import observe_final_states
+from nuosc_dnn.detector.observe import observe, observe_final_states
 from nuosc_dnn.events.model import CHUNK_SIZE, Events
 from nuosc_dnn.events.selection import Tally, select
+from nuosc_dnn.events.shipped import ShippedPart
 from nuosc_dnn.events.source import Part, Paths, Source, as_source
 from nuosc_dnn.reco.architecture import HIDDEN
 from nuosc_dnn.reco.calorimetry import calorimetric, lepton_alone
@@ -78,6 +80,12 @@ class Reconstructed:
     audit: Audit
 
 
+@lru_cache(maxsize=12)  # as many as there are shipped files
+def _observed_once(part: ShippedPart, detector: Detector, seed: int, atmospheric: bool) -> Observables:
+    """Every response of a comparison needs the same shipped events in the same detector."""
+    return observe(select(part.read())[0], detector, seed, atmospheric)
+
+
 @dataclass(frozen=True)
 class Reconstruction:
     """A function that reads a part of a source, simulates the detector, and applies an estimator.
@@ -129,13 +137,11 @@ class Reconstruction:
         model = self.estimator if isinstance(self.estimator, Model) else None
         if not (unseen := self.is_unseen(events)).all():
             events = events[unseen]
-        seen = observe_final_states(
-            FinalStates.of(events),
-            self.detector,
-            self.seed,
-            self.atmospheric,
-            measures_directions=self.measures_directions,
-        )
+        if isinstance(part, ShippedPart) and not self.detector.function_name:
+            seen = _observed_once(part, self.detector, self.seed, self.atmospheric)[unseen]  # this makes a copy
+        else:
+            settings = self.detector, self.seed, self.atmospheric
+            seen = observe_final_states(FinalStates.of(events), *settings, measures_directions=self.measures_directions)
         audit = Audit(tally, tally.kept - len(events))
         if model:
             audit = replace(audit, event_sums=EventSums.of(events, seen, model.card.domain), domain=model.card.domain)

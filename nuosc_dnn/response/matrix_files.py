@@ -81,14 +81,14 @@ def _from_root(path: Path, name: str | None, layout: MatrixLayout) -> Response:
     matrix = layout.of_histogram(with_flow[1:-1, 1:-1], edges, labels)
     outside = 1 - with_flow[1:-1, 1:-1].sum() / with_flow.sum()
     note = f"{outside:.1%} of the histogram in {path.name} is underflow or overflow, and is not used."
-    return replace(Response.for_all(matrix), notes=(note,) * bool(outside > 1e-3))
+    return replace(Response.for_all(matrix), notes=(note,) if outside > 1e-3 else ())
 
 
 def _edges(option: str, arrays: dict[str, Any], layout: MatrixLayout) -> ArrayLike:
     if (given := getattr(layout, option)) is not None:
         return arrays[_chosen("array", given, arrays)] if isinstance(given, str) else given
     lists = [name for name, each in arrays.items() if each.ndim == 1]
-    found = [name for name in lists if _EDGE_NAMES[option].search(name)] or lists * (len(lists) == 1)
+    found = [name for name in lists if _EDGE_NAMES[option].search(name)] or (lists if len(lists) == 1 else [])
     if len(found) != 1:
         choice = f", or as the name of one of the file's arrays: {', '.join(lists)}" if lists else ""
         raise InputError(f"the bin edges are not known. Give true_edges and reco_edges as lists{choice}")

@@ -192,7 +192,8 @@ def scan_cut(
         else:
             maker = Maker(study, response, compute)
             nominal, swapped = _own_values(maker, list(points[0])), maker.swapped
-            points = sorted(points + [nominal] * (nominal not in points), key=lambda point: list(point.values()))
+            if nominal not in points:
+                points = sorted([*points, nominal], key=lambda point: list(point.values()))
             if maker.plan:
                 made = _of_tables(maker.plan, points, reference.plan if reference else None, compute)
             else:

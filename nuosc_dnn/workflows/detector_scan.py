@@ -246,5 +246,5 @@ def scan_detector(
         fixed=fixed,
         unaffected=unaffected,
         notes=[*notes, *(f"–: {reason}." for reason in dict.fromkeys(reasons)), *found.notes],
-        provenance=found.provenance.including(*[source.provenance] * bool(networks), epochs=epochs),
+        provenance=found.provenance.including(*([source.provenance] if networks else []), epochs=epochs),
     )

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import awkward as ak
 import numba
@@ -133,6 +134,20 @@ def test_crowded_events_and_batches_change_no_event():
     # Protons with the same momentum still get different random numbers.
     twins = observe(copies([(2212, 0, 0, 1.0)] * 300), "paper").particles.energy[0]
     assert len(set(twins.tolist())) == 300
+
+
+@pytest.mark.parametrize(
+    "rebuilt",
+    [
+        lambda x: ak.from_arrow(ak.to_arrow(x, extensionarray=False)),
+        lambda x: x[::-1][::-1],
+        lambda x: x[x.pdg != 0],
+        ak.to_regular,
+    ],
+)
+def test_it_does_not_matter_how_awkward_holds_the_particles(rebuilt):
+    events = copies(PARTICLE_LIST, 50)
+    assert np.array_equal(observe(replace(events, particles=rebuilt(events.particles))).table, observe(events).table)
 
 
 def test_the_series_for_vector_loops_agree_with_numpy():

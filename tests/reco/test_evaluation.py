@@ -168,3 +168,16 @@ def test_all_generators_are_familiar(shared, name, model):
 def test_resolution_on_the_beam(shared, model, neutrons, figure, least, most):
     events = shared / "events" / "nuwro_numu_fhc_b.root"
     assert least < getattr(evaluate(events, model, Detector.paper(neutrons), bins=[0.5, 6]), figure)[0] < most
+
+
+def test_an_estimator_cannot_change_what_the_next_one_sees_of_the_shipped_events():
+    def doubling(seen):
+        for values in (seen.lepton.energy, seen.hadronic_charge, seen.visible_energy):
+            values *= 2
+        return seen.visible_energy
+
+    def summed(seen):
+        return seen.lepton.energy + seen.hadronic_charge
+
+    evaluate(None, doubling)
+    assert evaluate(None, summed).bias == pytest.approx(evaluate(read_events(), summed).bias, abs=1e-9)
