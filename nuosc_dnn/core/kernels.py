@@ -32,12 +32,15 @@ _PASSES_FOR_ARRAYS = ("inline_closure_likes", "nopython_rewrites")
 class _RoutineLibrary(codegen.JITCodeLibrary):
     """The code of a routine, which is only ever linked into kernels.
 
-    numba would optimise it and turn it into machine code, and do so again within each caller. Here that happens once,
-    within the kernel. Should numba rename these methods, compiling takes longer and gives the same result.
+    numba would turn it into machine code of its own, which nothing runs. A function that is always inlined need not be
+    optimised by itself either. Should numba rename these methods, compiling takes longer and gives the same result.
     """
 
+    is_inlined = False
+
     def _optimize_final_module(self) -> None:
-        pass
+        if not self.is_inlined:
+            super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -59,6 +62,7 @@ class _RoutineCompiler(_LeanCompiler):
     def compile_extra(self, function: Any) -> Any:
         context = self.state.targetctx
         self.state.library = _RoutineLibrary(context.codegen(), function.__qualname__)
+        self.state.library.is_inlined = self.state.flags.forceinline
         self.state.flags.no_compile = True
         result = super().compile_extra(function)
         # numba files a function under its entry point. A routine has none, so any new built-in method stands in.
@@ -102,7 +106,7 @@ lean_kernel = partial(kernel, allocates=False)
 _called_by_kernels = partial(
     _njit, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, pipeline_class=_RoutineCompiler, **_OPTIONS
 )
-routine = _called_by_kernels()
+routine = _called_by_kernels(forceinline=False)  # else it would inherit this option from its caller
 inline = _called_by_kernels(forceinline=True)
 
 

@@ -23,7 +23,6 @@ Number = Any  # a float or a dual
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
-_IS_SLOPE = ir.VectorType(ir.IntType(1), LANES)([0] + [1] * (LANES - 1))
 _FUSE = ("contract", "nsz")
 
 
@@ -84,8 +83,8 @@ def _multiply(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     product = builder.fmul(_value_everywhere(builder, left), right, flags=_FUSE)
     if signature.args != (_DUAL, _DUAL):
         return product
-    both = builder.fadd(product, builder.fmul(_value_everywhere(builder, right), left, flags=_FUSE), flags=_FUSE)
-    return builder.select(_IS_SLOPE, both, product)
+    slopes = _with_value(builder, left, ir.DoubleType()(0))
+    return builder.fadd(product, builder.fmul(_value_everywhere(builder, right), slopes, flags=_FUSE), flags=_FUSE)
 
 
 _OPERANDS = ((_DUAL, _DUAL), (_DUAL, types.float64), (types.float64, _DUAL))

@@ -240,7 +240,7 @@ def completed(four: Numbers) -> Numbers:
     return ee, em, 1.0 - ee - em, me, mm, 1.0 - me - mm, 1.0 - ee - me, 1.0 - em - mm, ee + em + me + mm - 1.0
 
 
-@routine
+@inline
 def through_any_path(
     mixed: Numbers, energy: float, sign: float, lengths: Array, densities: Array, scale: Number, filter_width: float
 ) -> Numbers:
