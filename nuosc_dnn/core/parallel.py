@@ -1,4 +1,4 @@
-"""Where long work runs, and how it resumes."""
+"""Long work in pieces: on threads or on a dask cluster, with checkpoints from which a stopped job resumes."""
 
 import hashlib
 import json
@@ -96,7 +96,14 @@ class Compute:
 
     @classmethod
     def of(cls, given: Any) -> "Compute":
-        """Wherever ``compute`` is taken, a number of threads or a dask client will do as well."""
+        """Make a ``Compute`` from anything that a ``compute`` argument takes.
+
+        Args:
+            given: A ``Compute``, a number of threads, a dask client, or None for all cores.
+
+        >>> Compute.of(4).threads
+        4
+        """
         if isinstance(given, Compute):
             return given
         return cls(threads=given) if given is None or isinstance(given, int) else cls(client=given)
@@ -108,7 +115,17 @@ class Compute:
         description: str,
         identity: Callable[[], str] | None = None,
     ) -> Iterator[Arrays]:
-        """``function`` of each piece, in order. ``identity`` hashes all that the job depends on, for checkpoints."""
+        """Apply a function to each piece of work, and yield the results in the order of the pieces.
+
+        Args:
+            function: It takes one piece, and returns a sequence of arrays.
+            pieces: The pieces of work.
+            description: What the progress bar says.
+            identity: It returns a hash of all that the job depends on. Without it no checkpoints are kept.
+
+        >>> [int(squares.sum()) for (squares,) in Compute(2).map(lambda n: [np.arange(n) ** 2], [3, 4], "Squares")]
+        [5, 14]
+        """
         total = len(pieces) if isinstance(pieces, Sized) else None
         with ExitStack() as held:
             checkpoints = None
@@ -123,7 +140,7 @@ class Compute:
 
     @contextmanager
     def _submitter(self, function: Callable[[Piece], Arrays], total: int | None) -> Iterator[tuple[Submit, int]]:
-        """How to start a piece, and how many to have under way."""
+        """Give a function that starts a piece, and the number of pieces to have under way at a time."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         threads = self.threads or cores
         if self.client is not None:
@@ -142,7 +159,10 @@ class Compute:
 
 @cache
 def _blas() -> ThreadpoolController:
-    """Matrix products that start threads of their own would fight the pool for the cores, and round differently."""
+    """The libraries for matrix products, which are held to one thread each.
+
+    Threads of their own would fight ours for the cores, and would change how sums are rounded.
+    """
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -160,7 +180,7 @@ class _Checkpoints:
     scratch: Path
 
     def load(self, number: int) -> Arrays | None:
-        """None if the piece has yet to be done, or if a crash cut its file short."""
+        """A piece's result, or None if it has yet to be done or if a crash cut its file short."""
         try:
             with (self.folder / f"{number}.npz").open("rb") as stream:
                 return list(np.load(stream).values())
@@ -173,7 +193,7 @@ class _Checkpoints:
 
 
 def _in_order(submit: Submit, pieces: Iterable[Any], ahead: int, checkpoints: _Checkpoints | None) -> Iterator[Arrays]:
-    """Only a few pieces are under way at a time, which bounds the memory and lets Ctrl-C end the rest."""
+    """Yield the results in order. Few pieces are under way at a time, which bounds the memory and lets Ctrl-C work."""
     pending: deque[tuple[Any, int, bool]] = deque()
 
     def oldest() -> Arrays:

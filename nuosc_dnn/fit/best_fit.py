@@ -19,15 +19,15 @@ from nuosc_dnn.fit.intervals import Valley
 from nuosc_dnn.fit.minima import Minima, minimise, with_searched_starts
 from nuosc_dnn.fit.minuit import prepared
 from nuosc_dnn.fit.model import Cost, FitModel
-from nuosc_dnn.fit.problems import Batch, pose
+from nuosc_dnn.fit.problems import Batch, make_batch
 from nuosc_dnn.fit.statistic import Objective
 from nuosc_dnn.oscillation.parameters import Quantity, Settings, display_factor, label, shown, wrap_phase
 
 COMPETING = 25.0  # the Δχ² up to which other minima are listed
 
-_AGREEMENT = 0.25  # by which each side of the profile may differ from the parabolic error
-_MOST_PROFILED = 40  # parameters, beyond which the nuisances are profiled only on request
-_SAME_MINIMUM = 0.1  # of each oscillation parameter's step
+_AGREEMENT = 0.25  # the fraction by which each side of the profile may differ from the parabolic error
+_MOST_PROFILED = 40  # with more free parameters than this, the nuisances are profiled only on request
+_SAME_MINIMUM = 0.1  # minima are the same if each oscillation parameter agrees to this fraction of its step
 
 
 class Prior(Record):
@@ -40,10 +40,12 @@ class Prior(Record):
 
 
 class LocalMinimum(Record):
+    """One minimum of χ², with its height above the best one."""
+
     delta_chi2: float
     ordering: str
     octant: str
-    best: dict[str, float]  # of the oscillation parameters that float
+    best: dict[str, float]  # the values of the oscillation parameters that are free
 
 
 class Fit(Result):
@@ -81,7 +83,12 @@ class Fit(Result):
 
     @property
     def minuit(self) -> Any:
-        """An ``iminuit.Minuit`` after MIGRAD and HESSE, for contours, the covariance and further fits."""
+        """An ``iminuit.Minuit`` after MIGRAD and HESSE, for contours, the covariance and further fits.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.fit(nd.load_experiment("dune")).minuit.valid
+        True
+        """
         if self._prepare_minuit is None:
             raise InputError("a fit that was loaded from a file has no Minuit object: fit again")
         if self._minuit is None:
@@ -169,7 +176,7 @@ def _with_flat_ones_held(model: FitModel, objective: Objective, best: Array) -> 
 
 
 def _parabolic_errors(model: FitModel, objective: Objective, best: Array) -> Array:
-    """From the Hessian of the free parameters, as differences of the gradient; NaN if it has no minimum."""
+    """The errors from the Hessian, which is found by differences of the gradient. They are NaN if it has no minimum."""
     cost, free = Cost(model, objective), np.flatnonzero(objective.lower < objective.upper)
     steps, slopes = model.space.steps[free], cost.gradient(best)[free]
     hessian = np.empty((len(free), len(free)))
@@ -243,7 +250,7 @@ def fit(experiment: Experiment, *, minos: bool = False, fixed: Settings | None =
     problem: dict[str, Any] = {"fixed": {name: values[name] for name in held}, "data": model.observed()}
     for name, value in problem["fixed"].items():
         experiment.constraints.check(name, value)
-    batch = pose(model, **problem)
+    batch = make_batch(model, **problem)
     found = _local_minima(model, batch)
     best, chi2 = found.parameters[0], float(found.chi2[0])
     objective = _with_flat_ones_held(model, batch.objective(0), best)

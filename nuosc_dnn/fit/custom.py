@@ -18,7 +18,7 @@ from nuosc_dnn.fit.statistic import Objective
 from nuosc_dnn.oscillation.parameters import Parameters, Quantity
 from nuosc_dnn.oscillation.physics import Physics
 
-_DIFFERENCE = 1e-4  # of a parameter's step
+_DIFFERENCE = 1e-4  # how far a parameter moves for a central difference, as a fraction of its step
 
 
 class CustomTerms:
@@ -54,7 +54,7 @@ class CustomTerms:
         self._latest: dict[bytes, tuple[Parameters, list[RuleSpectra]]] = {}
 
     def _spectra(self, x: Array) -> tuple[Parameters, list[RuleSpectra]]:
-        """Each sample without its data. Most of a minimiser's calls change nuisances only, so the latest are kept."""
+        """The predicted spectra at x. Most of a minimiser's calls change only nuisances, so the latest are kept."""
         key = np.array(x[: self._first_nuisance]).tobytes()
         found = self._latest.get(key)
         if found is None:
@@ -67,7 +67,7 @@ class CustomTerms:
         return found
 
     def fill_expected(self, x: Array, out: Array) -> None:
-        """A function may look at any bin of any rule, so all that the kernel leaves out is filled in."""
+        """Fill in the bins that the compiled model leaves out, since a user's function may look at any of them."""
         each = zip(self._samples, self._statistics, np.split(out, self._ends), self._spectra(x)[1], strict=True)
         for (_, sample), statistic, counts, rule in each:
             missing = ~sample.is_fitted | (statistic.kind in ("custom", "ignored"))

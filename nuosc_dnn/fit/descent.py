@@ -28,10 +28,10 @@ CONVERGED, OUTRUN, FAILED = range(3)
 TOLERANCE = 1e-6  # on the estimated distance to the minimum, in χ²
 _TOLERANCE_AT_KINK = 1e-3
 _MOST_STEPS = 150
-_MEMORY = 15  # steps, after which the correction is learnt anew
+_MEMORY = 15  # the number of steps after which the correction is learnt anew
 _LEAST_DAMPING = 1e-6
-_AIM = 0.98  # of the radius, for a step that has to be shortened
-BESIDE_KINK = 1e-10
+_AIM = 0.98  # a step that has to be shortened aims at this fraction of the radius
+BESIDE_KINK = 1e-10  # how near a parameter comes to its kink, where χ² has no derivative
 # A start is given up when it would still lose after falling this many times as far as predicted, and a margin more.
 _CAUTION, MARGIN = 3.0, 1.0
 # It is also given up when its step ends this near a known minimum: in each parameter, and as a share of the fall.
@@ -55,8 +55,8 @@ class State(NamedTuple):
     gradient: Array
     step: Array
     change: Array  # of the gradient over the last step
-    residual: Array
-    is_free: Array
+    residual: Array  # what the curvature does not explain of that change; and room for other sums in between
+    is_free: Array  # 1 for each parameter that this step may move
     inverse_pivots: Array  # of the last solve
     inverse_scales: Array  # a step times these is in the units that the radius has
     lower: Array  # the bounds of this descent

@@ -12,9 +12,9 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.fit.crossing import first_crossing
 from nuosc_dnn.fit.minima import Minima, minimise
 from nuosc_dnn.fit.model import Cost, FitModel
-from nuosc_dnn.fit.problems import Batch, pose
+from nuosc_dnn.fit.problems import Batch, make_batch
 
-_SAME_MINIMUM = 2e-4  # in √Δχ²
+_SAME_MINIMUM = 2e-4  # two fits whose √Δχ² differs by less than this have found the same minimum
 _SAME_SHAPE = 0.2  # a change of ln(exposure) over which the shape of a profile stays the same
 _UNBOUNDED = 1000  # steps, after which a parameter without bounds counts as unconstrained
 
@@ -48,7 +48,7 @@ class End(NamedTuple):
 
 
 class Valley(NamedTuple):
-    """A best fit, from which profiles are followed. ``problem`` holds the keywords of ``pose`` for it."""
+    """A best fit, from which profiles are followed. ``problem`` holds the keywords of ``make_batch`` for it."""
 
     model: FitModel
     best: Array
@@ -57,7 +57,7 @@ class Valley(NamedTuple):
 
     @classmethod
     def of_asimov(cls, model: FitModel, name: str, exposure: float = 1.0) -> "Valley":
-        """Without the prior on the parameter that is to be profiled."""
+        """The best fit to Asimov data, without the prior on the parameter that is to be profiled."""
         if model.names[model.index(name)] != name:
             raise InputError(
                 f"intervals are those of the parameters themselves: ask for {model.names[model.index(name)]}"
@@ -65,11 +65,12 @@ class Valley(NamedTuple):
         problem: dict[str, Any] = {"data": model.asimov, "exposure": exposure, "freed": [name]}
         if model.is_best_at_truth:
             return cls(model, model.nominal, 0.0, problem)
-        found = minimise(model, pose(model, **problem))
+        found = minimise(model, make_batch(model, **problem))
         return cls(model, found.parameters[0], found.chi2[0], problem)
 
     def _parabolic_error(self, index: int) -> float:
-        objective, steps = pose(self.model, **self.problem).objective(0), self.model.space.steps
+        """The parameter's error if χ² were a parabola, which is the first guess for the ends of its interval."""
+        objective, steps = make_batch(self.model, **self.problem).objective(0), self.model.space.steps
         units = steps * (objective.lower < objective.upper)
         curvature = Cost(self.model, objective).expansion(self.best)[2]
         # A weak prior on everything keeps a flat direction from making the matrix singular.
@@ -77,6 +78,7 @@ class Valley(NamedTuple):
         return float(steps[index] * np.sqrt(np.linalg.inv(scaled)[index, index]))
 
     def _room(self, index: int, side: int) -> float:
+        """How far the parameter can move from the best fit: down if ``side`` is −1, and up if it is 1."""
         parameter, at = self.model.parameters[index], float(self.best[index])
         room = abs((self.model.upper if side > 0 else self.model.lower)[index] - at)
         if parameter.name == "dm31" and side * at < 0:
@@ -90,11 +92,11 @@ class Valley(NamedTuple):
     def ends(
         self, name: str, level: float = 1.0, near: Sequence[End] | None = None, is_local: bool = False
     ) -> tuple[End, End]:
-        """Below and above the best fit. ``near`` are the ends in a similar model, whose minima are then followed.
+        """The two ends of the interval in which Δχ² stays under ``level``, below and above the best fit.
 
-        Without them, the minimum is followed outward from the best fit and, unless the interval ``is_local``, checked
-        by a search from all starts. A minimum that is followed is never below the global one, so no earlier crossing
-        can be missed that way.
+        ``near`` are the ends in a similar model, whose minima are then followed. Without them, the minimum is followed
+        outward from the best fit and, unless the interval ``is_local``, checked by a search from all starts. A minimum
+        that is followed is never below the global one, so no earlier crossing can be missed that way.
         """
         model, exposure = self.model, self.problem.get("exposure", 1.0)
         index = model.names.index(name)
@@ -107,7 +109,7 @@ class Valley(NamedTuple):
             def problem(distance: float) -> Batch:
                 fixed = {**self.problem.get("fixed", {}), name: self.best[index] + side * distance}
                 keywords: dict[str, Any] = self.problem | {"fixed": fixed}
-                return pose(model, **keywords)
+                return make_batch(model, **keywords)
 
             def reached(distance: float, search: bool = False) -> float:
                 batch, start = problem(distance), minima[-1].parameters if minima else self.best[None]

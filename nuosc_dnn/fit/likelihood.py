@@ -11,7 +11,7 @@ from nuosc_dnn.core.errors import InputError, unknown_name
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.minima import solve
 from nuosc_dnn.fit.model import Cost, FitModel
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import make_batch
 
 
 class Likelihood(iminuit.cost.Cost):
@@ -21,13 +21,13 @@ class Likelihood(iminuit.cost.Cost):
     iminuit's other costs with ``+``, and can be pickled. Each thread needs a copy of its own.
 
     Args:
-        experiment: Parameters that are fixed in it are not among ``names``.
-        profiled: Minimise over the nuisance parameters and the density in each call, so that only the oscillation
-            parameters remain. A call then takes some tens of times as long.
-        systematics: False switches the systematics off.
+        experiment: The experiment, as ``load_experiment`` gives it. Its fixed parameters are not among ``names``.
+        profiled: Whether each call minimises over the nuisance parameters and the density, so that only the
+            oscillation parameters remain. A call then takes about ten times as long.
+        systematics: Whether the systematic uncertainties are on.
 
     Attributes:
-        names: Of the parameters, in order.
+        names: The names of the free parameters, in the order in which a call takes them.
         start: The true value of each, by name.
         bounds: The lowest and the highest value of each, in order, as scipy takes them.
         scales: Roughly the error of each if the others are held, in order. Minimisers work best in these units.
@@ -41,9 +41,9 @@ class Likelihood(iminuit.cost.Cost):
     """
 
     def __init__(self, experiment: Experiment, *, profiled: bool = False, systematics: bool = True) -> None:
-        self._arguments = experiment, profiled, systematics
+        self._arguments, self._is_profiled = (experiment, profiled, systematics), profiled
         self._model = model = FitModel(experiment, systematics)
-        self._batch = pose(model, data=model.observed())
+        self._batch = make_batch(model, data=model.observed())
         objective = self._batch.objective(0)
         is_free = objective.lower < objective.upper
         self._indices = np.flatnonzero(is_free[: model.first_density if profiled else None])
@@ -68,7 +68,17 @@ class Likelihood(iminuit.cost.Cost):
         return self._value(self._vector(values, named))
 
     def grad(self, *values: Any, **named: float) -> Array:
-        """The derivatives of χ² by each of ``names``. The arguments are those of a call."""
+        """Compute the derivative of χ² by each of ``names``.
+
+        Args:
+            values: One number for each of ``names``, or one vector of them.
+            named: Some of the parameters by name, instead. The others then have their true values.
+
+        >>> import nuosc_dnn as nd
+        >>> cost = nd.Likelihood(nd.load_experiment("dune"))
+        >>> bool(cost.grad(theta23=0.9)[cost.names.index("theta23")] > 0)
+        True
+        """
         return self._grad(self._vector(values, named))
 
     def _vector(self, values: tuple[Any, ...], named: dict[str, float]) -> Any:
@@ -84,10 +94,10 @@ class Likelihood(iminuit.cost.Cost):
         return vector
 
     def _whole(self, values: Sequence[float]) -> Array:
-        """With the parameters that are fixed, and with those that are profiled at their minimum."""
+        """The model's whole parameter vector: these values, the fixed ones, and the profiled ones at their minimum."""
         point = self._point.copy()
         point[self._indices] = values
-        if not self._arguments[1]:
+        if not self._is_profiled:
             return point
         if point.tobytes() not in self._latest:
             lower, upper = self._batch.lower.copy(), self._batch.upper.copy()

@@ -17,7 +17,7 @@ from nuosc_dnn.fit.descent import State
 from nuosc_dnn.fit.kernels import Search, fill_minima
 from nuosc_dnn.fit.minuit import lowest_by_migrad
 from nuosc_dnn.fit.model import Cost, FitModel
-from nuosc_dnn.fit.problems import Batch, pose
+from nuosc_dnn.fit.problems import Batch, make_batch
 from nuosc_dnn.fit.statistic import Objectives
 from nuosc_dnn.oscillation.cells import TrueCells
 from nuosc_dnn.oscillation.parameters import wrap_phase
@@ -30,6 +30,8 @@ _MOST_NUMBERS_KEPT = 1_000_000  # of the predictions at the starts. To copy more
 
 
 class Minima(NamedTuple):
+    """For each problem: its lowest χ², where that is, whether the fit converged, and how often χ² was evaluated."""
+
     chi2: Array
     parameters: Array
     converged: NDArray[np.bool_]
@@ -48,7 +50,7 @@ class Minima(NamedTuple):
         return Minima._make(array[chosen] for array in self)
 
     def lower_of(self, other: "Minima") -> "Minima":
-        """For each problem the lower minimum; it counts as converged only if both do."""
+        """For each problem, the lower of the two minima. It counts as converged only if both have converged."""
         count = len(self.chi2)
         lower = Minima.joined([self, other]).select(np.arange(count) + count * (other.chi2 < self.chi2))
         return lower._replace(
@@ -83,7 +85,7 @@ def _descended(model: FitModel, batch: Batch) -> tuple[Minima, Array]:
 
 
 def _best_along(model: FitModel, batch: Batch, start: Array, index: int, values: Array) -> Array:
-    """For each problem, the parameter at the lowest of the minima that ``start`` leads to from each of its values."""
+    """Fit from ``start`` with one parameter at each of its ``values``, and give where it ends in the best fit."""
     starts = np.repeat(start[:, None], values.shape[1], axis=1)
     starts[..., index] = np.clip(values, batch.lower[:, index, None], batch.upper[:, index, None])
     if not model.custom:
@@ -110,7 +112,7 @@ def with_searched_starts(model: FitModel, batch: Batch) -> Batch:
 
 
 def solve(model: FitModel, batch: Batch) -> Minima:
-    """On this thread. What the fast minimiser leaves unconverged goes to MIGRAD, as does a user's own χ²."""
+    """Minimise a batch on this thread. MIGRAD takes over where the fast minimiser fails, and for a user's own χ²."""
     batch = with_searched_starts(model, batch)
     out, stuck = _descended(model, batch)
     for index in np.flatnonzero(~out.converged):
@@ -137,11 +139,15 @@ def warn_of_failures(converged: NDArray[np.bool_]) -> None:
 
 
 def minimise(model: FitModel, batch: Batch, compute: Compute | None = None) -> Minima:
-    """Each problem is solved by itself from its own starts, so neither their order nor the workers can matter."""
+    """Minimise a batch in pieces, on threads or on a cluster, and warn of fits that did not converge.
+
+    Each problem is solved from its own starts, so its result depends neither on the others nor on the workers.
+    """
     count, starts, _ = batch.starts.shape
     fewest, most = _STARTS_IN_A_PIECE
-    is_quick = model.physics == STANDARD and model.is_repeatable  # that is, no Python runs within a fit
-    in_a_piece = min(max(is_quick * _ENTRIES_IN_A_PIECE // (len(model.layout.strip_rows) + 1), fewest), most)
+    in_a_piece = fewest
+    if model.physics == STANDARD and model.is_repeatable:  # so no Python runs within a fit
+        in_a_piece = min(max(_ENTRIES_IN_A_PIECE // (len(model.layout.strip_rows) + 1), fewest), most)
     size = max(in_a_piece // starts, count // 200, 1)
     pieces = [batch.select(slice(first, first + size)) for first in range(0, count, size)]
     identity = partial(model.identity, batch) if model.is_repeatable else None
@@ -157,4 +163,4 @@ def load_kernels() -> None:
     edges = np.array([1.0, 2.0])
     dataset = Dataset(TrueCells(edges, ()), (Sample("none", {"energy": edges}, (0, 1), ()),), (1.0, 2.0))
     model = FitModel(Experiment.of("none", (dataset,)))
-    solve(model, pose(model))
+    solve(model, make_batch(model))

@@ -1,4 +1,4 @@
-"""iminuit over a fit model."""
+"""MIGRAD, the slower and more general minimiser, from iminuit."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from nuosc_dnn.fit.statistic import Objective
 
 def prepared(model: FitModel, objective: Objective, start: Array) -> Any:
     """A Minuit at ``start``, held within that start's mass ordering."""
-    from iminuit import Minuit  # which most runs never need
+    from iminuit import Minuit  # it is slow to import, and most runs never need it
 
     cost = Cost(model, objective)
     minuit = Minuit(cost, start, grad=False if model.custom else cost.gradient, name=model.names)
@@ -29,6 +29,6 @@ def prepared(model: FitModel, objective: Objective, start: Array) -> Any:
 
 
 def lowest_by_migrad(model: FitModel, objective: Objective, starts: Array) -> Any:
-    """MIGRAD from each start. Of minima that agree to MIGRAD's precision, a valid one is preferred."""
+    """Run MIGRAD from each start, and give the lowest fit. Of those that are about as low, a valid one wins."""
     fits = [prepared(model, objective, start).migrad() for start in starts]
     return min(fits, key=lambda fit: (np.inf if fit.fval is None else fit.fval) + 1e-3 * (not fit.valid))

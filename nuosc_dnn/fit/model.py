@@ -222,7 +222,7 @@ class FitModel:
 
     @property
     def saturation(self) -> Array:
-        """Of every bin of the data."""
+        """The saturation of every bin of the data, which ``statistic`` explains."""
         return np.concatenate([np.broadcast_to(sample.saturation, len(sample)) for sample in self.samples])
 
     @property

@@ -10,7 +10,7 @@ from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.minima import Minima, minimise
 from nuosc_dnn.fit.model import FitModel
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import make_batch
 from nuosc_dnn.oscillation.parameters import Parameters, Settings
 
 
@@ -40,7 +40,7 @@ class Chi2(Result):
 def _profiled(model: FitModel, points: list[Parameters], compute: Compute | None = None) -> Minima:
     fixed = np.transpose([model.point(each)[: model.first_nuisance] for each in points])
     return minimise(
-        model, pose(model, fixed=dict(zip(model.names, fixed, strict=False)), data=model.observed()), compute
+        model, make_batch(model, fixed=dict(zip(model.names, fixed, strict=False)), data=model.observed()), compute
     )
 
 

@@ -1,4 +1,4 @@
-"""Many minimisations side by side: what each one fits, what it holds fixed, and where it starts."""
+"""A batch is many minimisations, or *problems*: the data that each fits, what it holds fixed, and where it starts."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -14,15 +14,17 @@ from nuosc_dnn.fit.statistic import Objective
 Side = Literal["both", "true", "wrong"]
 
 MAXIMAL = np.pi / 4
-MOST_STARTS = 256  # in the fixed sample that is taken where the starts have too many combinations
+MOST_STARTS = 256  # where the parameters' starts have too many combinations, this many of them are sampled
 
-_LEAST_OCTANT_OFFSET = 0.04  # from the disappearance's symmetry point, where its gradient vanishes
+# νμ disappearance has no slope in θ23 where it is greatest, so fits start at least this far from there, in radians.
+_LEAST_OCTANT_OFFSET = 0.04
 
 
 class Batch(NamedTuple):
-    """Each array but ``inverse_widths`` has one entry for each problem. ``starts`` is [problem, start, parameter].
+    """Problems that are minimised in one call. Each array but ``inverse_widths`` has a row for each problem.
 
-    In a batch that ``is_global``, parameters with many valleys are searched for the best one first.
+    The first six fields are those of an ``Objective``, and ``starts`` is [problem, start, parameter]. If the batch
+    ``is_global``, then each parameter along which χ² has many valleys is first searched for the deepest one.
     """
 
     data: Array
@@ -43,9 +45,9 @@ class Batch(NamedTuple):
         return self._replace(**{name: getattr(self, name)[chosen] for name in names})
 
     def starting_at(self, points: Array, shared: int) -> "Batch":
-        """With one start for each problem, for a fit that is known to lie near by.
+        """The same problems with one start each, for when their minima are known to lie near these points.
 
-        Of the points of a model with other nuisances, only the first ``shared`` parameters are taken.
+        If the points come from a model with other nuisances, only their first ``shared`` parameters are taken.
         """
         starts = self.starts[:, 0].copy()
         known = starts.shape[1] if points.shape[1] == starts.shape[1] else shared
@@ -54,16 +56,16 @@ class Batch(NamedTuple):
 
 
 def _theta23_starts(theta23: Array, theta13: Array) -> tuple[Array, Array]:
-    """The true side of the point about which νμ disappearance is symmetric, and its mirror image."""
+    """Two values of θ23 that give the same νμ disappearance, of which the first is on the side of the true one."""
     middle = np.arcsin(np.sqrt(np.minimum(0.5 / np.cos(theta13) ** 2, 1)))
     offset = np.copysign(np.maximum(np.abs(theta23 - middle), _LEAST_OCTANT_OFFSET), theta23 - middle)
     return middle + offset, middle - offset
 
 
 def _combinations(counts: Sequence[int], is_phase: Sequence[bool]) -> NDArray[np.int64]:
-    """[combination, parameter]: which of its starts each parameter takes. The first takes the first of each.
+    """Which of its ``counts`` starts each parameter takes, as [combination, parameter]. Row 0 takes the first of each.
 
-    Of the starts of several phases, the black squares of their checkerboard are enough.
+    Where several phases vary, their starts form a checkerboard, and its black squares are enough.
     """
     if math.prod(counts) <= 2 * MOST_STARTS:
         every = np.indices(counts).reshape(len(counts), math.prod(counts)).T
@@ -89,7 +91,7 @@ def _held(model: FitModel, centers: Array, truths: Array) -> dict[int, Array]:
     return held
 
 
-def pose(
+def make_batch(
     model: FitModel,
     truths: Array | None = None,
     *,
@@ -102,12 +104,12 @@ def pose(
     octant: Side = "both",
     ordering: Side = "both",
 ) -> Batch:
-    """Problems that cover both octants, both orderings and the circle of each phase, within the model's bounds.
+    """Make problems whose starts cover both octants, both orderings and the circle of each phase, within the bounds.
 
     ``truths`` are whole parameter vectors, and by default the data are theirs. ``fixed`` gives values by the
     parameters' names. All of these broadcast, to one row for each problem. Parameters that are fixed lose their
-    priors, unless the batch ``keeps_priors``, and so do those that are ``freed``. An ``octant`` or an ``ordering``
-    overrides the user's bounds.
+    priors, unless the batch ``keeps_priors``. Those that are ``freed`` float without their priors. An ``octant`` or an
+    ``ordering`` other than "both" holds the fit on the true or on the wrong side, whatever the user's bounds are.
     """
     index = {name: place for place, name in enumerate(model.names)}
     values = {index[name]: value for name, value in (fixed or {}).items()}
@@ -138,7 +140,8 @@ def pose(
     if dm31 in held and len(orderings) == 1:
         held[dm31] = np.where(held[dm31] * orderings[0] > 0, held[dm31], mirrored + true["dm31"] - held[dm31])
     for place, parameter in enumerate(model.physics.parameters):
-        if parameter.phase and place in held and place not in values and not held[place].any():  # the phase is idle
+        # The phase of a coupling that is held at zero changes nothing, so it is held too.
+        if parameter.phase and place in held and place not in values and not held[place].any():
             held.setdefault(index[parameter.phase], truths[:, index[parameter.phase]])
     for place, value in (held | values).items():
         lower[:, place] = upper[:, place] = value

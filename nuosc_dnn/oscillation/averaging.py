@@ -17,13 +17,17 @@ from nuosc_dnn.oscillation.cells import Averaging, Trajectory, TrueCells
 from nuosc_dnn.oscillation.propagation import KILOMETRE
 
 _PHASE = KILOMETRE * 2.5e-3 / 2e9  # Δm²31 L / 2E in radians, for L in km and E in GeV
-_PHASE_STEP = 4.0  # between nodes. Aliases appear at 2π, and so not below |Δm²31| = 3.9e-3 eV²
+# The phase between two nodes. At 2π the nodes would show a false slow wave, but that needs |Δm²31| above 3.9e-3 eV².
+_PHASE_STEP = 4.0
 _NODES_IN_A_CELL = 1.25  # besides those that the phase asks for
-_NEGLIGIBLE = 3e-3  # of the spline, which falls by a factor of four from cell to cell
+_NEGLIGIBLE = 3e-3  # a spline falls by a factor of four from cell to cell, and is cut off below this
 
 
 def _splines(places: Array, cells: int) -> Array:
-    """As [cell, place], for places in units of cells. Each is quadratic in every cell, and flat at the axis' ends."""
+    """Each cell's spline at places that are counted in cells, as [cell, place].
+
+    A spline is quadratic within every cell, and flat at both ends of the axis.
+    """
     means = (4 * np.eye(cells) + np.eye(cells, k=1) + np.eye(cells, k=-1)) / 6
     means[[0, -1], [0, -1]] += 1 / 6
 
@@ -52,7 +56,10 @@ def _nodes(edges: Array, length: float, fineness: float) -> tuple[Array, Array, 
 
 
 def averaged_cells(edges: Array, bundles: Sequence[Sequence[Trajectory]], fineness: float = 1.0) -> TrueCells:
-    """A row of cells for each bundle of paths, which count alike. The ``edges`` should widen smoothly."""
+    """One row of energy cells for each bundle of paths, whose probabilities are averaged with equal weights.
+
+    The widths between the ``edges`` should change smoothly.
+    """
     nodes = [[_nodes(edges, path.length, fineness) for path in bundle] for bundle in bundles]
     energies, widths, _ = zip(*(each for bundle in nodes for each in bundle), strict=True)
     weights = block_diag([hstack([each for _, _, each in bundle]) / len(bundle) for bundle in nodes], format="csr")

@@ -22,7 +22,8 @@ SLOW_SPLITTINGS = (0.01, 0.03)  # eV²; between these, the averaging over each b
 
 _LEAST_GAP = 1e-10  # in radians; phases that are closer are moved apart, since perturbation theory divides by the gap
 _MOST_SWEEPS = 20
-_FRESH_START = 16  # energies, after which rounding errors in the eigenvectors are shed
+# Each energy starts from the eigenvectors of the last. After this many it starts afresh, to shed the rounding errors.
+_FRESH_START = 16
 _STERILE = 3
 
 
@@ -71,7 +72,7 @@ def _parameter(x: Array, lanes: Array, index: int, lane_name: int) -> Number:
 
 @routine
 def _fill_terms(x: Array, lanes: Array, model: Any, size: int, mixing: Array, masses: Array, matter: Array) -> None:
-    """U diag(m²) U†, and the matrix that multiplies the electrons' potential."""
+    """Fill ``masses`` with U diag(m²) U†, and ``matter`` with the matrix that multiplies the electrons' potential."""
     rotations, splittings, couplings = model
     nothing = zero(), zero()
     for entry in range(size * size):

@@ -1,5 +1,8 @@
 """Dual numbers for numba: a value and its seven derivatives in one SIMD vector.
 
+A SIMD vector is eight numbers, its *lanes*, on which the processor works at once. The sum or product of two duals
+carries the derivatives along by the rules of calculus.
+
 Code written with ``+``, ``-``, ``*``, ``value`` and ``chain`` compiles for plain floats and for duals. So the
 probabilities are written once, and the fit gets their exact gradient for about the price of a second evaluation.
 """
@@ -27,7 +30,7 @@ _FUSE = ("contract", "nsz")
 
 
 def aligned(rows: int) -> Array:
-    """Room for so many duals, zeroed, of which each fills one cache line."""
+    """An array of zeros with room for this many duals, placed so that each fills one line of the processor's cache."""
     memory = np.zeros((rows + 1) * LANES)
     skip = -(memory.ctypes.data // memory.itemsize) % LANES
     return memory[skip : skip + rows * LANES]
@@ -198,11 +201,13 @@ value: Any = _value
 chain: Any = _chain
 """``chain(x, f, slope)`` is f(x), given the function's value and slope at x."""
 zero: Any = _zero
+"""``zero()`` is the dual 0."""
 variable: Any = _variable
 """``variable(x, lane)`` is x, with a slope of 1 in that lane."""
 lanewise: Any = _lanewise
 """``lanewise(a, b)`` multiplies two vectors lane by lane, and not as duals."""
 sum_of_lanes: Any = _sum_of_lanes
+"""``sum_of_lanes(a)`` adds up the eight numbers of a vector."""
 load: Any = _load
 """``load(table, row)`` reads a dual from a contiguous array that holds ``LANES`` numbers for each row."""
 store: Any = _store

@@ -62,11 +62,11 @@ class Earth:
         electron_fractions: ArrayLike | None = None,
         production_height: float = PRODUCTION_HEIGHT,
     ) -> "Earth":
-        """An Earth of your own shells, in any order.
+        """Make an Earth from shells of your own, which may be in any order.
 
         Args:
             radii: Each shell's outer radius, in km.
-            densities: In g/cm³.
+            densities: Each shell's density, in g/cm³.
             electron_fractions: Electrons for each nucleon. By default 0.466 in the core, and 0.494 outside it.
             production_height: Where the neutrinos are made, in km above the surface.
 
@@ -95,7 +95,14 @@ class Earth:
 
     @classmethod
     def prem(cls, production_height: float = PRODUCTION_HEIGHT) -> "Earth":
-        """The Preliminary Reference Earth Model in 17 shells, each of which has its true mass."""
+        """Make the Preliminary Reference Earth Model (PREM), in 17 shells that each have their true mass.
+
+        Args:
+            production_height: Where the neutrinos are made, in km above the surface.
+
+        >>> len(Earth.prem().radii)
+        17
+        """
         radii, densities = [0.0], []
         for outer, shells, powers in _PREM:
             edges = np.linspace(radii[-1], outer, shells + 1) / _RADIUS
@@ -106,7 +113,20 @@ class Earth:
 
     @classmethod
     def read(cls, path: str | Path, production_height: float = PRODUCTION_HEIGHT) -> "Earth":
-        """From rows of a shell's outer radius in km, its density in g/cm³ and, if you like, its electron fraction."""
+        """Read an Earth from a text file with one row for each shell.
+
+        Args:
+            path: The file. A row holds the outer radius in km, the density in g/cm³ and, if you like, the electron
+                fraction. Titles above the rows, and comments after a ``#``, are skipped.
+            production_height: Where the neutrinos are made, in km above the surface.
+
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     file = Path(folder, "earth.csv")
+        ...     _ = file.write_text("radius, density\\n3480, 11.5\\n6371, 4.5")
+        ...     Earth.read(file).densities.tolist()
+        [11.5, 4.5]
+        """
         try:
             text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
             lines = (re.sub('[,;"]', " ", line.partition("#")[0]).split() for line in text.splitlines())
@@ -124,17 +144,33 @@ class Earth:
             raise InputError(f"{path}: {error}") from None
 
     def half_chords(self, cos_zenith: Array) -> tuple[Array, Array]:
-        """For each direction, the km of air; and as [direction, shell], those in each shell on the way down."""
+        """Compute how far neutrinos travel through the air, and through each shell on the way to their deepest point.
+
+        Args:
+            cos_zenith: An array of directions, from 1 for straight above to −1 for straight below.
+
+        Returns:
+            The km of air for each direction, and the km in the shells as [direction, shell].
+
+        >>> air, shells = Earth.of([3480, 6371], [11.5, 4.5]).half_chords(np.array([-1.0]))
+        >>> air.tolist(), shells.tolist()
+        ([15.0], [[3480.0, 2891.0]])
+        """
         surface, top = self.radii[-1], self.radii[-1] + self.production_height
         closest = surface**2 * (1 - cos_zenith**2)  # the square of the least distance from the centre
         reach = np.sqrt(np.maximum(self.radii**2 - closest[:, None], 0)) * (cos_zenith < 0)[:, None]
         return np.sqrt(top**2 - closest) - surface * np.abs(cos_zenith), np.diff(reach, prepend=0)
 
     def trajectory(self, cos_zenith: float, tolerance: float = 0.0) -> Trajectory:
-        """The layers on the way to the detector. A neutrino from straight above has a ``cos_zenith`` of 1.
+        """Give the layers that a neutrino crosses on its way to the detector, beginning with the air.
 
-        With a ``tolerance``, neighbouring layers become one of their mean density, as long as the phase that the
-        matter adds is nowhere off by more than that many radians.
+        Args:
+            cos_zenith: Its direction, from 1 for straight above to −1 for straight below.
+            tolerance: If it is above 0, neighbouring layers are merged into one of their mean density, as long as the
+                phase that the matter adds is nowhere off by more than this many radians.
+
+        >>> Earth.of([3480, 6371], [11.5, 4.5]).trajectory(-1.0).lengths.tolist()
+        [15.0, 2891.0, 6960.0, 2891.0]
         """
         (air,), (halves,) = self.half_chords(np.array([cos_zenith]))
         crossed = np.flatnonzero(halves)
@@ -147,7 +183,7 @@ class Earth:
 
 
 def _merged(path: Trajectory, tolerance: float) -> Trajectory:
-    """The fewest layers that keep within the tolerance, and of those the ones that come closest."""
+    """Merge the layers into the fewest that keep within the tolerance. Of equally few, take the most accurate."""
     columns = path.lengths, path.lengths * path.densities, path.lengths * path.densities * path.electron_fractions
     distance, mass, electrons = (np.append(0, each.cumsum()) for each in columns)
     phase = 2 * POTENTIAL * KILOMETRE * electrons

@@ -27,8 +27,8 @@ from nuosc_dnn.oscillation.propagation import (
 )
 from nuosc_dnn.oscillation.table import one_flight
 
-_BLOCK = 64  # energies
-_LENGTH = 1e4  # km, for which the phases are stored
+_BLOCK = 64  # the number of energies that are worked on together
+_LENGTH = 1e4  # a shell's phases are stored for this length in km, and are scaled to each path
 # What is kept of a shell: two symmetric matrices, and the phase, the gap and its inverse.
 _PHASE, _GAP, _OVER_GAP, _STORED = (row * _BLOCK for row in (12, 13, 14, 15))
 
@@ -60,6 +60,7 @@ def _amplitude(block: Array, at: int) -> Numbers:
 
 @inline
 def _across(shell: Array, at: int, length: float) -> Numbers:
+    """The real and imaginary parts of the amplitude over this length of a shell."""
     phase, gap = shell[at + _PHASE] * (length / _LENGTH), shell[at + _GAP] * (length / _LENGTH)
     return evolved(phase, _matrix(shell, at), gap, shell[at + _OVER_GAP], _matrix(shell, at + 6 * _BLOCK))
 
@@ -84,6 +85,7 @@ def _diagonalise(masses: Numbers, energies: Array, density: float, shell: Array)
 
 @routine
 def _begin(shell: Array, length: float, count: int, amplitudes: Array) -> None:
+    """Start the path with its deepest shell."""
     for at in range(min(count, _BLOCK)):
         real, imaginary = _across(shell, at, length)
         _keep(amplitudes, at, real, imaginary)
@@ -105,6 +107,7 @@ def _enclose(shell: Array, length: float, count: int, amplitudes: Array) -> None
 def _finish(
     air: Array, length: float, count: int, amplitudes: Array, rotation: Numbers, sign: float, out: Array
 ) -> None:
+    """Put the air in front of the path, and write the probabilities."""
     for at in range(min(count, _BLOCK)):
         real, imaginary = _across(air, at, length)
         whole = _product(_amplitude(amplitudes, at), in_full(real, imaginary))
@@ -138,11 +141,14 @@ def oscillogram(
     *,
     antineutrino: bool = False,
 ) -> Array:
-    """P[direction, energy, initial, final] of atmospheric neutrinos, with e, μ, τ as 0, 1, 2. Nothing is averaged.
+    """Compute the probabilities of atmospheric neutrinos on a grid of directions and energies.
+
+    The result is an array P[direction, energy, initial flavour, final flavour], with e, μ and τ as 0, 1 and 2. Each
+    entry is at exactly that point: fast oscillations are not averaged.
 
     Args:
         parameters: The oscillation parameters. With ``Parameters.under`` they bring their own model.
-        energies: In GeV.
+        energies: The neutrino energies, in GeV.
         cos_zenith: 1 for neutrinos from straight above, and −1 for those that cross the Earth's centre.
         earth: The shells and the production height. By default these are PREM and 15 km.
         antineutrino: Whether the probabilities are those of antineutrinos.

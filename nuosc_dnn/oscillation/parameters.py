@@ -43,7 +43,7 @@ class Quantity(NamedTuple):
         raise unknown_name("parameter", name, [*known, *sines, "sin2_2theta13", "dm32"])
 
     def at(self, values: Mapping[str, Any]) -> Any:
-        """Its value, from those of the parameters."""
+        """The quantity's value, from the values of the parameters."""
         own = values[self.parameter.name]
         if self.form == "dm32":
             return own - values["dm21"]
@@ -152,7 +152,14 @@ class Parameters:
 
     @staticmethod
     def among(values: Mapping[str, float]) -> "Parameters":
-        """The six standard parameters from a mapping that may hold others too."""
+        """Pick the six standard parameters out of a mapping.
+
+        Args:
+            values: Values by name. Those of other parameters are ignored.
+
+        >>> Parameters.among(Parameters(theta23=0.7).as_dict() | {"loss": 0.1}).theta23
+        0.7
+        """
         return Parameters(*(wrap_phase(values[name]) if name == "delta_cp" else values[name] for name in NAMES))
 
     def under(self, model: str | Physics, **values: float | str) -> "Parameters":
@@ -161,6 +168,9 @@ class Parameters:
         Args:
             model: ``nsi``, ``sterile``, the name of a plugin, or a ``Physics``.
             values: Values of its parameters. New parameters that are not named have their defaults.
+
+        >>> Parameters().under("sterile", dm41=1.0).dm41
+        1.0
         """
         chosen, known = physics(model), self.as_dict()
         return _of(chosen, {each.name: known.get(each.name, each.center) for each in chosen.parameters}).updated(values)
@@ -171,6 +181,9 @@ class Parameters:
         Args:
             settings: Values by name. An angle may be text such as ``"40deg"``, and a name may be that of a quantity
                 such as ``sin2_theta23`` or ``dm32``. The key ``preset`` names a published set to start from.
+
+        >>> round(Parameters().updated({"sin2_theta23": 0.5}).theta23, 4)
+        0.7854
         """
         if isinstance(settings, Parameters):
             return settings if settings.physics != STANDARD else _of(self.physics, self.as_dict() | settings.as_dict())
@@ -190,11 +203,19 @@ class Parameters:
         return _of(self.physics, values)
 
     def as_dict(self) -> dict[str, float]:
-        """Every parameter of the model, by name."""
+        """Give the value of every parameter of the model, by name.
+
+        >>> list(Parameters().as_dict())
+        ['theta12', 'theta13', 'theta23', 'delta_cp', 'dm21', 'dm31']
+        """
         return {name: getattr(self, name) for name in self.physics.names}
 
     def as_array(self) -> Array:
-        """Give the values of all parameters, in the order of ``as_dict``."""
+        """Give the values of all parameters, in the order of ``as_dict``.
+
+        >>> Parameters().as_array()[:3].tolist()
+        [0.5903, 0.15, 0.866]
+        """
         return np.array(list(self.as_dict().values()))
 
     @classmethod
@@ -271,7 +292,7 @@ def display_factor(name: str) -> float:
 
 
 def shown(name: str, value: float) -> str:
-    """In the unit of the quantity's label."""
+    """A value as text for a table, in the unit of the quantity's label."""
     parameter = described(name)
     is_standard = _quantity(name, {each.name: each for each in THREE_FLAVOURS}) is not None
     style = ".2f" if parameter.is_angle else ".4f" if is_standard else ".4g"

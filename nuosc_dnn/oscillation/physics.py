@@ -24,7 +24,7 @@ from nuosc_dnn.oscillation.three_flavours import three_flavour_hook
 ENTRY_POINTS = "nuosc_dnn.physics"
 DENSITY_SCALE = Parameter("density_scale", center=1.0, bounds=(0, math.inf), step=0.3, symbol="density scale")
 
-_DIFFERENCE = 1e-5  # of a parameter's step, for the derivatives of a user's function
+_DIFFERENCE = 1e-5  # for the derivatives of a user's function, a parameter moves by this fraction of its step
 _IN_DEGREES: dict[str, Any] = {"unit": "°", "display_factor": 180 / math.pi}
 
 
@@ -88,14 +88,22 @@ class Physics:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The names of all parameters, in the same order."""
         return tuple(parameter.name for parameter in self.parameters)
 
     @property
     def has_user_code(self) -> bool:
+        """Whether the model calls a function of yours. Fits with such a model keep no checkpoints."""
         return False
 
     def table(self, flights: Flights, varied: Sequence[int], parameters: int) -> tuple[ProbabilityTable, Hook]:
-        """A table with the derivatives by at least the ``varied`` parameters, and the call that fills it."""
+        """Make the table of probabilities that a fit reads, and the call that fills it. Users need not call this.
+
+        Args:
+            flights: The energies and paths at which probabilities are needed.
+            varied: The places of the parameters by which the table must hold derivatives.
+            parameters: How many parameters there are, with the density scales.
+        """
         table = ProbabilityTable.sized_for(flights, varied, parameters)
         fill_nodes = self._filler(table)
         averaged = Struct(table) if len(flights.means.records) else None
@@ -111,7 +119,7 @@ class Physics:
         raise InputError(f"a stored result does not hold the model of {', '.join(self.names[len(THREE_FLAVOURS) :])}")
 
     def _differences(self, table: ProbabilityTable, function: Callable[[Array], Any]) -> Iterator[tuple[Any, Any]]:
-        """For each place [block, lane] in use, a user's function at the table's point, or its central difference."""
+        """Yield each [block, lane] that is in use, with what belongs there: the function's value, or a derivative."""
         at = function(table.point)
         for (block, lane), index in np.ndenumerate(table.lanes):
             if lane == 0:
@@ -133,10 +141,10 @@ class Physics:
     def from_hamiltonian(
         name: str, parameters: Sequence[Parameter], term: Callable[..., ArrayLike], base: "str | Physics" = "standard"
     ) -> "Physics":
-        """The model whose Hamiltonian has one more term.
+        """Make a model by adding a term to the Hamiltonian of another.
 
         Args:
-            name: For tables and for the provenance.
+            name: The model's name, as tables and the provenance show it.
             parameters: The new parameters. Each is fixed at its ``center`` unless it is set, scanned or freed.
             term: ``term(p, energy, potential, antineutrino)`` returns the Hermitian term in eV, in the flavour basis.
                 ``p`` maps every parameter's name to its value. ``energy`` in GeV and the electrons' ``potential`` in eV
@@ -158,10 +166,10 @@ class Physics:
 
     @staticmethod
     def from_probabilities(name: str, parameters: Sequence[Parameter], function: Callable[..., ArrayLike]) -> "Physics":
-        """The model whose probabilities a function gives, such as one with decay or decoherence.
+        """Make a model from a function that gives its probabilities, such as one with decay or decoherence.
 
         Args:
-            name: For tables and for the provenance.
+            name: The model's name, as tables and the provenance show it.
             parameters: The new parameters. Each is fixed at its ``center`` unless it is set, scanned or freed.
             function: ``function(p, energies, lengths, densities, antineutrino)`` returns P[energy, initial, final],
                 with e, μ and τ first. ``p`` maps every parameter's name to its value, and the others are as for
@@ -186,8 +194,11 @@ class _ThreeFlavours(Physics):
 
 @dataclass(frozen=True)
 class _Hamiltonian(Physics):
-    """U is the product of ``rotations``, of which the first acts first. Each is (row, column, angle, phase), and each
-    of the ``couplings`` to electrons is (row, column, modulus, phase)."""
+    """A model that is given by its Hamiltonian, which is diagonalised numerically.
+
+    The mixing matrix U is the product of ``rotations``, of which the first acts first. Each is (row, column, angle,
+    phase), and each of the ``couplings`` to electrons is (row, column, modulus, phase), with parameters by their names.
+    """
 
     rotations: tuple[tuple[int, int, str, str], ...] = (
         (0, 1, "theta12", ""),
@@ -260,6 +271,8 @@ class _Nodes:
 
 @dataclass(frozen=True)
 class _Probabilities(Physics):
+    """A model that is given by a user's function for its probabilities."""
+
     function: Callable[..., ArrayLike] = field(kw_only=True)
 
     @property
@@ -300,7 +313,7 @@ STANDARD = _ThreeFlavours("standard")
 NSI = _Hamiltonian(
     "nsi",
     (
-        _coupling("ee", "ee", 0.5, -2.0),  # that start is the other ordering's mirror image
+        _coupling("ee", "ee", 0.5, -2.0),  # −2 reverses the matter effect, which imitates the other ordering
         _coupling("mumu", "μμ", 0.1),
         _coupling("tautau", "ττ", 0.1),
         _coupling("emu", "eμ", 0.1),
@@ -352,7 +365,7 @@ BUILT_IN = {
 
 
 def physics(name: "str | Physics") -> Physics:
-    """An oscillation model by its name.
+    """Give the oscillation model that has this name.
 
     Args:
         name: ``standard``, ``nsi``, ``sterile``, ``sterile_unaveraged``, or the name under which an installed package

@@ -60,11 +60,11 @@ def probabilities(
 
     Args:
         parameters: The oscillation parameters. With ``Parameters.under`` they bring their own model.
-        energies: In GeV.
-        lengths: Of the layers, in km.
-        densities: Of the layers, in g/cm³, with as many neutrons as electrons.
+        energies: The neutrino energies, in GeV.
+        lengths: The length of each layer, in km.
+        densities: The density of each layer, in g/cm³, with as many neutrons as electrons.
         antineutrino: Whether the probabilities are those of antineutrinos.
-        filter_width: In GeV. It averages over fast oscillations, as GLoBES's low-pass filter does.
+        filter_width: The width in GeV over which fast oscillations are averaged, as by GLoBES's low-pass filter.
 
     >>> float(probabilities(Parameters(), 2.5, 1284.9, 2.848)[1, 0].round(3))
     0.09

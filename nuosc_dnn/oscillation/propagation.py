@@ -24,12 +24,12 @@ _TINY = 1e-16  # added to a squared phase, it keeps an exact degeneracy from div
 
 _SINE, _COSINE = (tuple((-1) ** n / math.factorial(2 * n + odd) for n in range(10, -1, -1)) for odd in (1, 0))
 
-Numbers = Any  # a tuple of them
+Numbers = Any  # a tuple of floats or duals, or of such tuples
 
 
 @inline
 def sin_cos(angle: Number) -> Numbers:
-    """By Taylor series within a quarter turn, good to 1e-15. A call to libm would keep loops from vectorising."""
+    """The sine and cosine, by Taylor series good to 1e-15. The C library's would keep loops from vectorising."""
     half_turns = np.rint(value(angle) * (1.0 / math.pi))
     x = value(angle) - half_turns * math.pi
     sine = cosine = 0.0
@@ -57,6 +57,7 @@ def _mix(x: Number, a: Numbers, y: Number, b: Numbers) -> Numbers:
 
 @inline
 def _complement(a: Numbers) -> Numbers:
+    """1 − a for a symmetric matrix."""
     return 1.0 - a[0], -1.0 * a[1], -1.0 * a[2], 1.0 - a[3], -1.0 * a[4], 1.0 - a[5]
 
 
@@ -134,7 +135,7 @@ def _evolution(masses: Numbers, energy: float, length: float, density: Number) -
 
 @inline
 def evolved(phase: Number, outer: Numbers, gap: Number, over_gap: Number, rest: Numbers) -> Numbers:
-    """The same from the parts of H' L. ``over_gap`` × ``rest`` has the eigenvalues ±1."""
+    """exp(−i H' L) from the parts that ``split`` gives. ``over_gap`` × ``rest`` has the eigenvalues ±1."""
     sin_phase, cos_phase = sin_cos(phase)
     sin_gap, cos_gap = sin_cos(gap)
     return _mix(cos_phase, outer, cos_gap, _complement(outer)), _mix(
@@ -144,7 +145,7 @@ def evolved(phase: Number, outer: Numbers, gap: Number, over_gap: Number, rest: 
 
 @inline
 def in_full(x: Numbers, y: Numbers) -> Numbers:
-    """The symmetric matrix x + i y in full."""
+    """The symmetric matrix x + i y, as three rows of three complex numbers."""
     e_mu, e_tau, mu_tau = (x[1], y[1]), (x[2], y[2]), (x[4], y[4])
     return ((x[0], y[0]), e_mu, e_tau), (e_mu, (x[3], y[3]), mu_tau), (e_tau, mu_tau, (x[5], y[5]))
 
@@ -176,6 +177,7 @@ def flavour_probabilities(s: Numbers, rotation: Numbers, sign: float) -> Numbers
 
 @inline
 def dot(row: Numbers, column: Numbers) -> Numbers:
+    """The product of two complex vectors, without conjugation."""
     (x, y, z), (a, b, c) = row, column
     return (
         x[0] * a[0] - x[1] * a[1] + y[0] * b[0] - y[1] * b[1] + z[0] * c[0] - z[1] * c[1],
@@ -192,7 +194,7 @@ def _times(rows: Numbers, column: Numbers) -> Numbers:
 def _through_layers(
     mixed: Numbers, energy: float, sign: float, lengths: Array, densities: Array, scale: Number
 ) -> Numbers:
-    """Only what begins as νe and as νμ is followed, in the basis of H'."""
+    """Four probabilities, as from ``flavour_probabilities``, by carrying a νe and a νμ through each layer in turn."""
     c23, real, imaginary, zero = mixed[1][0], mixed[1][1], sign * mixed[1][2], 0.0 * scale
     electron = ((zero + 1.0, zero), (zero, zero), (zero, zero))
     muon = ((zero, zero), (c23, zero), (real, -1.0 * imaginary))
@@ -206,9 +208,10 @@ def _through_layers(
 
 @routine
 def _filtered(mixed: Numbers, energy: float, sign: float, length: float, density: Number, width: float) -> Numbers:
-    """Each interference term is damped by d = exp(−(Δ width / E)² / 2), where Δ is its phase.
+    """Four probabilities in one layer, with GLoBES's low-pass filter.
 
-    Over the three cyclic pairs of eigenstates A, B, |A + d e^{−iΔ} B|² − |d B|² sums to just that.
+    The filter damps each interference term by d = exp(−(Δ width / E)² / 2), where Δ is its phase. That is what the sum
+    of |A + d e^{−iΔ} B|² − |d B|² gives, over the three cyclic pairs of the eigenstates' amplitudes A and B.
     """
     phase, outer, gap, pair, rest = split(mixed[0], energy, length, density)
     half, over_gap = 0.0 * gap + 0.5, 0.5 * _reciprocal(gap)
@@ -236,6 +239,7 @@ def _filtered(mixed: Numbers, energy: float, sign: float, length: float, density
 
 @inline
 def completed(four: Numbers) -> Numbers:
+    """All nine probabilities from those among e and μ, since each row and each column sums to 1."""
     ee, em, me, mm = four
     return ee, em, 1.0 - ee - em, me, mm, 1.0 - me - mm, 1.0 - ee - me, 1.0 - em - mm, ee + em + me + mm - 1.0
 

@@ -19,10 +19,10 @@ from nuosc_dnn.oscillation.dual import LANES, aligned, load, store, zero
 NONE = -1  # in place of a row or of a parameter
 DENSITY = -2  # the lane of the derivative by each flight's own density scale
 ACTIVE = 3  # as a final flavour: any of e, μ and τ
-TRANSITIONS = 12  # one is numbered 4 × initial + final
+TRANSITIONS = 12  # a transition's number is 4 × its initial flavour + its final one
 
-# The neutrinos of one sign on one trajectory. ``rows`` is where each transition starts in the table, and ``density``
-# is the place of the density scale among the parameters.
+# A flight is the neutrinos, or the antineutrinos, on one trajectory. ``rows`` is where each transition starts in the
+# table, and ``density`` is the place of the density scale among the parameters.
 _FLIGHT = record(
     "first_energy end_energy first_layer end_layer density",
     sign=float,
@@ -34,7 +34,10 @@ _MEAN = record("first_row cells first_node first_start")
 
 
 class Means(NamedTuple):
-    """How the rows of averaged cells follow from those of their nodes, which come after all cells in the table."""
+    """How the rows of averaged cells follow from those of their nodes.
+
+    A node is an energy on a trajectory at which the probability is computed. Their rows come after those of all cells.
+    """
 
     records: NDArray[np.void] = np.empty(0, _MEAN)
     starts: NDArray[np.int64] = np.empty(0, np.int64)
@@ -47,7 +50,7 @@ class Flights(NamedTuple):
 
     records: NDArray[np.void]
     energies: Array
-    energy_widths: Array  # that each energy stands for
+    energy_widths: Array  # the width of the interval that each energy stands for
     lengths: Array
     electrons: Array  # the density in g/cm³ at which half of the nucleons would give as many electrons
     neutrons: Array  # the same for neutrons
@@ -118,7 +121,7 @@ def _layers(paths: Sequence[Trajectory]) -> tuple[Array, Array, Array]:
 
 
 def one_flight(energies: Array, path: Trajectory, sign: float, filter_width: float, density: int) -> Flights:
-    """For the nine transitions between flavours, one after the other, at exactly these energies."""
+    """A flight at exactly these energies, whose table holds the nine transitions one after the other."""
     count = len(energies)
     rows = [NONE if final == ACTIVE else (3 * initial + final) * count for initial in range(3) for final in range(4)]
     flight = 0, count, 0, len(path.lengths), density, sign, filter_width, rows

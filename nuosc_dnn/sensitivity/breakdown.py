@@ -10,7 +10,7 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.fit.model import Cost, FitModel
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import make_batch
 from nuosc_dnn.sensitivity.figures import Figure, Reading
 
 _TITLES = {"experiment": "the experiment's own", "added": "those that were added", "table": "those of the table"}
@@ -34,7 +34,7 @@ def _sources(model: FitModel) -> dict[str, list[int]]:
 def _rises(model: FitModel, truth: Array, point: Array, sources: Mapping[str, list[int]]) -> list[float]:
     """By how much χ² at this minimum would rise if each source's parameters were held."""
     is_nominal = np.array_equal(truth, model.nominal)
-    objective, steps = pose(model, None if is_nominal else truth).objective(0), model.space.steps
+    objective, steps = make_batch(model, None if is_nominal else truth).objective(0), model.space.steps
     _, gradient, curvature = Cost(model, objective).expansion(point)
     # A weak prior on everything keeps a flat direction from making the matrix singular.
     scaled = curvature / 2 * np.outer(steps, steps) + 1e-3 * np.eye(len(steps))

@@ -12,14 +12,16 @@ from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.core.parallel import Compute
 from nuosc_dnn.fit.minima import Minima, minimise
 from nuosc_dnn.fit.model import FitModel
-from nuosc_dnn.fit.problems import MAXIMAL, pose
+from nuosc_dnn.fit.problems import MAXIMAL, make_batch
 
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """Something that may be true of nature, such as that CP is conserved, as limits on the parameters of a fit."""
+
     title: str
     against: str  # the true parameter that its curve runs along
-    cases: tuple[dict[str, Any], ...]  # keywords of ``pose``; the best fitting case counts
+    cases: tuple[dict[str, Any], ...]  # keywords of ``make_batch``; the best fitting case counts
     rival: dict[str, Any] = field(default_factory=dict)  # the same for the fit that it is measured against
 
     def exclusion(
@@ -32,13 +34,13 @@ class Hypothesis:
     ) -> Minima:
         """Δχ² against the hypothesis, for Asimov data at each of ``truths``. A ``start`` replaces the search."""
         data = model.asimov if truths is None else model.expected(truths)
-        batches = (pose(model, truths, data=data, exposure=exposure, **case) for case in self.cases)
+        batches = (make_batch(model, truths, data=data, exposure=exposure, **case) for case in self.cases)
         if start is not None:
             batches = (batch.starting_at(start, model.first_density) for batch in batches)
         minima = reduce(Minima.lower_of, (minimise(model, batch, compute) for batch in batches))
         if model.is_best_at_truth:
             return minima
-        best = minimise(model, pose(model, truths, data=data, exposure=exposure, **self.rival), compute)
+        best = minimise(model, make_batch(model, truths, data=data, exposure=exposure, **self.rival), compute)
         return minima._replace(chi2=minima.chi2 - best.chi2, converged=minima.converged & best.converged)
 
 

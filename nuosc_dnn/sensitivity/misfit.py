@@ -12,7 +12,7 @@ from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.spectra import Spectra
 from nuosc_dnn.fit.minima import minimise
 from nuosc_dnn.fit.model import FitModel
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import make_batch
 from nuosc_dnn.oscillation.parameters import wrap_phase
 
 
@@ -45,11 +45,14 @@ def misfit(experiment: Experiment, nature: Experiment, deltas: Array, names: Seq
         )
 
     data = np.array([counts(delta) for delta in deltas.tolist()])
-    best, indices = minimise(model, pose(model, truths, data=data), compute), [model.index(name) for name in names]
+    best, indices = (
+        minimise(model, make_batch(model, truths, data=data), compute),
+        [model.index(name) for name in names],
+    )
     held = []
     for name, index in zip(names, indices, strict=True):
         # The profile's minimum lies near the best fit or, if that is in another valley, near the truth.
-        batch = pose(model, truths, data=data, fixed={name: truths[:, index]}, keeps_priors=True)
+        batch = make_batch(model, truths, data=data, fixed={name: truths[:, index]}, keeps_priors=True)
         starts = [batch.starting_at(each, len(model.names)).starts for each in (best.parameters, truths)]
         held.append(minimise(model, batch._replace(starts=np.concatenate(starts, axis=1), is_global=False), compute))
     shifts = (best.parameters - truths)[:, indices].T

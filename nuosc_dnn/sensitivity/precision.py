@@ -12,9 +12,10 @@ MEASURED = ("delta_cp", "theta23", "dm31", "theta13")
 
 
 class Interval(Record):
-    """``minus`` and ``plus`` are distances from the truth. Where ``is_open``, one ends with the parameter's range.
+    """The range of one parameter in which Δχ² stays below 1.
 
-    Where priors or bounds pull the best fit away from the truth, ``truth`` is that best fit.
+    ``minus`` and ``plus`` are its distances from the truth. If it ``is_open``, it reaches an end of the parameter's
+    range. Where priors or bounds pull the best fit away from the truth, ``truth`` is that best fit.
     """
 
     truth: float

@@ -13,7 +13,7 @@ from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.intervals import Valley
 from nuosc_dnn.fit.minima import Minima, minimise
 from nuosc_dnn.fit.model import FitModel
-from nuosc_dnn.fit.problems import MAXIMAL, pose
+from nuosc_dnn.fit.problems import MAXIMAL, make_batch
 from nuosc_dnn.oscillation.parameters import Quantity, label, shown
 from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values
 from nuosc_dnn.sensitivity.significance import Values
@@ -21,6 +21,7 @@ from nuosc_dnn.sensitivity.significance import Values
 # Δχ² that encloses these probabilities, for two parameters.
 CONTOUR_LEVELS = {"68.3%": 2.296, "90%": 4.605, "99.73%": 11.829}
 
+# How far the default range of a profile reaches, in σ, and that of a contour, in Δχ².
 _SIGMAS_SHOWN = 4.5
 _CHI2_SHOWN = 16.0
 
@@ -96,13 +97,13 @@ class _Axis:
         self.is_standard = self.parameter not in experiment.truth.physics.own_parameters
 
     def _stated(self, values: Array) -> Array:
-        """With Δm²32 in the place of Δm²31, only an angle has to be converted."""
+        """Turn values of the parameter into the user's quantity. Δm²32 needs no change, as the model then uses it."""
         if "sin" not in self.quantity.form:
             return values
         return self.quantity.at({self.name: np.minimum(values, MAXIMAL) if self.quantity.form == "sin2_2" else values})
 
     def around(self, model: FitModel, best: Array, points: int, is_logarithmic: bool) -> Array:
-        """The whole circle of a phase, both octants of θ23, and otherwise a few σ around the best fit."""
+        """The default values: the whole circle of a phase, both octants of θ23, or a few σ around the best fit."""
         index, parameter = model.index(self.name), self.parameter
         if parameter.period:
             return np.linspace(-0.5, 0.5, points) * parameter.period
@@ -122,8 +123,8 @@ class _Axis:
         return np.linspace(low, high, points)
 
     def zoomed(self, model: FitModel, values: Array, data: Array) -> Array:
-        """As many values, over the part of their range that the outermost contour can reach."""
-        chi2 = minimise(model, pose(model, fixed={self.name: self.quantity.angle(values)}, data=data)).chi2
+        """The same number of values, but only over the part of their range that the outermost contour can reach."""
+        chi2 = minimise(model, make_batch(model, fixed={self.name: self.quantity.angle(values)}, data=data)).chi2
         inside = np.flatnonzero(chi2 < chi2.min() + _CHI2_SHOWN)
         return np.linspace(values[max(inside[0] - 1, 0)], values[min(inside[-1] + 1, len(values) - 1)], len(values))
 
@@ -137,7 +138,7 @@ def _grid(
     run = Run(experiment.with_priors(**{axis.name: None for axis in axes}), by_dm32)
     model, data = run.model, run.model.observed()
     is_known = model.is_best_at_truth and not experiment.has_data
-    best = Minima.at(model.nominal, 0.0) if is_known else minimise(model, pose(model, data=data))
+    best = Minima.at(model.nominal, 0.0) if is_known else minimise(model, make_batch(model, data=data))
     is_logarithmic = any(axis.parameter.is_logarithmic for axis in axes)
 
     def along(axis: _Axis) -> Array:
@@ -149,7 +150,7 @@ def _grid(
     values = list(map(along, axes))
     mesh = np.meshgrid(*values, indexing="ij")
     fixed = {axis.name: axis.quantity.angle(grid.ravel()) for axis, grid in zip(axes, mesh, strict=True)}
-    minima = minimise(model, pose(model, fixed=fixed, data=data), compute)
+    minima = minimise(model, make_batch(model, fixed=fixed, data=data), compute)
     lowest = min(best.chi2[0], minima.chi2.min())
     notes = model.notes_on_data(best.parameters[0])
     if experiment.has_data or lowest > 1e-3:

@@ -43,12 +43,22 @@ class Scan(Result):
         return np.sqrt(self.chi2)
 
     def best_fit_cells(self, point: int, names: Sequence[str]) -> list[str]:
+        """Give the cells of a table's row that show one point's best fit, and whether it converged.
+
+        Args:
+            point: The number of the point.
+            names: The parameters to show.
+
+        >>> import nuosc_dnn as nd
+        >>> nd.cp_violation(nd.load_experiment("dune"), values=[0]).best_fit_cells(0, ["theta23"])
+        ['49.62', 'yes']
+        """
         cells = [shown(name, self.best_fit[name].flat[point]) for name in names]
         return [*cells, "yes" if self.converged[point] else "NO"]
 
 
 class Run:
-    """A scan under way: its likelihood and its clock."""
+    """A scan under way, with the model that it fits and the time at which it began."""
 
     def __init__(self, experiment: Experiment, by_dm32: bool = False) -> None:
         load_kernels()
@@ -56,6 +66,7 @@ class Run:
         self.model = FitModel(experiment, by_dm32=by_dm32)
 
     def fields(self, minima: Minima, shape: tuple[int, ...] = (-1,), notes: Sequence[str] = ()) -> dict[str, Any]:
+        """The fields that every ``Scan`` has, from the minima of its points."""
         experiment, columns = self.model.experiment, dict(zip(self.model.names, minima.parameters.T, strict=True))
         columns["dm31"] = columns["dm31"] + self.model.by_dm32 * columns["dm21"]
         return {
@@ -78,7 +89,7 @@ def check_count(what: str, count: int, least: int = 1, most: int = MOST_POINTS) 
 
 
 def parameter_values(quantity: Quantity, values: ArrayLike | Sequence[float | str]) -> Array:
-    """Numbers, or text such as ``40deg``, within the parameter's range."""
+    """Read values that are numbers or text such as ``40deg``, and refuse any outside the parameter's range."""
     given = np.ravel(np.array(values, dtype=object))
     check_count("points", len(given))
     return np.array([quantity.checked(value) for value in given])

@@ -60,7 +60,7 @@ class Significance(Scan):
 
 
 def fraction_above(chi2: Array, sigma: float) -> float:
-    """The share of an even grid's range where √Δχ², joined by straight lines, exceeds ``sigma``."""
+    """The fraction of a curve that lies above ``sigma``, if √Δχ² is straight between its evenly spaced points."""
     roots = np.sqrt(np.maximum(chi2, 0))
     low, high = np.minimum(roots[1:], roots[:-1]), np.maximum(roots[1:], roots[:-1])
     return float(np.clip((high - sigma) / np.maximum(high - low, 1e-300), 0, 1).mean())
@@ -75,7 +75,7 @@ def truths_along(model: FitModel, parameter: str, values: Array) -> Array:
 def significance(
     experiment: Experiment, name: str, points: int = 37, values: Values | None = None, compute: Compute | None = None
 ) -> Significance:
-    """The curve of ``cp_violation``, ``mass_ordering``, ``octant`` or ``non_maximal``, for Asimov data."""
+    """Compute the curve of ``cp_violation``, ``mass_ordering``, ``octant`` or ``non_maximal``, by its name."""
     tested = hypothesis(name)
     if values is None:
         true_values = np.linspace(*_RANGES[tested.against], check_count("points", points, 2))

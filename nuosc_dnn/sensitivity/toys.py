@@ -13,7 +13,7 @@ from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.minima import Minima, solve, warn_of_failures, with_searched_starts
 from nuosc_dnn.fit.model import FitModel
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import make_batch
 from nuosc_dnn.oscillation.parameters import NAMES, Quantity, described, label, shown, wrap_phase
 from nuosc_dnn.sensitivity.scan import Run, Scan, check_count, parameter_values
 from nuosc_dnn.sensitivity.significance import Values, truths_along
@@ -21,23 +21,26 @@ from nuosc_dnn.sensitivity.significance import Values, truths_along
 MOST_TOYS = 10_000_000
 
 _TOYS_IN_A_PIECE = 25
-_FEWEST_IN_THE_TAIL = 10
+_FEWEST_IN_THE_TAIL = 10  # a critical value with fewer pseudo-experiments above it is too uncertain to give
 
 
 def _fit_piece(model: FitModel, tested: str, seed: int, piece: tuple[Array, int, int, int]) -> Arrays:
-    """Each piece has its own random stream, so that toy k is the same whatever the number of toys or of workers."""
+    """Draw some pseudo-experiments, and fit each twice: with the ``tested`` parameter at its truth, and with it free.
+
+    Each piece has its own random stream, so that toy k is the same whatever the number of toys or of workers.
+    """
     truth, point, first, count = piece
     random = np.random.default_rng([seed, point, first])
-    # A saturated bin fluctuates as the smaller count that it stands for.
+    # A bin with a saturation counts for less in χ², so it fluctuates as a count that is smaller by that weight would.
     weights = 1 / (1 + model.saturation)
     data = random.poisson(weights * model.expected(truth), (_TOYS_IN_A_PIECE, len(weights)))[:count] / weights
     # A prior stands for another measurement, which fluctuates too.
     widths = np.where(np.isfinite(model.widths), model.widths, 0)
     centers = np.where(widths > 0, model.centers_for(truth, is_stated=False), model.centers_for(truth))
     centers = centers + widths * random.standard_normal((count, len(truth)))
-    free = pose(model, truth, data=data, centers=centers)
+    free = make_batch(model, truth, data=data, centers=centers)
     held = {tested: truth[model.index(tested)]}
-    at_truth = solve(model, pose(model, truth, data=data, centers=centers, fixed=held, keeps_priors=True))
+    at_truth = solve(model, make_batch(model, truth, data=data, centers=centers, fixed=held, keeps_priors=True))
     free = with_searched_starts(model, free)
     best = solve(model, free._replace(starts=np.concatenate([at_truth.parameters[:, None], free.starts], axis=1)))
     return *best._replace(converged=best.converged & at_truth.converged), np.maximum(at_truth.chi2 - best.chi2, 0)

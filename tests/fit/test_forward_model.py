@@ -12,7 +12,7 @@ import nuosc_dnn as nd
 from nuosc_dnn.core.parameter import Parameter
 from nuosc_dnn.experiment.dataset import Beam, Channel, Dataset, Migration, Modifier, Process, Sample, Statistic
 from nuosc_dnn.fit.model import Cost, FitModel
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import make_batch
 from nuosc_dnn.oscillation.cells import Trajectory, TrueCells
 
 PATHS = (Trajectory(np.array([1300.0]), np.array([2.8])), Trajectory(np.array([900.0, 2e3]), np.array([3.0, 5.0])))
@@ -119,11 +119,11 @@ def test_the_gradient_and_the_curvature_are_those_of_chi2(kind, calibrated_by):
     dataset = experiment.datasets[0].with_channels(lambda _, channel: channel.modified(*extra))
     model = FitModel(nd.Experiment.of("random", (dataset,)))
     x, steps = pulled(model, 1), model.space.steps
-    cost = Cost(model, pose(model, exposure=3.0).objective(0))
+    cost = Cost(model, make_batch(model, exposure=3.0).objective(0))
     slopes = [(cost(x + step) - cost(x - step)) / 2e-6 for step in 1e-6 * np.diag(steps)]
     np.testing.assert_allclose(cost.gradient(x) * steps, slopes, rtol=1e-5, atol=1e-5)
     # Where the data are the expectation, Gauss–Newton's curvature is exact.
-    cost = Cost(model, pose(model, x).objective(0))
+    cost = Cost(model, make_batch(model, x).objective(0))
     bends = [steps * (cost.gradient(x + step) - cost.gradient(x - step)) / 2e-6 for step in 1e-6 * np.diag(steps)]
     np.testing.assert_allclose(cost.expansion(x)[2] * np.outer(steps, steps), bends, rtol=1e-4, atol=1e-4)
 
@@ -133,7 +133,7 @@ def test_a_saturated_bin_stops_gaining_with_the_exposure():
     data, x = model.observed(), model.point(nd.Parameters(theta23=0.6))
     expected = model.expected(x)[0]
     nominal = 2 * np.sum(expected - data + xlogy(data, data) - xlogy(data, expected))
-    assert Cost(model, pose(model, exposure=6.0).objective(0))(x) == pytest.approx(nominal * 6 / 4)
+    assert Cost(model, make_batch(model, exposure=6.0).objective(0))(x) == pytest.approx(nominal * 6 / 4)
 
 
 def test_three_flavours_do_not_oscillate_in_a_near_detector():

@@ -8,7 +8,7 @@ import nuosc_dnn as nd
 from nuosc_dnn.fit import minima
 from nuosc_dnn.fit.minuit import lowest_by_migrad
 from nuosc_dnn.fit.model import Cost, FitModel
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import make_batch
 
 DEFINITIONS = Path(__file__).parents[1] / "bridge/definitions"
 
@@ -21,7 +21,7 @@ def model(request, dune):
 
 
 def test_the_gradient_is_the_slope(model):
-    cost, steps = Cost(model, pose(model).objective(0)), model.space.steps
+    cost, steps = Cost(model, make_batch(model).objective(0)), model.space.steps
     x = model.nominal + 0.05 * steps * np.random.default_rng(0).standard_normal(len(steps))
     slopes = [(cost(x + step) - cost(x - step)) / 2e-6 for step in 1e-6 * np.diag(steps)]
     np.testing.assert_allclose(cost.gradient(x) * steps, slopes, rtol=1e-4, atol=1e-6 * np.abs(slopes).max())
@@ -39,7 +39,7 @@ def test_no_nan_at_the_edges(model, changes, pull, counts):
     x[model.first_nuisance :] = pull
     x[[model.names.index(name) for name in changes]] = list(changes.values())
     data = np.full_like(model.observed(), counts)
-    for part in Cost(model, pose(model, data=data).objective(0)).expansion(x):
+    for part in Cost(model, make_batch(model, data=data).objective(0)).expansion(x):
         assert np.isfinite(part).all()
 
 
@@ -50,7 +50,7 @@ def test_the_fast_minimiser_agrees_with_migrad_from_other_starts(dune, seed):
     truth["dm31"] = random.choice([2.5e-3, -2.45e-3])
     model = FitModel(dune.with_truth(truth).scaled(random.choice([0.05, 1])))
     question = [{"fixed": {"delta_cp": 0.0}}, {"ordering": "wrong"}, {"octant": "wrong"}, {}][seed % 4]
-    batch = pose(model, data=random.poisson(model.observed()), **question)
+    batch = make_batch(model, data=random.poisson(model.observed()), **question)
     fast = minima.minimise(model, batch)
     starts = batch.starts[0] + 0.2 * model.space.steps * random.standard_normal(batch.starts[0].shape)
     migrad = lowest_by_migrad(model, batch.objective(0), np.clip(starts, batch.lower[0], batch.upper[0]))
@@ -67,7 +67,7 @@ def test_a_failed_point_goes_to_migrad(dune, monkeypatch):
 
 
 def test_problems_that_share_their_starts_end_as_each_does_alone(model):
-    batch = pose(model, data=np.random.default_rng(0).poisson(model.observed(), (3, len(model.observed()))))
+    batch = make_batch(model, data=np.random.default_rng(0).poisson(model.observed(), (3, len(model.observed()))))
     batch.starts[1, 1, model.index("theta13")] += 0.01  # so that one start is not shared
     together = minima.solve(model, batch)
     alone = minima.Minima.joined([minima.solve(model, batch.select([index])) for index in range(3)])

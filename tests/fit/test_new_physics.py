@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 import nuosc_dnn as nd
 from nuosc_dnn.fit.model import Cost, FitModel
-from nuosc_dnn.fit.problems import pose
+from nuosc_dnn.fit.problems import make_batch
 from nuosc_dnn.oscillation.cells import Averaging, Trajectory
 from nuosc_dnn.sensitivity.figures import figure
 
@@ -65,7 +65,7 @@ LAYERS = (Trajectory(np.array([400.0, 900]), np.array([2.0, 4]), np.array([0.5, 
 def test_the_gradient_is_the_slope(dune, cells, model, truth):
     experiment = with_cells(dune, **cells).with_physics(model, **truth).with_free(*truth)
     model = FitModel(experiment.with_systematic("energy_scale", 0.02))
-    batch, steps = pose(model), model.space.steps
+    batch, steps = make_batch(model), model.space.steps
     cost, free = Cost(model, batch.objective(0)), batch.lower[0] < batch.upper[0]
     x = model.nominal + 0.05 * steps * free * np.random.default_rng(0).standard_normal(len(steps))
     slopes = [(cost(x + step) - cost(x - step)) / 2e-5 for step in 1e-5 * np.diag(steps)[free]]
