@@ -152,8 +152,9 @@ def of_streaming(inputs: Inputs) -> Parts:
         read = bare.setdefault(sample, float(cpu))
         rows[f"{sample}: {job}"] = [wall, cpu, f"{float(cpu) / read:.1f}" if read >= 0.1 else "–", peak]
     yield (
-        "`benchmarks/streaming.py` times the way from a file to a response. The events are in a flat tree, compressed "
-        "by ZSTD, which uproot reads fastest, or by zlib in small baskets, as ROOT writes by default. The rows are "
+        "`benchmarks/streaming.py` times the way from a file to a response. The row named idealised has the paper's "
+        "detector on one thread, and the others have the realistic one. The events are in a flat tree, compressed by "
+        "ZSTD, which uproot reads fastest, or by zlib in small baskets, as ROOT writes by default. The rows are "
         'those of a table: "our read" applies a cut and a label, and "columns" builds the whole response. Each job is '
         "set against the bare read of the same file by uproot or pyarrow, where that is long enough to time well."
     )
