@@ -47,7 +47,10 @@ def _cpu_seconds(*words: object, is_first_run: bool = False) -> float:
 def against_globes(inputs: Inputs) -> Parts:
     _libglobes()
     paths = {name: inputs.path(file) for name, file in DEFINITIONS.items()}
-    found = {name: printed_rows("benchmarks/against_globes.py", path) for name, path in paths.items()}
+    included = str(inputs.path("aedl/chips"))  # CHIPS names its included files from there.
+    found = {
+        name: printed_rows("benchmarks/against_globes.py", path, GLB_PATH=included) for name, path in paths.items()
+    }
     tdr, every = found["DUNE TDR"], [(name, scan, row) for name, own in found.items() for scan, row in own.items()]
     yield (
         "`benchmarks/against_globes.py` runs each scan here and in GLoBES 3.2.18, built with `-O3`, on one thread "
