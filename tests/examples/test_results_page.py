@@ -83,3 +83,9 @@ def test_the_readmes_gains_are_on_the_page(validation):
     rows = "`best` over the TDR", "`best` over `calorimetric_classes`", "`paper` over the TDR"
     on_the_page = [float(cells(gains, row)[0].split()[0]) for row in rows]
     assert list(map(int, quoted)) == pytest.approx(on_the_page, abs=0.55)
+
+
+def test_the_readmes_speed_is_on_the_page(validation):
+    promised = re.search(r"over ([\d,]+) times", (ROOT / "README.md").read_text(encoding="utf-8"))[1]
+    measured = re.search(r"([\d,]+)×", cells(validation.page.standing(ROOT / "docs")["speed"], "DUNE TDR")[0])[1]
+    assert int(measured.replace(",", "")) > int(promised.replace(",", ""))
