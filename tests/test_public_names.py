@@ -57,16 +57,15 @@ NAMED = {
     f"{package.__name__}.{name}": getattr(package, name) for package in (nd, globes_bridge) for name in package.__all__
 }
 FUNCTIONS = {name: each for name, each in NAMED.items() if inspect.isfunction(each)}
+CLASSES = {name: each for name, each in NAMED.items() if inspect.isclass(each)}
 METHODS = {
     method.__qualname__: method
-    for owner in (
-        *(nd.Experiment, nd.Study, nd.Detector, nd.Observables, nd.Events, nd.ChangedEvents, nd.Flux, nd.Formula),
-        *(nd.Model, nd.Estimate, nd.Response, nd.Kernel, nd.Gaussian, nd.Result, nd.Provenance),
-    )
+    for owner in CLASSES.values()
     for name, method in inspect.getmembers(owner, inspect.isroutine)
-    if not name.startswith("_") and (getattr(method, "__module__", None) or "").startswith("nuosc_dnn.")
+    if not name.startswith("_")
+    and (getattr(method, "__module__", None) or "").startswith(("nuosc_dnn.", "globes_bridge."))
+    and method.__qualname__ != "Physics.table"  # only the fit calls it
 }
-CLASSES = {name: each for name, each in NAMED.items() if inspect.isclass(each)}
 
 
 @pytest.mark.parametrize("name", FUNCTIONS | METHODS)

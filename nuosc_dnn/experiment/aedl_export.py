@@ -15,7 +15,7 @@ from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.output import staged_directory
 from nuosc_dnn.experiment.aedl_import import running
-from nuosc_dnn.experiment.aedl_systematics import Effect, with_chi_multi_exp, with_effects
+from nuosc_dnn.experiment.aedl_systematics import ShapedTerm, with_chi_multi_exp, with_effects
 from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.setup import split_knot
@@ -94,10 +94,10 @@ class _Exporter:
         )
         return self.channels.setdefault((made.name, made.source, made.smearing, made.post_efficiency.tobytes()), made)
 
-    def _effect(self, sample: Sample, channel: Channel, term: aedl.Term, modifier: Modifier) -> Effect:
+    def _effect(self, sample: Sample, channel: Channel, term: aedl.Term, modifier: Modifier) -> ShapedTerm:
         own = term.channel
         if modifier.acts_on == "bins":
-            return Effect(term.coefficient, own, shape=modifier.shape)
+            return ShapedTerm(term.coefficient, own, shape=modifier.shape)
         name, ones, counts = f"{own.name}_{modifier.parameter.name}", np.ones(len(sample)), 0 * channel.counts
         if modifier.acts_on == "cells":
             matrix = channel.response.toarray() * modifier.shape
@@ -109,7 +109,7 @@ class _Exporter:
             counts = _drifted(channel.coefficient * channel.counts[:, None], *drift)[:, 0]
         weights = ones / (1 + sample.saturation)
         plain = replace(own, name=name, smearing=aedl.Smearing(name, matrix), pre_efficiency=np.ones(matrix.shape[1]))
-        return Effect(1.0, replace(plain, post_efficiency=weights, post_background=weights * counts))
+        return ShapedTerm(1.0, replace(plain, post_efficiency=weights, post_background=weights * counts))
 
     def rule(self, sample: Sample, is_shared: bool) -> aedl.Rule:
         """The sample as an AEDL rule.
@@ -121,7 +121,7 @@ class _Exporter:
             each: aedl.Term(each.coefficient, self.channel(each, weights), _listed(each, True), _listed(each, False))
             for each in sample.channels
         }
-        effects: dict[aedl.Systematic, list[Effect]] = {}
+        effects: dict[aedl.Systematic, list[ShapedTerm]] = {}
         blocks = cache(lambda parameter: aedl.Systematic(parameter.name, (parameter.width,)))
         for channel, term in terms.items() if sample.statistic.kind != "ignored" else ():
             for modifier in (

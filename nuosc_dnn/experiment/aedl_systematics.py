@@ -17,7 +17,7 @@ _DECIMALS = 7  # of an effect's matrix, whose largest entry is 1: this keeps its
 
 
 @dataclass(frozen=True, eq=False)
-class Effect(Term):
+class ShapedTerm(Term):
     """A term times a factor for each reconstructed bin. The factors and the channel's matrix may have either sign."""
 
     shape: Array | float = 1.0
@@ -91,7 +91,7 @@ def _matrices(terms: list[Term]) -> Iterator[tuple[Channel, Array]]:
     """The sum of the terms, as one signed matrix for each source of events."""
     sources: dict[Hashable, tuple[Channel, Array]] = {}
     for term in terms:
-        channel, shape = term.channel, term.shape if isinstance(term, Effect) else 1.0
+        channel, shape = term.channel, term.shape if isinstance(term, ShapedTerm) else 1.0
         parts = [(channel, (shape * channel.post_efficiency)[:, None] * channel.smearing.matrix)]
         if channel.post_background.any():
             # Listed counts may not be negative, so they become a matrix that acts on a single true event.
@@ -120,12 +120,12 @@ def _signed(
         yield Term(scale, channel, systematics)
 
 
-def _can_share(term: Term, acting: list[tuple[Systematic, Effect]]) -> bool:
+def _can_share(term: Term, acting: list[tuple[Systematic, ShapedTerm]]) -> bool:
     is_plain = not term.channel.post_background.any() and term.channel.smearing.matrix.max() <= 1
     return is_plain and len({systematic for systematic, _ in acting}) == len(acting) > 1
 
 
-def _sharing_a_matrix(term: Term, acting: list[tuple[Systematic, Effect]]) -> Iterator[Term]:
+def _sharing_a_matrix(term: Term, acting: list[tuple[Systematic, ShapedTerm]]) -> Iterator[Term]:
     """Terms that add Σ a s X to a rule, for parameters a, factors s on the bins, and one of its own terms X.
 
     They need no new matrix but that of −X, which keeps the files short.
@@ -148,7 +148,7 @@ def _sharing_a_matrix(term: Term, acting: list[tuple[Systematic, Effect]]) -> It
     yield part("minus", negative, np.maximum(np.sum(shapes, axis=0) + (len(shapes) - 1) * offset, 0))
 
 
-def with_effects(rule: Rule, variations: list[tuple[Systematic, tuple[Effect, ...]]]) -> Rule:
+def with_effects(rule: Rule, variations: list[tuple[Systematic, tuple[ShapedTerm, ...]]]) -> Rule:
     """Add a × X to the rule, for each nuisance parameter a and its effect X.
 
     If X is one of the rule's terms, that takes a sys() on it. Otherwise it is written as the two terms (1 + a) X − X.
@@ -157,7 +157,7 @@ def with_effects(rule: Rule, variations: list[tuple[Systematic, tuple[Effect, ..
     plus: list[Term] = []
     minus: list[Term] = []
     sharing: list[Term] = []
-    done: set[tuple[Systematic, Effect]] = set()
+    done: set[tuple[Systematic, ShapedTerm]] = set()
     for term in own:
         acting = [
             (systematic, effect)

@@ -116,11 +116,17 @@ class PriorTable:
 
     @classmethod
     def read(cls, path: str | Path, quantities: str | Sequence[str]) -> "PriorTable":
-        """From a text file, which may be compressed as ``.xz``.
+        """Read a table from a text file, which may be compressed as ``.xz``.
 
         Args:
             path: Each line has the one or two quantities, in radians and eV², and then χ². ``#`` starts a comment.
             quantities: Their names. Or, for a file of NuFIT's, the name of a projection in it, such as ``T23/DCP``.
+
+        >>> import nuosc_dnn as nd
+        >>> file = getfixture("tmp_path") / "reactors.txt"
+        >>> _ = file.write_text("0.13 4\\n0.14 1\\n0.15 0\\n0.16 1\\n0.17 4\\n")
+        >>> round(nd.PriorTable.read(file, "theta13")(0.165), 2)
+        2.25
         """
         from nuosc_dnn.events.tables.dialect import rows_of_numbers  # which loads pyarrow
 

@@ -55,14 +55,30 @@ class Rates(Result):
     unoscillated_interactions: dict[str, float] = {}
 
     def channel(self, name: str, detector: int = 0) -> ChannelRates:
-        """The spectra of the channel of this name, before and after smearing."""
+        """Give one channel's spectra, before and after smearing.
+
+        Args:
+            name: The channel's name in the definition, with or without its ``#``.
+            detector: The number of the detector, counted from 0.
+
+        >>> import nuosc_dnn as nd
+        >>> found = nd.rates(nd.load_experiment("dune"))
+        >>> channel = found.channel(found.detectors[0].channels[0].name)
+        >>> bool(channel.reconstructed.sum() > 0)
+        True
+        """
         known = {each.name: each for each in self.detectors[detector].channels}
         if name.removeprefix("#") not in known:
             raise unknown_name("channel", name, known)
         return known[name.removeprefix("#")]
 
     def channel_tables(self) -> list[Table]:
-        """Give a table for each detector, with the events of each channel before and after smearing."""
+        """Give a table for each detector, with the events of each channel before and after smearing.
+
+        >>> import nuosc_dnn as nd
+        >>> [table.title for table in nd.rates(nd.load_experiment("dune")).channel_tables()]
+        ['Events of each channel']
+        """
         return [
             Table(
                 "Events of each channel" + (f" in detector {number}" if len(self.detectors) > 1 else ""),

@@ -51,7 +51,17 @@ class Resolutions(Result):
     matrices: dict[str, MatrixResolution]
 
     def curves(self, quantity: str) -> dict[str, tuple[Array, Array | None]]:
-        """The values and errors of all that have this quantity. A matrix has no errors."""
+        """Give one quantity's values and errors, for each estimator and matrix that has it. A matrix has no errors.
+
+        Args:
+            quantity: The name of a field of ``Evaluation``, such as ``resolution`` or ``bias``.
+
+        >>> import nuosc_dnn as nd
+        >>> found = nd.resolutions({"calorimetry": nd.evaluate(None, "calorimetric", bins=(2, 3))})
+        >>> values, errors = found.curves("resolution")["calorimetry"]
+        >>> bool(errors[0] < values[0] < 0.25)
+        True
+        """
         return {
             name: (values, getattr(each, f"{quantity}_error", None))
             for name, each in (*self.evaluations.items(), *self.matrices.items())

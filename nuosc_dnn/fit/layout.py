@@ -121,7 +121,7 @@ class _Term(NamedTuple):
 
 
 @dataclass
-class _Part:
+class _ChannelSum:
     constant: Array
     terms: list[_Term] = field(default_factory=list)
 
@@ -217,7 +217,7 @@ class _SampleBuilder:
         can_shift = bool(kinds & {"energy", "globes_energy"})
         self.size = len(sample)
         self.computed = np.flatnonzero(sample.is_fitted | can_shift)
-        self.groups: dict[tuple[_Effect, ...], dict[_Treatment, _Part]] = defaultdict(dict)
+        self.groups: dict[tuple[_Effect, ...], dict[_Treatment, _ChannelSum]] = defaultdict(dict)
         # What modifiers add to processes that do not oscillate is known now, and needs no folding later.
         self.additions: dict[tuple[_Effect, ...], dict[_Effect, Array]] = defaultdict(dict)
         self.shapes: dict[tuple[int, bool], int] = {}
@@ -232,8 +232,8 @@ class _SampleBuilder:
             self.shapes[key] = self.builder.shared("shapes", values if is_at_edges else values[self.computed])
         return self.shapes[key]
 
-    def part(self, group: tuple[_Effect, ...], treatment: _Treatment) -> _Part:
-        return self.groups[group].setdefault(treatment, _Part(np.zeros(self.size)))
+    def part(self, group: tuple[_Effect, ...], treatment: _Treatment) -> _ChannelSum:
+        return self.groups[group].setdefault(treatment, _ChannelSum(np.zeros(self.size)))
 
     def add_constant(self, group: tuple[_Effect, ...], effect: _Effect, counts: Array) -> None:
         self.additions[group][effect] = self.additions[group].get(effect, 0.0) + counts
@@ -319,7 +319,7 @@ class _SampleBuilder:
             index = builder.index
             return builder.extend("effects", ((index[n], column[index[n]], at, *pieces) for n, at, pieces in effects))
 
-        def part_record(treatment: _Treatment, part: _Part) -> tuple[Any, ...]:
+        def part_record(treatment: _Treatment, part: _ChannelSum) -> tuple[Any, ...]:
             return (
                 builder.add_strips(part.terms, rank, len(computed)),
                 builder.shared("shapes", part.constant[computed]),

@@ -74,7 +74,19 @@ class MigrationMatrix:
         classes: tuple[str, ...] = ALL,
         true_bins: TrueBins | None = None,
     ) -> Self:
-        """From ``values`` as [reconstructed, true] or [class, reconstructed, true], which are used as they stand."""
+        """Make a matrix from probabilities, which are used as they stand. What a column lacks of 1 is lost.
+
+        Args:
+            values: The probabilities, as [reconstructed, true] or [class, reconstructed, true].
+            true_edges: The edges of the true bins, in GeV.
+            reco_edges: The edges of the reconstructed bins, in GeV.
+            covered: Which columns are known. By default all are.
+            classes: The names of the event classes.
+            true_bins: ``events`` or ``centres``, as for the class.
+
+        >>> MigrationMatrix.from_probabilities(np.array([[0.6], [0.3]]), [1, 2], [1, 2, 3]).probabilities.tolist()
+        [[[0.6], [0.3]]]
+        """
         true, reco = np.asarray(true_edges, float), np.asarray(reco_edges, float)
         whole = np.broadcast_to(values * covered, (len(classes), len(reco) - 1, len(true) - 1))
         return cls(whole, true, reco, np.broadcast_to(covered, len(true) - 1), classes, true_bins)
@@ -88,9 +100,18 @@ class MigrationMatrix:
         classes: tuple[str, ...] = ALL,
         true_bins: TrueBins | None = None,
     ) -> Self:
-        """From ``counts`` as [reconstructed, true] or [class, reconstructed, true]. Each column is normalised.
+        """Make a matrix from a histogram of events. Each column is normalised to 1.
 
-        Whole numbers that add up to different totals in the columns are known to be ``events``.
+        Args:
+            counts: The events, as [reconstructed, true] or [class, reconstructed, true].
+            true_edges: The edges of the true bins, in GeV.
+            reco_edges: The edges of the reconstructed bins, in GeV.
+            classes: The names of the event classes.
+            true_bins: ``events`` or ``centres``, as for the class. Whole numbers that add up to different totals in
+                the columns are known to be ``events``.
+
+        >>> MigrationMatrix.from_counts([[30, 0], [10, 0]], [1, 2, 3], [1, 2, 3]).covered.tolist()
+        [True, False]
         """
         true, reco = checked_edges("true", true_edges), checked_edges("reconstructed", reco_edges)
         values = np.asarray(counts, float)
@@ -123,6 +144,15 @@ class MigrationMatrix:
         """The events behind a given matrix are not known."""
 
     def replica(self, group: int) -> Self:
+        """Give the matrix itself, since its Monte Carlo noise is not known. See ``Kernel.replica``.
+
+        Args:
+            group: The number of a group of events, which makes no difference here.
+
+        >>> matrix = MigrationMatrix.from_counts([[1]], [1, 2], [1, 2])
+        >>> matrix.replica(0) is matrix
+        True
+        """
         return self
 
     @property
@@ -147,7 +177,15 @@ class MigrationMatrix:
         return np.sqrt(np.maximum(self._moment(2) - self._moment(1) ** 2, 0))
 
     def medians(self, true_edges: Array) -> Array:
-        """The median reconstructed energy at the centre of each of these true bins, or NaN where it is not known."""
+        """Give the median reconstructed energy at the centre of each true bin, or NaN where it is not known.
+
+        Args:
+            true_edges: The edges of the bins of true energy, in GeV.
+
+        >>> matrix = MigrationMatrix.from_counts([[0], [1], [1], [0]], [1, 3], [0, 1, 2, 3, 4])
+        >>> matrix.medians(np.array([1.0, 3.0])).tolist()
+        [2.0]
+        """
         own = column_quantiles(self.probabilities.sum(axis=0), self.reco_edges)
         own[self._is_cut_off(np.array([0, np.inf]))] = np.nan
         return np.interp((true_edges[1:] + true_edges[:-1]) / 2, self._true_centers, own, np.nan, np.nan)
@@ -166,9 +204,19 @@ class MigrationMatrix:
         return (true_shares.max(axis=1) > _NOTABLE_SHARE) & (cuts_true | cuts_reco) & (self.true_edges[:-1] >= 0)
 
     def on_grid(self, true_edges: Array, reco_edges: Array, at_centers: bool = False) -> "MigrationMatrix":
-        """On other bins. A bin that the new edges cut is unfolded, or taken to be flat if it is much the finer.
+        """Give the same migration on other bins.
 
-        A column whose tail is cut off would look sharper than it is, and so counts as not covered.
+        A bin that the new edges cut is unfolded, or taken to be flat if it is much finer than the new ones. A column
+        whose tail is cut off would look sharper than it is, and so counts as not covered.
+
+        Args:
+            true_edges: The new edges of the true bins, in GeV.
+            reco_edges: The new edges of the reconstructed bins, in GeV.
+            at_centers: It matters only for formulas, and makes no difference here.
+
+        >>> matrix = MigrationMatrix.from_counts([[3, 1], [1, 3]], [1, 2, 3], [1, 2, 3])
+        >>> matrix.on_grid(np.array([1.0, 3.0]), np.array([1.0, 2.0, 3.0])).probabilities.tolist()
+        [[[0.5], [0.5]]]
         """
         is_whole = self.covered & ~self._is_cut_off(reco_edges)
         true_shares = overlaps(self.true_edges, true_edges) * is_whole[:, None] / np.diff(true_edges)

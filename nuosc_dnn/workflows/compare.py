@@ -54,7 +54,7 @@ def _experiments(study: Study, responses: Responses, baseline: str | None, compu
     return given | {name: study.with_response(name, each) for name, each in built.items()}
 
 
-class _Calorimetry:
+class _Rivals:
     """Calorimetry on the events of each response, built once for each set of events. A formula takes the study's."""
 
     def __init__(self, study: Study, experiments: Mapping[str, Experiment], compute: Compute) -> None:
@@ -178,7 +178,7 @@ def compare(
         [responses] if isinstance(responses, str) else responses or list(study.config.responses) or DEFAULT_RESPONSES
     )
     others = _experiments(study, asked, baseline if isinstance(baseline, str) else None, compute)
-    calorimetry = _Calorimetry(study, others, compute)
+    calorimetry = _Rivals(study, others, compute)
     if isinstance(baseline, str):
         reference, baseline_name = others[baseline] if baseline in asked else others.pop(baseline), baseline
     elif baseline is None:

@@ -167,6 +167,7 @@ class Study:
 
     @cached_property
     def source(self) -> "Source":
+        """The study's generator events, weighted to the flux that its config asks for."""
         from nuosc_dnn.events.reweighting import with_flux
 
         return with_flux(self.events, *self.fluxes)
