@@ -84,21 +84,26 @@ def _poisson(observed: float, expected: float) -> tuple[float, float, float]:
 def _sample_chi2(layout: Layout, sample: Any, data: Array, exposure: float, scratch: Scratch) -> tuple[float, int, int]:
     """The sample's χ², and the range of the bins that count. Their ``slopes`` and ``bends`` go to the scratch.
 
-    Where only the sum of all bins is fitted, each bin is added to the next, and the last one counts.
+    Where only the sum of all bins is fitted, it takes the place of the last one.
     """
     bins, total = sample.bins, scratch.total
     places, saturation = layout.places[sample.first_place :], layout.saturation[sample.first_place :]
-    first, end, earlier_data = bins, bins, 0.0
-    for index in range(bins):
-        if places[index] != NONE:
-            if first == bins:
-                first = index
-            elif sample.is_summed:
-                for block in range(len(scratch.table) + sample.blocks):
-                    row = block * bins
-                    store(total, row + index, load(total, row + index) + load(total, row + first))
-                earlier_data, first = earlier_data + data[places[first]], index
-            end = index + 1
+    first, end, earlier_data = 0, bins, 0.0
+    while first < end and places[first] == NONE:
+        first += 1
+    while first < end and places[end - 1] == NONE:
+        end -= 1
+    if sample.is_summed and first < end:
+        for block in range(len(scratch.table) + sample.blocks):
+            summed, earlier_data = load(total, block * bins + end - 1), 0.0
+            for index in range(first, end - 1):
+                if places[index] != NONE:
+                    summed, earlier_data = (
+                        summed + load(total, block * bins + index),
+                        earlier_data + data[places[index]],
+                    )
+            store(total, block * bins + end - 1, summed)
+        first = end - 1
     chi2 = 0.0
     for index in range(first, end):
         term = slope = bend = 0.0
