@@ -79,8 +79,13 @@ def save(draw: Callable[[Figure], object], *paths: Path, size: tuple[float, floa
     """Draw on a figure that pyplot does not know of, and write it undated, so that a rerun gives the same bytes."""
     figure = Figure(figsize=size)
     draw(figure)
-    for path in paths:
-        figure.savefig(path, metadata={".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix))
+    # Left to itself, matplotlib would lay the figure out and draw it twice for each file.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    with mpl.rc_context({"figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)
+        for path in paths:
+            figure.savefig(path, metadata={".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix))
 
 
 def line_style(name: str, **changes: Any) -> dict[str, Any]:
