@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import nuosc_dnn as nd
 from nuosc_dnn.plots.labels import conditions, footnote
 from nuosc_dnn.plots.style import legend_above
-from nuosc_dnn.workflows.mock_data import SHIFTED, MockData
+from nuosc_dnn.sensitivity.misfit import SHIFTED, MockData
 from validation.inputs import OTHER_TUNE, WIDE, Inputs
 from validation.page import Parts, Picture, table
 

@@ -80,6 +80,19 @@ def _poisson(observed: float, expected: float) -> tuple[float, float, float]:
     return chi2 + beyond * (slope + 0.5 * beyond * curvature), slope + beyond * curvature, curvature
 
 
+@lean_kernel
+def _fill_deviances(data: Array, expected: Array, out: Array) -> None:
+    for index in range(len(out)):
+        out[index] = _poisson(data[index], expected[index])[0]
+
+
+def deviance(data: Array, expected: Array) -> Array:
+    """The Poisson χ² of each bin, for two arrays of one shape. Negative counts are taken as zero."""
+    out = np.empty(data.shape)
+    _fill_deviances(np.maximum(data, 0.0).ravel(), np.maximum(expected, 0.0).ravel(), out.reshape(-1))
+    return out
+
+
 @inline
 def _sample_chi2(layout: Layout, sample: Any, data: Array, exposure: float, scratch: Scratch) -> tuple[float, int, int]:
     """The sample's χ², and the range of the bins that count. Their ``slopes`` and ``bends`` go to the scratch.

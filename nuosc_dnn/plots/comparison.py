@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,10 +12,7 @@ from nuosc_dnn.plots.labels import conditions, figure_name, footnote, gain_label
 from nuosc_dnn.plots.sensitivity import parameter_axis
 from nuosc_dnn.plots.style import BASELINE, COLOURS, axes_or_new, by_name, legend, line_style, styled, text
 from nuosc_dnn.sensitivity.comparison import Comparison, Gain
-
-if TYPE_CHECKING:
-    from nuosc_dnn.workflows.mock_data import MockData
-
+from nuosc_dnn.sensitivity.misfit import MockData
 
 _LIMITED = "Limited by systematics (hatched)"
 _RIVALS = {

@@ -1,23 +1,18 @@
 """Plots of gains against a cut, or against a setting of the detector."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 
 from nuosc_dnn.core.errors import unknown_name
 from nuosc_dnn.plots.labels import conditions, figure_name, footnote, gain_label, response_name
 from nuosc_dnn.plots.style import BASELINE, COLOURS, axes_or_new, legend, styled, text
-
-if TYPE_CHECKING:
-    from nuosc_dnn.workflows.cut_scan import CutScan
-    from nuosc_dnn.workflows.detector_scan import DetectorScan
+from nuosc_dnn.sensitivity.gain_scans import CutScan, DetectorScan
 
 _STYLES = (("-", "o"), ("--", "s"), ("-.", "^"), (":", "D"))
 
 
 @styled
-def against_cut(result: "CutScan", constant: str | None = None, ax: Axes | None = None) -> Axes:
+def against_cut(result: CutScan, constant: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw the gains against the value of a cut, with their errors as bands.
 
     They come from the half of the events that did not choose the best cut.
@@ -58,7 +53,7 @@ def against_cut(result: "CutScan", constant: str | None = None, ax: Axes | None 
 
 
 @styled
-def against_detector(result: "DetectorScan", ax: Axes | None = None) -> Axes:
+def against_detector(result: DetectorScan, ax: Axes | None = None) -> Axes:
     """Draw the gains against a setting of the detector, with their errors as bands.
 
     Each figure of merit has a colour, and each response a kind of line.

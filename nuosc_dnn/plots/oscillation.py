@@ -1,25 +1,23 @@
 """Spectra and sensitivities, with one look for each experiment and each response throughout."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from nuosc_dnn.core.provenance import Provenance
+from nuosc_dnn.experiment.event_spectra import EventSpectra
 from nuosc_dnn.plots.labels import SPECIES, conditions, footnote, notation
 from nuosc_dnn.plots.style import BASELINE, axes_or_new, lines_by_family, logarithmic, styled, text
+from nuosc_dnn.sensitivity.exposure_curves import Panel
 from nuosc_dnn.sensitivity.figures import HalfWidth, figure
-
-if TYPE_CHECKING:
-    from nuosc_dnn.workflows.paper.curves import Panel
-    from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
 _HIGHEST_SHOWN = 8.0  # GeV
 
 
 @styled
-def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
+def event_spectra(result: EventSpectra, ax: Axes | None = None) -> Axes:
     """Draw the signal of one sample for several experiments, with each background as a thin line.
 
     Args:
@@ -58,7 +56,7 @@ def event_spectra(result: "EventSpectra", ax: Axes | None = None) -> Axes:
 
 
 @styled
-def exposure_panel(panel: "Panel", ax: Axes | None = None) -> Axes:
+def exposure_panel(panel: Panel, ax: Axes | None = None) -> Axes:
     """The legend gives each response's gain. A precision has logarithmic axes, where the curves stay apart."""
     ax, merit = axes_or_new(ax), figure(panel.figure)
     chosen = lines_by_family(panel.gains, (name for name in panel.scans if name not in panel.gains))

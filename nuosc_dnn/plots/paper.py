@@ -1,10 +1,9 @@
 """The layouts of the paper's figures. Each draws a result on a whole matplotlib figure, and returns that."""
 
-from typing import TYPE_CHECKING
-
 from matplotlib.figure import Figure
 
 from nuosc_dnn.detector.kinematics import Correlations
+from nuosc_dnn.experiment.event_spectra import EventSpectra
 from nuosc_dnn.experiment.resolutions import Resolutions
 from nuosc_dnn.plots.labels import conditions, footnote
 from nuosc_dnn.plots.oscillation import event_spectra, exposure_panel
@@ -12,10 +11,7 @@ from nuosc_dnn.plots.reconstruction import correlations, energy_distribution, lo
 from nuosc_dnn.plots.style import legend_above, styled, text
 from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
-
-if TYPE_CHECKING:
-    from nuosc_dnn.workflows.paper.curves import ExposureCurves
-    from nuosc_dnn.workflows.paper.spectra import EventSpectra
+from nuosc_dnn.sensitivity.exposure_curves import ExposureCurves
 
 
 def figure_or_new(figure: Figure | None) -> Figure:
@@ -104,14 +100,14 @@ def distribution_panels(result: Distributions, figure: Figure | None = None) -> 
 
 
 @styled
-def spectrum_panel(result: "EventSpectra", figure: Figure | None = None) -> Figure:
+def spectrum_panel(result: EventSpectra, figure: Figure | None = None) -> Figure:
     figure = figure_or_new(figure)
     event_spectra(result, figure.subplots())
     return figure
 
 
 @styled
-def exposure_panels(result: "ExposureCurves", figure: Figure | None = None) -> Figure:
+def exposure_panels(result: ExposureCurves, figure: Figure | None = None) -> Figure:
     """Draw sensitivities against the exposure, with a panel for each case and the gains in its legend.
 
     Args:

@@ -6,7 +6,7 @@ from nuosc_dnn.core.arrays import StoredArray
 from nuosc_dnn.core.result import Record, Result, Table
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.model import FitModel
-from nuosc_dnn.sensitivity.errors import deviance
+from nuosc_dnn.fit.statistic import deviance
 from nuosc_dnn.sensitivity.hypotheses import hypothesis
 
 

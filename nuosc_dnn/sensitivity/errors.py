@@ -16,6 +16,7 @@ from nuosc_dnn.experiment.dataset import Dataset
 from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.experiment.spectra import SpectraAtPoints
 from nuosc_dnn.fit.model import FitModel
+from nuosc_dnn.fit.statistic import deviance
 from nuosc_dnn.response.model import GROUPS
 from nuosc_dnn.sensitivity.figures import Figure, Reading
 
@@ -44,12 +45,6 @@ class _Changes(NamedTuple):
 
 def _relative_change(before: Array, after: Array) -> Array:
     return np.divide(after - before, before, out=np.zeros_like(after), where=before > 0)
-
-
-def deviance(data: Array, expected: Array) -> Array:
-    """The Poisson χ² of each bin."""
-    data, expected = np.maximum(data, 0), np.maximum(expected, 1e-9 * np.maximum(data, 1e-200))
-    return 2 * (expected - data + data * np.log(np.maximum(data, 1e-300) / expected))
 
 
 def _moves_events(dataset: Dataset) -> bool:

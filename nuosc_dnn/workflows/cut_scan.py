@@ -13,7 +13,6 @@ import numpy as np
 
 from nuosc_dnn.core.errors import InputError, NuoscWarning, unknown_name
 from nuosc_dnn.core.parallel import Compute
-from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.events.changed import ChangedEvents
 from nuosc_dnn.events.model import Events
 from nuosc_dnn.events.source import Paths, Source, as_source
@@ -22,8 +21,8 @@ from nuosc_dnn.response.counts import Truths
 from nuosc_dnn.response.model import Response
 from nuosc_dnn.response.table_plan import TableResponse, mentions
 from nuosc_dnn.response.tables import read_responses
-from nuosc_dnn.sensitivity.comparison import Gain, percent
 from nuosc_dnn.sensitivity.figures import figure
+from nuosc_dnn.sensitivity.gain_scans import CutScan, CutValues, cut_label
 from nuosc_dnn.workflows.compare import compare
 from nuosc_dnn.workflows.remaking import Maker
 from nuosc_dnn.workflows.study import Study, as_study
@@ -32,60 +31,6 @@ MOST_POINTS = 50
 # The best cut is chosen on one half of the events, and its gain is measured on the other. On the same events, a lucky
 # fluctuation would pass for a gain.
 _HALVES = (0, 1)
-
-CutValues = dict[str, float]
-
-
-def _named(point: CutValues) -> str:
-    return ", ".join(f"{name} = {value:g}" for name, value in point.items())
-
-
-class CutScan(Result):
-    """Gains against the values of a cut, as ``scan_cut`` gives them. Each list of gains has an entry for each point.
-
-    Attributes:
-        experiment: The name of the experiment.
-        baseline_name: What the gains are measured against.
-        points: The values of the constants at each point of the scan.
-        choosing_gains: For each figure of merit, the gains on the half of the events on which the best point is chosen.
-        gains: The gains on the other half, which played no part in that choice.
-        best: The point with the highest of the ``choosing_gains`` in the first figure.
-        best_gain: For each figure, its gain on the other half. This is the number to quote.
-        nominal: The response's own values, if it has any.
-        gain_over_nominal: What the best point gains over those values, on the other half of the events.
-        notes: What a reader should know about how the result came about.
-    """
-
-    experiment: str
-    baseline_name: str
-    points: list[CutValues]
-    choosing_gains: dict[str, list[Gain]]
-    gains: dict[str, list[Gain]]
-    best: CutValues
-    best_gain: dict[str, Gain]
-    nominal: CutValues | None
-    gain_over_nominal: dict[str, Gain]
-    notes: list[str]
-
-    def tables(self) -> list[Table]:
-        titles = {name: figure(name).title_without_unit for name in self.gains}
-        first = next(iter(titles))
-        header = (*self.best, f"{titles[first]}, choosing half", *(f"{each}, other half" for each in titles.values()))
-        rows = [
-            (
-                *(f"{value:g}" for value in point.values()),
-                *(percent(each.gain, each.gain_error) for each in gains),
-                "best" if point == self.best else "",
-            )
-            for point, *gains in zip(self.points, self.choosing_gains[first], *self.gains.values(), strict=True)
-        ]
-        lines = [f"The best choice for {titles[first]} is {_named(self.best)}. On the other half of the events:"]
-        for name, gain in self.best_gain.items():
-            over = self.gain_over_nominal.get(name)
-            more = f", and {percent(over.gain, over.gain_error)}% over {_named(self.nominal or {})}" if over else ""
-            lines.append(f"{titles[name]}: {percent(gain.gain, gain.gain_error)}% over {self.baseline_name}{more}.")
-        table = Table(f"Exposure gain over {self.baseline_name} [%]", (*header, ""), rows, lines)
-        return [table, *([Table("Notes", (), (), self.notes)] if self.notes else [])]
 
 
 def _grid(values: Mapping[str, Sequence[float]]) -> list[CutValues]:
@@ -107,7 +52,7 @@ def _half_of(events: Events, half: int) -> Events:
 def _of_events(make: Callable[..., Response], source: Source, points: Sequence[CutValues]) -> dict[Any, Response]:
     """Make the response at each point from each half of the generator events."""
     halves = [ChangedEvents(source, partial(_half_of, half=h), source.provenance.including(half=h)) for h in _HALVES]
-    return {(half, _named(each)): make(events=halves[half], **each) for half in _HALVES for each in points}
+    return {(half, cut_label(each)): make(events=halves[half], **each) for half in _HALVES for each in points}
 
 
 def _of_tables(
@@ -121,7 +66,7 @@ def _of_tables(
     for half, point in product(_HALVES, points):
         constants = {**plan.constants, **point}
         is_uncut = plan.uncut or constants != plan.constants
-        wanted[half, _named(point)] = replace(plan, constants=constants, half=half, uncut=is_uncut)
+        wanted[half, cut_label(point)] = replace(plan, constants=constants, half=half, uncut=is_uncut)
     labels = {f"{name or 'the baseline'} (half {half + 1})": (half, name) for half, name in wanted}
     made = read_responses({label: wanted[key] for label, key in labels.items()}, compute)
     return {labels[label]: response for label, response in made.items()}
@@ -202,7 +147,7 @@ def scan_cut(
     found = []
     for half in _HALVES:
         base = reference.swapped(made.get((half, "")) or reference.nominal) if reference else None
-        others = {name: replace(swapped(made[half, name]), name=name) for name in map(_named, points)}
+        others = {name: replace(swapped(made[half, name]), name=name) for name in map(cut_label, points)}
         found.append(compare(study, others, baseline=base, figures=figures, has_parts=False, compute=compute))
     choosing, gains = ({key: [own[key] for own in each.gains.values()] for key in each.baseline} for each in found)
     place = int(np.argmax([each.ratio or each.value for each in choosing[figures[0]]]))
@@ -210,8 +155,10 @@ def scan_cut(
         place = int(np.argmax([each.gain or 0.0 for each in choosing[figures[0]]]))
     best, over_nominal, reported = points[place], {}, found[-1]
     if nominal and nominal != best:
-        pair = {"best": others[_named(best)]}
-        over = compare(study, pair, baseline=others[_named(nominal)], figures=figures, has_parts=False, compute=compute)
+        pair = {"best": others[cut_label(best)]}
+        over = compare(
+            study, pair, baseline=others[cut_label(nominal)], figures=figures, has_parts=False, compute=compute
+        )
         over_nominal = over.gains["best"]
     scanned = {name: {point[name] for point in points} for name in best}
     ends = [name for name, own in scanned.items() if len(own) > 1 and best[name] in (min(own), max(own))]
@@ -229,7 +176,7 @@ def scan_cut(
         notes=[
             *(f"The best {name} lies at an end of the scan, so a better one may lie beyond it." for name in ends),
             *reasons,
-            *others[_named(best)].notes,
+            *others[cut_label(best)].notes,
         ],
         provenance=reported.provenance,
     )

@@ -1,6 +1,5 @@
 """The gain as a function of one setting of the detector."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -8,11 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nuosc_dnn.core.arrays import StoredArray
 from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.parallel import Compute, fingerprint
 from nuosc_dnn.core.progress import log
-from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.detector.detector import Detector, as_detector
 from nuosc_dnn.events.changed import file_digests
 from nuosc_dnn.events.source import Paths, Source, as_source
@@ -21,8 +18,8 @@ from nuosc_dnn.reco.model import Model, load_model
 from nuosc_dnn.reco.pipeline import Reconstruction
 from nuosc_dnn.reco.training import train
 from nuosc_dnn.response.model import Response
-from nuosc_dnn.sensitivity.comparison import OWN_RESPONSE, Gain
 from nuosc_dnn.sensitivity.figures import STANDARD_FIGURES, figure
+from nuosc_dnn.sensitivity.gain_scans import DetectorScan
 from nuosc_dnn.sensitivity.scan import check_count
 from nuosc_dnn.workflows.compare import compare
 from nuosc_dnn.workflows.remaking import Maker
@@ -31,66 +28,6 @@ from nuosc_dnn.workflows.study import Study, as_study
 MOST_VALUES = 30
 
 _PROBE_EDGES = np.geomspace(0.2, 20, 25)  # GeV; the bins on which responses are tested for being equal
-_AS_SHOWN = {"threshold": (1000, "MeV"), "resolution": (100, "%"), "angle": (180 / math.pi, "°")}
-
-
-class DetectorScan(Result):
-    """Gains against one setting of the detector, as ``scan_detector`` gives them.
-
-    Attributes:
-        experiment: The name of the experiment.
-        setting: The name of the setting.
-        values: Its values, in rising order and in its own unit.
-        nominal: Its value in the unchanged detector.
-        baseline: Each figure of merit with the baseline's response.
-        gains: As ``gains[response][figure]``, a list with a ``Gain`` for each value.
-        notes: What a reader should know about how the result came about.
-        baseline_name: What the gains are measured against.
-        fixed: The responses that do not depend on the simulated detector.
-        unaffected: The responses that do depend on it, but came out the same at every value of this setting.
-    """
-
-    experiment: str
-    setting: str
-    values: StoredArray
-    nominal: float
-    baseline: dict[str, float]
-    gains: dict[str, dict[str, list[Gain]]]
-    notes: list[str]
-    baseline_name: str = OWN_RESPONSE
-    fixed: list[str] = []
-    unaffected: list[str] = []
-
-    @property
-    def display(self) -> tuple[float, str]:
-        """The factor by which the values are shown, and their label."""
-        label, key = self.setting.replace(".", " ").replace("_", " "), self.setting.partition(".")[2]
-        if key not in _AS_SHOWN:
-            return 1, label
-        factor, unit = _AS_SHOWN[key]
-        if key == "resolution":
-            label += " α, in σ = α √({}/GeV) GeV".format("K" if self.setting.startswith("neutron") else "p")
-        return factor, f"{label} [{unit}]"
-
-    def tables(self) -> list[Table]:
-        def cell(each: Gain) -> str:
-            error = f" ± {100 * each.gain_error:.1f}" if each.gain_error else ""
-            return "–" if each.gain is None else f"{100 * each.gain:+.1f}{error}"
-
-        factor, label = self.display
-        header = (label, *(figure(name).title_without_unit for name in self.baseline))
-        tables = [
-            Table(
-                f"Exposure gain of {name} over {self.baseline_name} in {self.experiment} [%]",
-                header,
-                [
-                    (f"{factor * value:.4g}", *map(cell, row))
-                    for value, *row in zip(self.values, *own.values(), strict=True)
-                ],
-            )
-            for name, own in self.gains.items()
-        ]
-        return [*tables, Table("Notes", (), (), self.notes)]
 
 
 def _network(maker: Maker) -> tuple[str, str] | None:

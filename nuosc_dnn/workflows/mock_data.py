@@ -5,67 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from nuosc_dnn.core.arrays import StoredArray
 from nuosc_dnn.core.parallel import Compute
-from nuosc_dnn.core.result import Result, Table
 from nuosc_dnn.detector.detector import Detector
 from nuosc_dnn.events.source import Paths, Source
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.fit.best_fit import rejected_above
-from nuosc_dnn.oscillation.parameters import label, shown
 from nuosc_dnn.response.model import Response
-from nuosc_dnn.sensitivity.misfit import misfit
+from nuosc_dnn.sensitivity.misfit import SHIFTED, MockData, misfit
 from nuosc_dnn.sensitivity.scan import check_count
 from nuosc_dnn.workflows.remaking import Maker, data_response
 from nuosc_dnn.workflows.study import Study, as_study
-
-SHIFTED = ("delta_cp", "theta23", "dm31")
-_MISMATCH = (
-    "THE MODEL DOES NOT DESCRIBE THESE DATA: a real fit would reject it by its χ², at over 3σ. "
-    "The significances of the shifts then mean little."
-)
-_NOISE = "The shifts and χ² include the noise of both samples. Other events of the fit's own generator show its size."
-
-
-class MockData(Result):
-    """The result of ``mock_data``. Each array has one entry for each true δCP.
-
-    Attributes:
-        shift: Best fit − truth, for each parameter.
-        shift_sigma: √Δχ² of the parameter's true value, with the sign of the shift.
-        chi2: That of the best fit. The data are Asimov data, so this is what the wrong model and the noise of the two
-            samples of events add to the χ² of a real fit.
-        describes_data: False where that is enough for a real fit to reject the model at 3σ.
-    """
-
-    experiment: str
-    true_delta_cp: StoredArray
-    shift: dict[str, StoredArray]
-    shift_sigma: dict[str, StoredArray]
-    chi2: StoredArray
-    degrees_of_freedom: int
-    valid: list[bool]
-    describes_data: list[bool] = []
-    notes: list[str]
-
-    def tables(self) -> list[Table]:
-        header = (f"true {label('delta_cp')}", *(f"shift of {label(name)}" for name in SHIFTED), "χ²", "valid")
-        rows = [
-            (
-                shown("delta_cp", delta),
-                *(
-                    f"{shown(name, self.shift[name][point])} ({self.shift_sigma[name][point]:+.2f}σ)"
-                    for name in SHIFTED
-                ),
-                f"{self.chi2[point]:.1f}",
-                "yes" if self.valid[point] else "NO",
-            )
-            for point, delta in enumerate(self.true_delta_cp)
-        ]
-        worst = ", ".join(f"{label(name).split()[0]} {np.abs(self.shift_sigma[name]).max():.2f}σ" for name in SHIFTED)
-        summary = f"Largest shifts: {worst}. There are {self.degrees_of_freedom} degrees of freedom."
-        notes = [summary, *([] if all(self.describes_data) else [_MISMATCH]), _NOISE, *self.notes]
-        return [Table(f"Mock data, fitted with {self.experiment}", header, rows, notes)]
 
 
 def mock_data(

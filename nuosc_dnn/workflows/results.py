@@ -6,6 +6,7 @@ from nuosc_dnn.core.errors import InputError
 from nuosc_dnn.core.result import Result, read_stored
 from nuosc_dnn.detector.kinematics import Correlations
 from nuosc_dnn.events.summary import EventSummary
+from nuosc_dnn.experiment.event_spectra import EventSpectra
 from nuosc_dnn.experiment.rates import Rates
 from nuosc_dnn.experiment.resolutions import Resolutions
 from nuosc_dnn.fit.best_fit import Fit
@@ -18,17 +19,15 @@ from nuosc_dnn.response.registry import Plugins
 from nuosc_dnn.sensitivity.by_bin import Chi2ByBin
 from nuosc_dnn.sensitivity.comparison import Comparison
 from nuosc_dnn.sensitivity.exposure import ExposureScan, Reach
+from nuosc_dnn.sensitivity.exposure_curves import ExposureCurves
+from nuosc_dnn.sensitivity.gain_scans import CutScan, DetectorScan
+from nuosc_dnn.sensitivity.misfit import MockData
 from nuosc_dnn.sensitivity.precision import Precision
 from nuosc_dnn.sensitivity.profiles import Contour, Profile
 from nuosc_dnn.sensitivity.significance import Significance
 from nuosc_dnn.sensitivity.toys import FeldmanCousins, PseudoExperiments
 from nuosc_dnn.workflows.check_globes import GlobesCheck
-from nuosc_dnn.workflows.cut_scan import CutScan
-from nuosc_dnn.workflows.detector_scan import DetectorScan
 from nuosc_dnn.workflows.friend_tree import FriendTree
-from nuosc_dnn.workflows.mock_data import MockData
-from nuosc_dnn.workflows.paper.curves import ExposureCurves
-from nuosc_dnn.workflows.paper.spectra import EventSpectra
 from nuosc_dnn.workflows.paper.summary import Paper
 
 RESULT_TYPES: tuple[type[Result], ...] = (

@@ -3,14 +3,14 @@
 from functools import partial
 
 from nuosc_dnn.detector.kinematics import Correlations
+from nuosc_dnn.experiment.event_spectra import EventSpectra
 from nuosc_dnn.experiment.resolutions import Resolutions
 from nuosc_dnn.plots import paper as layouts
 from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
+from nuosc_dnn.sensitivity.exposure_curves import ExposureCurves
 from nuosc_dnn.workflows.paper import findings, oscillation, reconstruction
-from nuosc_dnn.workflows.paper.curves import ExposureCurves
 from nuosc_dnn.workflows.paper.inputs import PaperFigure
-from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
 _resolutions = partial(PaperFigure, result=Resolutions, draw=layouts.resolution_panels, size=(10.5, 5.2))
 _curves = partial(

@@ -6,12 +6,12 @@ import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.detector.kinematics import Correlations
+from nuosc_dnn.experiment.event_spectra import EventSpectra
 from nuosc_dnn.experiment.resolutions import Resolutions, number
 from nuosc_dnn.reco.distributions import Distributions
 from nuosc_dnn.reco.history import Losses
-from nuosc_dnn.workflows.paper.curves import ExposureCurves, gain_text, over_calorimetry
+from nuosc_dnn.sensitivity.exposure_curves import ExposureCurves, gain_text, over_calorimetry
 from nuosc_dnn.workflows.paper.inputs import CALORIMETRY, GAUSSIAN
-from nuosc_dnn.workflows.paper.spectra import EventSpectra
 
 _PEAK = 2.5  # GeV, of DUNE's flux
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from nuosc_dnn.experiment.event_spectra import EventSpectra, event_spectra
 from nuosc_dnn.experiment.exposure import known_exposure
-from nuosc_dnn.workflows.paper.curves import EXPOSURES, Case, ExposureCurves, exposure_curves
+from nuosc_dnn.sensitivity.exposure_curves import ExposureCurves
+from nuosc_dnn.workflows.paper.curves import EXPOSURES, Case, exposure_curves
 from nuosc_dnn.workflows.paper.inputs import Inputs, Plan
-from nuosc_dnn.workflows.paper.spectra import EventSpectra, event_spectra
 
 DISCOVERY: list[Case] = [
     ("cp_violation", {"delta_cp": "-90deg"}),

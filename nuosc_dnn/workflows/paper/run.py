@@ -8,6 +8,7 @@ from nuosc_dnn.core.progress import log
 from nuosc_dnn.core.provenance import Provenance
 from nuosc_dnn.core.result import Result
 from nuosc_dnn.events.source import Paths
+from nuosc_dnn.experiment.event_spectra import event_spectra
 from nuosc_dnn.experiment.exposure import known_exposure
 from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.resolutions import Resolutions
@@ -16,7 +17,6 @@ from nuosc_dnn.workflows.paper.figures import FIGURES
 from nuosc_dnn.workflows.paper.inputs import Inputs, PaperFigure, Plan
 from nuosc_dnn.workflows.paper.networks import FILES, shipped_networks, trained_networks
 from nuosc_dnn.workflows.paper.samples import SYMBOLS, Samples
-from nuosc_dnn.workflows.paper.spectra import event_spectra
 from nuosc_dnn.workflows.paper.stages import StagedFolder, key
 from nuosc_dnn.workflows.paper.summary import PAGE, SUMMARY, FigureSummary, Paper, write_paper_page
 from nuosc_dnn.workflows.study import load_experiment
