@@ -6,13 +6,13 @@ again: the data and the best fit are both multiplied, bin by bin, by what the ch
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.experiment.dataset import Dataset
+from nuosc_dnn.experiment.model import Experiment
 from nuosc_dnn.experiment.setup import Setup
 from nuosc_dnn.experiment.spectra import SpectraAtPoints
 from nuosc_dnn.fit.model import FitModel
@@ -57,10 +57,13 @@ def _moves_events(dataset: Dataset) -> bool:
 
 
 class FittedPoints:
-    """The truths and the minima behind some readings of one likelihood, and the expectation at each of them."""
+    """The truths and the minima behind some readings of one likelihood, and the expectation at each of them.
 
-    def __init__(self, likelihood: FitModel, readings: Mapping[Figure, Reading]) -> None:
-        self.likelihood, self.readings = likelihood, readings
+    The likelihood is that of the ``experiment`` on a finer grid of true energies.
+    """
+
+    def __init__(self, experiment: Experiment, likelihood: FitModel, readings: Mapping[Figure, Reading]) -> None:
+        self._as_defined, self.likelihood, self.readings = experiment, likelihood, readings
         every = np.concatenate([each for reading in readings.values() for each in (reading.truths, reading.points)])
         self.points, places = np.unique(every, axis=0, return_inverse=True)
         ends = np.cumsum([2 * len(reading.points) for reading in readings.values()])[:-1]
@@ -107,8 +110,8 @@ class FittedPoints:
 
     def _with_pulls(self, group: int | None) -> Array:
         """The expectation on the definition's grid with one group's noise, and the nuisances as they are pulled."""
-        noisy = self.likelihood.experiment.with_setups(lambda each: replace(each.with_noise(group), fineness=0))
-        model, pulls = FitModel(noisy), dict(zip(self.likelihood.names, self.points.T, strict=True))
+        model = FitModel(self._as_defined.with_setups(lambda each: each.with_noise(group)))
+        pulls = dict(zip(self.likelihood.names, self.points.T, strict=True))
         return model.expected(np.transpose([pulls.get(name, 0 * self.points[:, 0]) for name in model.names]))
 
     def _changes_with_pulls(self) -> Iterator[Array]:

@@ -49,7 +49,7 @@ class Measurer:
             known = self._fit(experiment.with_known_response()).readings if experiment.is_uncertain else {}
             likelihood = FitModel(experiment.with_setups(lambda setup: replace(setup, fineness=setup.fineness or 1.0)))
             found: Any = self.compute.map(partial(_read, likelihood, known), self.figures, f"Fitting {experiment.name}")
-            self._fitted[key] = FittedPoints(likelihood, dict(zip(self.figures, found, strict=True)))
+            self._fitted[key] = FittedPoints(experiment, likelihood, dict(zip(self.figures, found, strict=True)))
         return self._fitted[key]
 
     def __call__(self, experiments: Sequence[Experiment]) -> list[Measurement]:

@@ -26,7 +26,6 @@ _PLOTS = {
     "spectra": "Spectra, with the baseline's backgrounds and the event classes added up",
     "responses": "Width and bias for the selected signal, after calibration and with the event classes added up",
 }
-_CURVE_POINTS = 25  # true values of δCP, 15° apart
 _FORMATS = (".png", ".pdf")
 _MEANING = (
     "If the baseline needs s times the exposure to reach the same figure, the gain is s − 1. "
@@ -45,9 +44,7 @@ def check_place(folder: Path, overwrite: bool) -> None:
 
 def _cp_curve(experiment: Experiment, compute: Compute) -> Significance:
     """The minima of an uncertain response are followed from those of the known one, which are far quicker to find."""
-    known = cp_violation(
-        experiment.with_known_response() if experiment.is_uncertain else experiment, _CURVE_POINTS, compute=compute
-    )
+    known = cp_violation(experiment.with_known_response() if experiment.is_uncertain else experiment, compute=compute)
     if not experiment.is_uncertain:
         return known
     model = FitModel(experiment)
