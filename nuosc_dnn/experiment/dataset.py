@@ -42,10 +42,14 @@ def sparse(matrix: Array) -> csr_array:
     return csr_array((matrix[is_filled], columns, starts), matrix.shape)
 
 
+def rescaled_entries(matrix: csr_array, rows: Array, columns: Array) -> Array:
+    """The matrix's stored entries, each multiplied by the factor of its row and by that of its column."""
+    return rows.repeat(matrix.indptr[1:] - matrix.indptr[:-1]) * matrix.data * columns.take(matrix.indices)
+
+
 def rescaled(matrix: csr_array, rows: Array, columns: Array) -> csr_array:
     """The matrix with each row and each column multiplied by a factor."""
-    values = np.repeat(rows, np.diff(matrix.indptr)) * matrix.data * columns[matrix.indices]
-    return csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+    return csr_array((rescaled_entries(matrix, rows, columns), matrix.indices, matrix.indptr), matrix.shape)
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,8 @@ class Valley(NamedTuple):
         parabolic = 0.0 if is_known else self._parabolic_error(index) * math.sqrt(level)
 
         def end(side: int, earlier: End | None) -> End:
-            minima = [earlier.minimum] if earlier and is_known else []
+            followed = earlier if is_known else None
+            minima = [followed.minimum] if followed else []
 
             def problem(distance: float) -> Batch:
                 fixed = {**self.problem.get("fixed", {}), name: self.best[index] + side * distance}
@@ -119,7 +120,7 @@ class Valley(NamedTuple):
             room = self._room(index, side)
             if room < 1e-9 * model.space.steps[index]:
                 return End(0.0, True, Minima.at(self.best, self.chi2), 0.0, exposure)
-            guess, power = earlier.expected_at(exposure, level) if earlier and is_known else (parabolic, None)
+            guess, power = followed.expected_at(exposure, level) if followed else (parabolic, None)
             distance = first_crossing(reached, guess, room, 1.4, power)
             if distance and not (earlier or is_local) and reached(distance, search=True) < 1 - _SAME_MINIMUM:
                 distance = first_crossing(partial(reached, search=True), distance, room, growth=1.4)
@@ -127,6 +128,6 @@ class Valley(NamedTuple):
             cost = Cost(model, objective, np.arange(len(self.best)) == index)
             slope = cost.gradient(minima[-1].parameters[0], [index])[index]
             found = End(distance or room, distance is None, minima[-1], slope, exposure)
-            return found.after(earlier) if earlier and is_known else found
+            return found.after(followed) if followed else found
 
         return end(-1, near[0] if near else None), end(1, near[1] if near else None)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from nuosc_dnn.core.arrays import Array, record
-from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample, Statistic
+from nuosc_dnn.experiment.dataset import Channel, Dataset, Modifier, Sample, Statistic, rescaled_entries
 from nuosc_dnn.experiment.spectra import transition_of
 from nuosc_dnn.oscillation.dual import LANES
 from nuosc_dnn.oscillation.physics import Physics
@@ -167,7 +167,7 @@ class _Builder:
         pieces = []
         for first, matrix, bin_factors, events in terms:
             lengths = matrix.indptr[1:] - matrix.indptr[:-1]
-            weights = bin_factors.repeat(lengths) * matrix.data * events.take(matrix.indices)
+            weights = rescaled_entries(matrix, bin_factors, events)
             pieces.append((rank.repeat(lengths), matrix.indices + cells * firsts.index(first), weights))
         at, source, weights = map(np.concatenate, zip(*pieces, strict=True))
         kept = np.flatnonzero((at != NONE) & (weights != 0))

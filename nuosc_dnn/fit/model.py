@@ -307,6 +307,10 @@ class FitModel:
         """The Asimov data at the truth, as one row."""
         return self.expected(self.nominal)
 
+    def asimov_at(self, truths: Array | None) -> Array:
+        """The Asimov data of each row of ``truths``. Those of the model's own truth, or of None, are computed once."""
+        return self.asimov if truths is None or np.array_equal(truths, self.nominal) else self.expected(truths)
+
     def observed(self) -> Array:
         """The definition's ``@data``, and Asimov data at the truth for the samples without any."""
         data = self.asimov[0].copy()

@@ -114,7 +114,7 @@ def make_batch(
     index = {name: place for place, name in enumerate(model.names)}
     values = {index[name]: value for name, value in (fixed or {}).items()}
     if data is None:
-        data = model.asimov if truths is None else model.expected(truths)
+        data = model.asimov_at(truths)
     truths, data = np.atleast_2d(model.nominal if truths is None else truths, data)
     (count,) = np.broadcast_shapes(*map(np.shape, (exposure, *values.values())), len(truths), len(data))
 

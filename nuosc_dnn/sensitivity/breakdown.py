@@ -33,8 +33,7 @@ def _sources(model: FitModel) -> dict[str, list[int]]:
 
 def _rises(model: FitModel, truth: Array, point: Array, sources: Mapping[str, list[int]]) -> list[float]:
     """By how much χ² at this minimum would rise if each source's parameters were held."""
-    is_nominal = np.array_equal(truth, model.nominal)
-    objective, steps = make_batch(model, None if is_nominal else truth).objective(0), model.space.steps
+    objective, steps = make_batch(model, truth).objective(0), model.space.steps
     _, gradient, curvature = Cost(model, objective).expansion(point)
     # A weak prior on everything keeps a flat direction from making the matrix singular.
     scaled = curvature / 2 * np.outer(steps, steps) + 1e-3 * np.eye(len(steps))

@@ -33,7 +33,7 @@ class Hypothesis:
         start: Array | None = None,
     ) -> Minima:
         """Δχ² against the hypothesis, for Asimov data at each of ``truths``. A ``start`` replaces the search."""
-        data = model.asimov if truths is None else model.expected(truths)
+        data = model.asimov_at(truths)
         batches = (make_batch(model, truths, data=data, exposure=exposure, **case) for case in self.cases)
         if start is not None:
             batches = (batch.starting_at(start, model.first_density) for batch in batches)
