@@ -4,6 +4,8 @@ numba takes these functions from the C library, and a loop that calls that libra
 series here are plain arithmetic, and agree with the library to about 1e-14.
 """
 
+import math
+
 import numpy as np
 
 from nuosc_dnn.core.kernels import inline
@@ -12,6 +14,7 @@ _LN_2 = float(np.log(2))
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 _ROOT_OF_HALF = int(np.float64(np.sqrt(0.5)).view(np.int64))
 _LARGEST_EXPONENT = 700.0
+_SINE, _COSINE = (tuple((-1) ** n / math.factorial(2 * n + odd) for n in range(10, -1, -1)) for odd in (1, 0))
 
 
 @inline
@@ -40,14 +43,11 @@ def exp(x: float) -> float:
 
 @inline
 def sin_and_cos(angle: float) -> tuple[float, float]:
-    """The sine and the cosine of an angle of at most 10 radians."""
-    # The series are summed for an eighth of the angle, which is then doubled three times.
-    eighth, sine, cosine = angle / 8, 1.0, 1.0
-    for term in range(9):
-        order = 18 - 2 * term
-        sine = 1 - sine * (eighth * eighth * (1 / (order * (order + 1))))
-        cosine = 1 - cosine * (eighth * eighth * (1 / (order * (order - 1))))
-    sine *= eighth
-    for _ in range(3):
-        sine, cosine = 2 * sine * cosine, cosine * cosine - sine * sine
-    return sine, cosine
+    """The sine and the cosine, by their Taylor series about the nearest multiple of π."""
+    half_turns = np.rint(angle * (1.0 / math.pi))
+    x = angle - half_turns * math.pi
+    sine = cosine = 0.0
+    for term in range(len(_SINE)):
+        sine, cosine = sine * (x * x) + _SINE[term], cosine * (x * x) + _COSINE[term]
+    sign = 1.0 - 2.0 * (half_turns - 2.0 * np.floor(0.5 * half_turns))
+    return sign * x * sine, sign * cosine

@@ -10,10 +10,9 @@ A symmetric matrix is the tuple (ee, eμ, eτ, μμ, μτ, ττ). A complex numb
 import math
 from typing import Any
 
-import numpy as np
-
 from nuosc_dnn.core.arrays import Array
 from nuosc_dnn.core.kernels import inline, routine
+from nuosc_dnn.core.vector_math import sin_and_cos
 from nuosc_dnn.oscillation.dual import Number, chain, value
 
 # GLoBES's constants: 1 km in 1/eV, and the potential in eV at 1 g/cm³ with half an electron for each nucleon.
@@ -22,21 +21,13 @@ POTENTIAL = 7.63247e-14 * 0.5
 
 _TINY = 1e-16  # added to a squared phase, it keeps an exact degeneracy from dividing by zero
 
-_SINE, _COSINE = (tuple((-1) ** n / math.factorial(2 * n + odd) for n in range(10, -1, -1)) for odd in (1, 0))
-
 Numbers = Any  # a tuple of floats or duals, or of such tuples
 
 
 @inline
 def sin_cos(angle: Number) -> Numbers:
-    """The sine and cosine, by Taylor series good to 1e-15. The C library's would keep loops from vectorising."""
-    half_turns = np.rint(value(angle) * (1.0 / math.pi))
-    x = value(angle) - half_turns * math.pi
-    sine = cosine = 0.0
-    for term in range(len(_SINE)):
-        sine, cosine = sine * (x * x) + _SINE[term], cosine * (x * x) + _COSINE[term]
-    sign = 1.0 - 2.0 * (half_turns - 2.0 * np.floor(0.5 * half_turns))
-    sine, cosine = sign * x * sine, sign * cosine
+    """The sine and the cosine, with their derivatives if the angle is a dual number."""
+    sine, cosine = sin_and_cos(value(angle))
     return chain(angle, sine, cosine), chain(angle, cosine, -sine)
 
 
